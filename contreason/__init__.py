@@ -10,44 +10,44 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from contreason.concepts.strategies.base import Step, Strategy
+    from contreason.concepts.task_run import TaskRun, open_task_run
     from contreason.curriculum.planning import plan
+    from contreason.diagnostics import InputError
+    from contreason.experiments.running import run_task
+    from contreason.experiments.shortcuts import shortcuts
+    from contreason.experiments.sweeps import Sweep
     from contreason.knowledge.base import KnowledgeBase
-    from contreason.knowledge.loading import load, parse
-    from contreason.language.diagnostics import InputError
+    from contreason.knowledge.loading.assembly import load, parse
     from contreason.logic.checking import check
     from contreason.logic.limits import Limits
     from contreason.logic.reasoner import Reasoner
     from contreason.report.page import write_report
-    from contreason.runs.experiments import run_task
-    from contreason.runs.run import Run, open_run, train
-    from contreason.runs.shortcuts import shortcuts
-    from contreason.runs.sweeps import Sweep
-    from contreason.runs.task_run import TaskRun, open_task_run
-    from contreason.semantics.circuit import Circuit
-    from contreason.training.model import Model
-    from contreason.training.strategies.base import Step, Strategy
+    from contreason.rules.model import Model
+    from contreason.rules.run import Run, open_run, train
+    from contreason.semantics.exact.circuit import Circuit
 
 _HOMES = {
-    "Circuit": "semantics.circuit",
-    "InputError": "language.diagnostics",
+    "Circuit": "semantics.exact.circuit",
+    "InputError": "diagnostics",
     "KnowledgeBase": "knowledge.base",
     "Limits": "logic.limits",
-    "Model": "training.model",
+    "Model": "rules.model",
     "Reasoner": "logic.reasoner",
-    "Run": "runs.run",
-    "Step": "training.strategies.base",
-    "Strategy": "training.strategies.base",
-    "Sweep": "runs.sweeps",
-    "TaskRun": "runs.task_run",
+    "Run": "rules.run",
+    "Step": "concepts.strategies.base",
+    "Strategy": "concepts.strategies.base",
+    "Sweep": "experiments.sweeps",
+    "TaskRun": "concepts.task_run",
     "check": "logic.checking",
-    "load": "knowledge.loading",
-    "open_run": "runs.run",
-    "open_task_run": "runs.task_run",
-    "parse": "knowledge.loading",
+    "load": "knowledge.loading.assembly",
+    "open_run": "rules.run",
+    "open_task_run": "concepts.task_run",
+    "parse": "knowledge.loading.assembly",
     "plan": "curriculum.planning",
-    "run_task": "runs.experiments",
-    "shortcuts": "runs.shortcuts",
-    "train": "runs.run",
+    "run_task": "experiments.running",
+    "shortcuts": "experiments.shortcuts",
+    "train": "rules.run",
     "write_report": "report.page",
 }
 __all__ = [

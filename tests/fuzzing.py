@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import contreason
 from contreason import bundled
-from contreason.data.stories import read_stories
+from contreason.datasets.babi.stories import read_stories
 from contreason.settings.task_files import read_task
 
 ODDITIES = [

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from contreason import bundled
 from contreason.cli import shared
-from contreason.language.diagnostics import InputError, suggest
+from contreason.diagnostics import InputError, suggest
 from contreason.language.printer import show
 from contreason.report.text import table
 
 if TYPE_CHECKING:
     from contreason.logic.reasoner import Reasoner
-    from contreason.runs.run import Run
+    from contreason.rules.run import Run
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def _open(options: Namespace) -> Reasoner | Run:
         reasoner = Reasoner(options.source, shared.limits_from(options))
         shared.warn(reasoner.warnings)
         return reasoner
-    from contreason.runs.run import open_run
+    from contreason.rules.run import open_run
 
     shared.use_threads(options)
     return open_run(options.source, encoder=options.encoder)

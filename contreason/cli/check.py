@@ -3,7 +3,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from contreason.cli import shared
-from contreason.knowledge.loading import load
+from contreason.knowledge.loading.assembly import load
 from contreason.language.printer import show_statement
 from contreason.language.syntax import Statement
 from contreason.logic.checking import QUICK, check

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.language.diagnostics import printable
+from contreason.diagnostics import printable
 from contreason.starters.projects import STARTERS, write_project
 
 

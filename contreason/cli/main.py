@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from contreason import __version__
-from contreason.language.diagnostics import InputError
+from contreason.diagnostics import InputError
 
 COMMANDS = {
     "init": "write a small working project to start from",

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contreason.cli import shared
-from contreason.language.diagnostics import printable
+from contreason.diagnostics import printable
 from contreason.tables.spreadsheet import as_csv, write_csv
 
 if TYPE_CHECKING:
-    from contreason.runs.prediction import Prediction
-    from contreason.runs.task_run import Classified
+    from contreason.concepts.task_run import Classified
+    from contreason.rules.prediction import Prediction
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,12 +25,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.runs.results import manifest_in
+    from contreason.storage.results import manifest_in
 
     is_task = manifest_in(Path(options.run))[1].get("kind") == "task"
 
-    from contreason.runs.run import open_run
-    from contreason.runs.task_run import open_task_run
+    from contreason.concepts.task_run import open_task_run
+    from contreason.rules.run import open_run
 
     shared.use_threads(options)
     found: Sequence[Classified | Prediction]

@@ -3,7 +3,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from contreason.cli import shared
-from contreason.language.diagnostics import printable
+from contreason.diagnostics import printable
 
 
 def add_arguments(parser: ArgumentParser) -> None:

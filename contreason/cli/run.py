@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.language.diagnostics import printable
-from contreason.runs.folders import folder_for
+from contreason.diagnostics import printable
+from contreason.storage.folders import folder_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,9 +50,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from contreason.experiments.sweeps import Sweep
     from contreason.report.experiments import summary
     from contreason.report.progress import ProgressBar
-    from contreason.runs.sweeps import Sweep
     from contreason.settings.validation import parse_grid
 
     sweep = Sweep(

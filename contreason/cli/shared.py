@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from contreason.language.diagnostics import Diagnostic, listing, printable
+from contreason.diagnostics import Diagnostic, listing, printable
 from contreason.logic.limits import FLAGS, Limits
 
 if TYPE_CHECKING:

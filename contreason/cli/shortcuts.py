@@ -12,8 +12,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
+    from contreason.experiments.shortcuts import shortcuts
     from contreason.report.shortcuts import describe
-    from contreason.runs.shortcuts import shortcuts
 
     found = shortcuts(options.task, shared.limits_from(options))
     result = asdict(found)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.runs.folders import folder_for, require_free
+from contreason.storage.folders import folder_for, require_free
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
     from contreason.logic.checking import check
     from contreason.report.progress import ProgressBar
     from contreason.report.training import changes_made, truths_by_stage
-    from contreason.runs.run import open_run, warnings_about
+    from contreason.rules.run import open_run, warnings_about
 
     shared.use_threads(options)
     earlier = open_run(options.run, encoder=options.encoder)

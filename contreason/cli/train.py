@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.runs.folders import folder_for, require_free
+from contreason.storage.folders import folder_for, require_free
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     from contreason.curriculum.planning import plan
-    from contreason.knowledge.loading import load
+    from contreason.knowledge.loading.assembly import load
     from contreason.logic.checking import check
 
     settings = shared.settings_from(options)
@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
 
     from contreason.report.progress import ProgressBar
     from contreason.report.training import truths_by_stage
-    from contreason.runs.run import train, warnings_about
+    from contreason.rules.run import train, warnings_about
 
     shared.use_threads(options)
     settings |= {"curriculum": curriculum, "resume": options.resume, "overwrite": options.overwrite}

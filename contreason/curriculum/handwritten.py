@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from contreason.curriculum.stage import Stage
+from contreason.diagnostics import Faults, listing, suggest
 from contreason.knowledge.base import KnowledgeBase
-from contreason.language.diagnostics import Faults, listing, suggest
 from contreason.language.tokens import normal_name
 from contreason.settings.training import Count, Share
 from contreason.settings.validation import Strict, TomlFile, validate

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from contreason.curriculum import ordering
 from contreason.curriculum.stage import Stage
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading import as_knowledge
-from contreason.language.diagnostics import InputError
-from contreason.logic.overrides import overrides
+from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.logic.defaults.overrides import overrides
 
 CURRICULA = {
     "baseline": "Every rule in one stage.",

@@ -1,1 +1,1 @@
-"""Files to a knowledge base: includes, domains, symbols, typed statements and their pitfalls."""
+"""The knowledge base, and what its data alone settles. No torch."""

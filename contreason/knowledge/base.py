@@ -8,10 +8,10 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Literal
 
-from contreason.knowledge.sources import Layer
+from contreason.diagnostics import Diagnostic, Span
+from contreason.knowledge.loading.sources import Layer
 from contreason.language import syntax as ast
 from contreason.language.declarations import Values
-from contreason.language.diagnostics import Diagnostic, Span
 from contreason.tables.folders import Picture
 from contreason.tables.table import Table
 

@@ -8,10 +8,10 @@ from math import prod
 from operator import add, mul, sub
 from typing import Any
 
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.shapes import TRUE, is_fact, literals, shape_of
 from contreason.language import syntax as ast
-from contreason.language.diagnostics import InputError
 from contreason.tables.conditions import COMPARISONS
 
 MAX_CASES = 2_000_000

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 
+from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase, Sort
 from contreason.knowledge.crisp import MAX_CASES, search_effort, stated_literals
 from contreason.knowledge.shapes import concluded, named_individuals, shape_of, signed_atoms
-from contreason.language.diagnostics import Diagnostic, listing, warning
 
 Labels = dict[str, dict[int, bool]]
 """For each predicate of one argument, what the knowledge says of some rows."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import lark
 
+from contreason.diagnostics import InputError, Span, suggest
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
     DomainDeclaration,
@@ -17,7 +18,6 @@ from contreason.language.declarations import (
     SymbolDeclaration,
     Values,
 )
-from contreason.language.diagnostics import InputError, Span, suggest
 
 MAX_LISTED = 100_000
 MAX_LAYER_WIDTH = 8192

@@ -11,9 +11,9 @@ from typing import Any
 import lark
 
 from contreason.cache import cached
+from contreason.diagnostics import Faults, InputError, Span
 from contreason.language.builder import Builder
 from contreason.language.declarations import Item
-from contreason.language.diagnostics import Faults, InputError, Span
 from contreason.language.notations import notation_hint
 from contreason.language.syntax import Formula, Statement, children
 from contreason.language.syntax_errors import syntax_error

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar
 
-from contreason.language.diagnostics import Span
+from contreason.diagnostics import Span
 
 IMPLICIT_DOMAIN = "Individual"
 """The domain of the constants in a file that declares none."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contreason.language.diagnostics import InputError, suggest
+from contreason.diagnostics import InputError, suggest
 from contreason.language.tokens import OPENERS, Token
 
 _BRACKETS = {"_OPEN": "_CLOSE", "_SET": "_SET_END", "_OPTIONS": "_OPTIONS_END"}

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from contreason.language.diagnostics import Span
+from contreason.diagnostics import Span
 
 
 class Token(NamedTuple):

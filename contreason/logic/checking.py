@@ -5,16 +5,16 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
+from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading import as_knowledge
-from contreason.language.diagnostics import Diagnostic
-from contreason.logic.findings import Inquiry
-from contreason.logic.grounding import Grounder
-from contreason.logic.groups import rule_groups
+from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.logic.defaults.findings import Inquiry
+from contreason.logic.defaults.ranking import rank_defaults
+from contreason.logic.grounding.grounder import Grounder
+from contreason.logic.grounding.groups import rule_groups
 from contreason.logic.limits import BudgetError, Limits
-from contreason.logic.ranking import rank_defaults
-from contreason.logic.solver import UndecidedError
+from contreason.logic.sat.solver import UndecidedError
 from contreason.logic.theory import clash, contradiction, ground_theory
 
 QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from contreason.language.diagnostics import InputError
+from contreason.diagnostics import InputError
 from contreason.language.syntax import Statement
 
 FLAGS = {

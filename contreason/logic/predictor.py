@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 from math import prod
 from typing import NamedTuple
 
+from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
-from contreason.language.diagnostics import InputError, suggest
-from contreason.logic.closure import Asked
-from contreason.logic.components import connected, split
-from contreason.logic.grounding import GroundAtom, Grounder
-from contreason.logic.layout import Layout, lay_out
+from contreason.logic.compilation.layout import Layout, lay_out
+from contreason.logic.defaults.closure import Asked
+from contreason.logic.grounding.components import connected, split
+from contreason.logic.grounding.grounder import GroundAtom, Grounder
+from contreason.logic.grounding.propositions import Constraint
 from contreason.logic.limits import Limits
-from contreason.logic.propositions import Constraint
 from contreason.logic.theory import clash, contradiction, ground_theory, is_defeasible
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading import as_knowledge, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.language import syntax as ast
-from contreason.language.diagnostics import InputError
-from contreason.logic.closure import Closure
-from contreason.logic.explanation import Explanation, case_of, explain
-from contreason.logic.grounding import Grounder
+from contreason.logic.defaults.closure import Closure
+from contreason.logic.defaults.explanation import Explanation, case_of, explain
+from contreason.logic.defaults.ranking import rank_defaults
+from contreason.logic.grounding.grounder import Grounder
 from contreason.logic.limits import Limits
-from contreason.logic.ranking import rank_defaults
 from contreason.logic.theory import clash, contradiction, ground_theory
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.knowledge.shapes import concluded
 from contreason.language import syntax as ast
-from contreason.language.diagnostics import Diagnostic, InputError, listing
-from contreason.logic.grounding import GroundAtom, Grounder, Instance
-from contreason.logic.propositions import TRUE, Constraint, Propositions
-from contreason.logic.solver import Solver
+from contreason.logic.grounding.grounder import GroundAtom, Grounder, Instance
+from contreason.logic.grounding.propositions import TRUE, Constraint, Propositions
+from contreason.logic.sat.solver import Solver
 
 
 class Chance(NamedTuple):

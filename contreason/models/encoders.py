@@ -8,9 +8,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from contreason.language.diagnostics import InputError
-from contreason.models.borrowed import borrowed_named
-from contreason.models.own_code import imported
+from contreason.diagnostics import InputError
+from contreason.models.torchvision_encoders import torchvision_encoder
+from contreason.models.user_code import imported
 from contreason.settings.training import Encoding
 
 Builder = Callable[[tuple[int, ...], int], nn.Module]
@@ -21,7 +21,7 @@ def encoder_named(settings: Encoding, *, stored: bool = False) -> Builder:
     """With `stored`, weights will be loaded into it, so none are downloaded."""
     name = settings.encoder
     if name not in ("small", "paper") and ":" not in name:
-        return borrowed_named(name, pretrained=settings.pretrained, download=not stored)
+        return torchvision_encoder(name, pretrained=settings.pretrained, download=not stored)
     if settings.pretrained:
         message = f"the encoder '{name}' has no pretrained weights"
         raise InputError(message, None, "name a torchvision model: --set encoder=resnet18")

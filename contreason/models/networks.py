@@ -10,12 +10,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
 from contreason.knowledge.split import HeldOut
-from contreason.language.diagnostics import InputError, suggest
 from contreason.models.encoders import centre_and_spread, load_weights
+from contreason.models.image_vectors import ImageVectors
 from contreason.models.perceptron import Perceptron
-from contreason.models.pictures import Pictures
 from contreason.settings.training import Settings
 
 MAX_WEIGHTS = 50_000_000
@@ -83,7 +83,7 @@ class Networks(nn.Module):
             hint = suggest(name, (symbol.name for symbol in learned))
             raise InputError(f"there is no learned predicate '{name}'", None, hint)
         self._kb, self.own_predicates, self.own_domains = kb, set(predicates), set(domains)
-        self._vectors: dict[str, Vectors | Pictures] = {}
+        self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
         self.most_units = 1
         with torch.random.fork_rng(devices=[]):
@@ -93,7 +93,7 @@ class Networks(nn.Module):
                 if sort.name in domains:
                     self._vectors[sort.name] = Vectors(domains[sort.name])
                 elif sort.images:
-                    self._vectors[sort.name] = Pictures(sort, settings, saved)
+                    self._vectors[sort.name] = ImageVectors(sort, settings, saved)
                 elif sort.features:
                     self._vectors[sort.name] = Vectors.standardised(
                         sort, held_out[sort.name], saved
@@ -119,7 +119,7 @@ class Networks(nn.Module):
     def look_again(self) -> None:
         """Drops the images' vectors, which hold only until the weights move."""
         for vectors in self._vectors.values():
-            if isinstance(vectors, Pictures):
+            if isinstance(vectors, ImageVectors):
                 vectors.forget()
 
     def own_parts(self) -> tuple[dict[str, nn.Module], dict[str, Tensor]]:

@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from contreason.language.diagnostics import Faults, InputError, Span
+from contreason.diagnostics import Faults, InputError, Span
 
 MAX_PIXEL_GB = 2
 

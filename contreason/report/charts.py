@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from contreason.language.diagnostics import printable
+from contreason.diagnostics import printable
 
 Curve = Mapping[int, Sequence[float]]
 """For each stage, the value in each seed."""

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from contreason.language.diagnostics import listing
+from contreason.diagnostics import listing
 from contreason.report import charts
 from contreason.report.experiments import metric_notes, metric_rows
 from contreason.report.shortcuts import as_arrows
-from contreason.runs.results import Extension, Result
+from contreason.storage.results import Extension, Result
 
 Groups = Mapping[str, Sequence[Result]]
 

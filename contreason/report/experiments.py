@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from contreason.language.diagnostics import listing, printable
+from contreason.diagnostics import listing, printable
 from contreason.report.shortcuts import as_arrows
 from contreason.report.text import mean_and_spread, table
-from contreason.runs.results import Extension, Result, Results, by_title
+from contreason.storage.results import Extension, Result, Results, by_title
 
 _DIGITS = {"seconds": 0, "buffer_bytes": 0}
 _MOST_VALUES_SHOWN = 20

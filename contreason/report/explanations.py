@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import PurePosixPath
 
-from contreason.language.diagnostics import printable
-from contreason.logic.explanation import Explanation
+from contreason.diagnostics import printable
+from contreason.logic.defaults.explanation import Explanation
 from contreason.report.text import table
 
 _MOST_SHOWN = 40

@@ -12,12 +12,12 @@ import jinja2
 from matplotlib.figure import Figure
 
 from contreason import __version__
-from contreason.files import write_files
-from contreason.language.diagnostics import InputError, printable
+from contreason.diagnostics import InputError, printable
 from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
-from contreason.runs.results import Results, by_title, read_results
+from contreason.storage.files import write_files
+from contreason.storage.results import Results, by_title, read_results
 
 MOST_GROUPS = 24
 _FORMS = ("pdf", "png")

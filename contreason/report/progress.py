@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 from rich import progress as bars
 from rich.console import Console
 
-from contreason.language.diagnostics import Diagnostic, printable
-from contreason.runs.sweeps import Observer
+from contreason.diagnostics import Diagnostic, printable
+from contreason.experiments.sweeps import Observer
 
 if TYPE_CHECKING:
     from contreason.training.loop import Callback, Progress

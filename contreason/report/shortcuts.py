@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from contreason.language.diagnostics import listing, printable
-from contreason.logic.shortcuts import Shortcuts
+from contreason.concepts.shortcut_analysis.maps import Shortcuts
+from contreason.diagnostics import listing, printable
 from contreason.report.text import table
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from collections.abc import Sequence
 
-from contreason.language.diagnostics import display_width, printable
+from contreason.diagnostics import display_width, printable
 
 
 def table(rows: Sequence[Sequence[str]], *, header: bool = True) -> str:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from contreason.language.diagnostics import listing, printable
+from contreason.diagnostics import listing, printable
 from contreason.report.text import table
-from contreason.runs.changes import Changes
-from contreason.training.stages import Measure, StageResult
+from contreason.rules.changes import Changes
+from contreason.rules.stages import Measure, StageResult
 
 _STAGES_A_TABLE = 6
 

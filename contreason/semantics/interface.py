@@ -8,8 +8,8 @@ from typing import Protocol
 from torch import Tensor
 
 from contreason.language import syntax as ast
-from contreason.semantics.clauses import Clause
-from contreason.semantics.frame import Frame, Scope
+from contreason.semantics.grounding.clauses import Clause
+from contreason.semantics.grounding.frame import Frame, Scope
 
 
 class Semantics(Protocol):

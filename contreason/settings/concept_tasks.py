@@ -8,8 +8,8 @@ from pydantic import Field
 
 from contreason.settings.learners import (
     STRATEGIES,
+    ExampleSettings,
     LearnerSettings,
-    OwnDataSettings,
     SceneSettings,
 )
 from contreason.settings.tasks import Locator, Task
@@ -99,7 +99,7 @@ class TableStage(ConceptStage):
 class TableTask(ConceptTask):
     """The user's own examples. `inputs` has each input's column of images, or its features."""
 
-    schema_of_settings = OwnDataSettings
+    schema_of_settings = ExampleSettings
 
     examples: str | None = None
     stage_column: str | None = None

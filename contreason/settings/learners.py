@@ -63,7 +63,7 @@ class SceneSettings(LearnerSettings):
         return "true" if boxes is True else boxes
 
 
-class OwnDataSettings(LearnerSettings):
+class ExampleSettings(LearnerSettings):
     """`split_seed` draws the held-out rows, so that no seed is tested on another's validation."""
 
     supervision: Share | Literal["advised"] = 1.0

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from contreason import bundled
-from contreason.language.diagnostics import InputError, listing
+from contreason.diagnostics import InputError, listing
 from contreason.settings.concept_tasks import ImageTask, SceneTask, TableTask
 from contreason.settings.tasks import KnowledgeTask, StoryTask, Task
 from contreason.settings.validation import TomlFile, validate

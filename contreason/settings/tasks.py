@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from contreason.language.diagnostics import InputError, listing, suggest
+from contreason.diagnostics import InputError, listing, suggest
 from contreason.settings.stories import STORY_STRATEGIES, StorySettings
 from contreason.settings.training import Settings, Shared
 from contreason.settings.validation import Strict, validate

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from contreason import bundled
-from contreason.language.diagnostics import Faults, InputError, Span, listing, read_text, suggest
+from contreason.diagnostics import Faults, InputError, Span, listing, read_text, suggest
 
 MAX_TOML_MB = 16
 

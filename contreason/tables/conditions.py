@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.language import syntax as ast
-from contreason.language.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.tables.numbers import is_numeric, read_numbers
 from contreason.tables.table import Table, key
 

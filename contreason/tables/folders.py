@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from contreason.language.diagnostics import InputError, Span
+from contreason.diagnostics import InputError, Span
 from contreason.language.tokens import normal_name
 from contreason.tables.table import Table, key
 

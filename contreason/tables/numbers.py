@@ -6,7 +6,7 @@ import math
 import re
 from weakref import WeakKeyDictionary
 
-from contreason.language.diagnostics import InputError
+from contreason.diagnostics import InputError
 from contreason.tables.table import Table, key
 
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")

@@ -7,7 +7,7 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from contreason.language.diagnostics import InputError, printable
+from contreason.diagnostics import InputError, printable
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from contreason.language.diagnostics import InputError, Span, listing, read_text, suggest
+from contreason.diagnostics import InputError, Span, listing, read_text, suggest
 from contreason.language.tokens import normal_name
 
 MAX_CSV_MB = 512

@@ -1,1 +1,1 @@
-"""The training loop, and what it minimises in each stage."""
+"""The one training loop, and the objective that it minimises."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import torch
 
-from contreason.language.diagnostics import InputError
+from contreason.diagnostics import InputError
 
 
 @contextmanager

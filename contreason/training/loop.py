@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from torch import Tensor
 
-from contreason.language.diagnostics import InputError
+from contreason.diagnostics import InputError
 from contreason.training.optimiser import Adam
 from contreason.training.state import GlobalRandom, restore, state_of
 

@@ -2,7 +2,7 @@ import pytest
 
 import contreason
 from contreason import bundled
-from contreason.logic.overrides import overrides
+from contreason.logic.defaults.overrides import overrides
 
 
 def planned(knowledge, curriculum, **options):

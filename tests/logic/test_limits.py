@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import contreason
-from contreason.logic import compiler
+from contreason.logic.compilation import compiler
 
 SUDOKU = """domain Line = 1..9
 concept cell(Line, Line) in 1..9

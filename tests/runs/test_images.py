@@ -5,10 +5,10 @@ import pytest
 import torch
 
 import contreason
-from contreason.data.composition import compose
-from contreason.data.mnist import mnist_pools
+from contreason.datasets.mnist.composition import compose
+from contreason.datasets.mnist.pools import mnist_pools
+from contreason.experiments.shortcuts import catalogue_of
 from contreason.logic.limits import Limits
-from contreason.runs.shortcuts import catalogue_of
 from contreason.settings.learners import STRATEGIES
 from contreason.settings.task_files import read_task
 

@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 
 import contreason
+from contreason.datasets.examples.tables import ExampleTables
 from contreason.models.pixels import read_images
-from contreason.runs.own_tables import OwnTables
-from contreason.settings.learners import OwnDataSettings
+from contreason.settings.learners import ExampleSettings
 from contreason.settings.task_files import read_task
 
 ENCODER = """
@@ -40,7 +40,7 @@ def edit(file, old, new):
 
 
 def tables_of(task, **settings):
-    return OwnTables(read_task(task), OwnDataSettings(**settings))
+    return ExampleTables(read_task(task), ExampleSettings(**settings))
 
 
 @pytest.mark.parametrize("kind", ["knowledge", "examples"])

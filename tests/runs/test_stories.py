@@ -1,7 +1,7 @@
 import pytest
 
 import contreason
-from contreason.data.stories import parse_stories
+from contreason.datasets.babi.stories import parse_stories
 
 STORIES = """1 Zoë went to the wine cellar.
 2 Zoë picked up the lamp there.

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 import contreason
-from contreason.data.scenes import Batch, batches_of, real_crops, share_found
+from contreason.datasets.cle4evr import orders
+from contreason.datasets.cle4evr.objects import CLASSES
+from contreason.datasets.cle4evr.orders import Order, rendered
+from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
+from contreason.experiments.shortcuts import catalogue_of
 from contreason.logic.limits import Limits
-from contreason.runs.shortcuts import catalogue_of
-from contreason.scenes import orders
-from contreason.scenes.catalogue import CLASSES
-from contreason.scenes.orders import Order, rendered
 from contreason.settings.learners import SceneSettings
 from contreason.settings.task_files import read_task
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from contreason.training import metrics
+from contreason.concepts import metrics
 
 MATRIX = [[0.9, 0.3, 0.1], [0.6, 0.8, 0.4], [0.5, 0.7, 0.9]]
 SCORES = torch.tensor([[0.5, 0.3, 0.2], [0.1, 0.2, 0.7], [0.1, 0.6, 0.3], [0.2, 0.7, 0.1]])

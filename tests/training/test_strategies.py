@@ -3,13 +3,13 @@ import copy
 import pytest
 import torch
 
-from contreason.data.examples import Examples
-from contreason.knowledge.perception import Perception
+from contreason.concepts.buffer import Reservoir
+from contreason.concepts.examples import Examples
+from contreason.concepts.learner import Learner, Outputs
+from contreason.concepts.perception import Perception
+from contreason.concepts.strategies.base import Replay, Step
+from contreason.concepts.strategies.registry import strategy_named
 from contreason.settings.learners import LearnerSettings
-from contreason.training.buffer import Reservoir
-from contreason.training.learner import Learner, Outputs
-from contreason.training.strategies.base import Replay, Step
-from contreason.training.strategies.registry import strategy_named
 
 
 def random_examples(count):

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 import contreason
+from contreason.rules.rehearsal import Rehearsal
 from contreason.training.optimiser import Adam
-from contreason.training.rehearsal import Rehearsal
 
 
 def test_plain_defaults_learn_the_exception_only_in_stages():

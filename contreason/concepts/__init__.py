@@ -1,0 +1,1 @@
+"""Learning concepts from labels, stage by stage."""

@@ -1,0 +1,172 @@
+"""Which columns of the user's table hold an example's inputs, labels and concepts, and what."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from posixpath import normpath
+
+from contreason.concepts.perception import UNKNOWN, Perception
+from contreason.diagnostics import Faults, InputError, Span, listing, suggest
+from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.tables.numbers import is_missing, is_numeric, read_feature
+from contreason.tables.table import Table, key
+
+BOOKKEEPING = ("id", "name", "split")
+_IMAGE_COLUMNS = ("image", "file", "path", "filename")
+_TRUTHS = {"yes": "true", "no": "false", "1": "true", "0": "false", "y": "true", "n": "false"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """For each input: the column of its image's path, or the columns of its features."""
+
+    columns: dict[str, tuple[str, ...]]
+    are_images: bool
+
+    @property
+    def titles(self) -> list[str]:
+        return [title for own in self.columns.values() for title in own]
+
+    def paths(self, table: Table) -> tuple[list[Path], list[Span]]:
+        """Row after row, and the cell that names each. They are relative to the table."""
+        columns = [table.column(title, None) for title in self.titles]
+        cells = [(row, column) for row in range(len(table.rows)) for column in columns]
+        for row, column in (cell for cell in cells if not table.rows[cell[0]][cell[1]]):
+            raise InputError(f"'{table.header[column]}' names no image", table.span(row, column))
+        folder = Path(table.file).parent
+        paths = [folder / table.rows[row][column].replace("\\", "/") for row, column in cells]
+        return paths, [table.span(*cell) for cell in cells]
+
+    def contents(self, table: Table) -> list[tuple[object, ...]]:
+        """Each row's inputs, however their cells are spelt."""
+        if self.are_images:
+            columns = (table.cells(table.column(title, None)) for title in self.titles)
+            rows = zip(*columns, strict=True)
+            return [tuple(normpath(cell.replace("\\", "/")) for cell in row) for row in rows]
+        features = (feature for own in self.features(table) for feature in own)
+        return [tuple(value or 0.0 for value in row) for row in zip(*features, strict=True)]
+
+    def features(self, table: Table) -> list[list[list[float]]]:
+        """By input, feature and row."""
+        return [
+            [read_feature(table, table.column(title, None)) for title in own]
+            for own in self.columns.values()
+        ]
+
+
+def find_inputs(
+    table: Table,
+    perception: Perception,
+    given: Mapping[str, str | Sequence[str]],
+    reserved: Collection[str],
+) -> Inputs:
+    """Those that are not `given` are found by their names. `reserved` columns are no features."""
+    for name in given.keys() - set(perception.inputs):
+        raise InputError(f"there is no input '{name}'", None, suggest(name, perception.inputs))
+    taken = {*map(table.find, (*BOOKKEEPING, *reserved)), *columns_of_symbols(table, perception)}
+    free = [column for column in range(len(table.header)) if column not in taken]
+    found: dict[str, list[int]] = {}
+    for name in perception.inputs:
+        titles = given.get(name, ())
+        titles = [titles] if isinstance(titles, str) else titles
+        found[name] = [table.column(title, None) for title in titles] or _columns_of_input(
+            table, name, free, is_alone=len(perception.inputs) == 1
+        )
+        if not found[name]:
+            hint = f"name a column of image paths '{name}', or its features '{name}_x', '{name}_y'"
+            raise InputError(f"'{table.file}' has no column for the input '{name}'", None, hint)
+    forms = {(len(own), len(own) == 1 and not is_numeric(table, own[0])) for own in found.values()}
+    if len(forms) > 1:
+        message = "the inputs share an encoder, so all must be images, or as many features"
+        raise InputError(message, Span(table.file, 1))
+    columns = {name: tuple(table.header[column] for column in own) for name, own in found.items()}
+    return Inputs(columns, forms.pop()[1])
+
+
+def columns_of_symbols(table: Table, perception: Perception) -> set[int]:
+    """Those of labels and concepts."""
+    labels = (table.find(symbol.name) for symbol in perception.labels(perception.stages[-1]))
+    concepts = (column for own in _concept_columns(table, perception) for column in own)
+    return {column for column in (*labels, *concepts) if column is not None}
+
+
+def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list[int]:
+    """The number of each row's combination of label values."""
+    labels = [0] * len(table.rows)
+    for symbol in perception.labels(kb):
+        column = table.column(symbol.name, None)
+        positions = _positions(table, column, symbol)
+        if UNKNOWN in positions:
+            message = f"the label '{symbol.name}' is missing in {positions.count(UNKNOWN)} rows"
+            hint = "only concepts may be left out; 'predict' scores rows without labels"
+            raise InputError(message, table.span(positions.index(UNKNOWN), column), hint)
+        labels = [label * symbol.size + own for label, own in zip(labels, positions, strict=True)]
+    return labels
+
+
+def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int, ...], ...]]:
+    """By row, input and concept: the position of the value, or `UNKNOWN`."""
+    by_input = [
+        zip(
+            *(
+                [UNKNOWN] * len(table.rows) if column is None else _positions(table, column, symbol)
+                for symbol, column in zip(perception.concepts, columns, strict=True)
+            ),
+            strict=True,
+        )
+        for columns in _concept_columns(table, perception)
+    ]
+    return list(zip(*by_input, strict=True))
+
+
+def _concept_columns(table: Table, perception: Perception) -> list[list[int | None]]:
+    """By input and concept. `digit(a)`, `digit_a` and `a.digit` all name the same."""
+    columns = {_words(title): column for column, title in enumerate(table.header)}
+
+    def find(concept: str, name: str) -> int | None:
+        alone = [concept] if len(perception.inputs) == 1 else []
+        spellings = map(_words, (f"{concept} {name}", f"{name} {concept}", *alone))
+        return next((columns[words] for words in spellings if words in columns), None)
+
+    return [[find(s.name, name) for s in perception.concepts] for name in perception.inputs]
+
+
+def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: bool) -> list[int]:
+    named = table.find(name, *(_IMAGE_COLUMNS if is_alone else ()))
+    if named in free and not (is_alone and is_numeric(table, named)):
+        return [named]
+    if is_alone:
+        return [column for column in free if is_numeric(table, column)]
+    own, features = _words(name), {}
+    for column in free:
+        words = _words(table.header[column])
+        if words[: len(own)] == own or words[-len(own) :] == own:
+            features[words[len(own) :] if words[: len(own)] == own else words[: -len(own)]] = column
+    # In order of their names, so that the inputs' features line up however the columns stand.
+    return [features[words] for words in sorted(features)]
+
+
+def _positions(table: Table, column: int, symbol: Symbol) -> list[int]:
+    known = {key(str(value)): position for position, value in enumerate(symbol.choices)}
+    exact = {str(value): position for position, value in enumerate(symbol.choices)}
+    cells, faults = table.cells(column), Faults()
+    found: dict[str, int] = {}
+    for row, cell in enumerate(cells):
+        if cell not in found:
+            text = re.sub(r"^(-?\d+)[.,]0*$", r"\1", key(cell).replace("−", "-"))
+            text = text if symbol.values else _TRUTHS.get(text, text)
+            found[cell] = exact.get(cell, known.get(text, UNKNOWN))
+            if found[cell] == UNKNOWN and not is_missing(cell):
+                hint = suggest(cell, exact) or f"its values are {listing(exact, 20)}"
+                faults.add(
+                    f"'{cell}' is no value of '{symbol.name}'", table.span(row, column), hint
+                )
+    faults.raise_any()
+    return [found[cell] for cell in cells]
+
+
+def _words(title: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", key(title)))

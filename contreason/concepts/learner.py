@@ -1,0 +1,113 @@
+"""An encoder under the knowledge of each stage."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from contreason.concepts.examples import UNKNOWN, Examples
+from contreason.concepts.heads import NEVER, Head, head_for
+from contreason.concepts.perception import Perception
+from contreason.models.encoders import Builder, Scaling, checked_encoder, encoder_named
+from contreason.settings.learners import LearnerSettings
+
+_MEASURING_BATCH = 256
+
+
+class Outputs(NamedTuple):
+    """Log-probabilities, one row an example.
+
+    `concepts` has the shape (examples, inputs, values of all concepts), and is −10⁴ for a concept
+    that the example's stage does not know yet. `labels` has a column for each combination.
+    """
+
+    concepts: Tensor
+    labels: Tensor
+
+    def rows(self, rows: Tensor | slice) -> Outputs:
+        return Outputs(self.concepts[rows], self.labels[rows])
+
+
+class Learner(nn.Module):
+    """Each example is judged by the knowledge of its own stage."""
+
+    def __init__(
+        self,
+        perception: Perception,
+        shape: tuple[int, ...],
+        settings: LearnerSettings,
+        build: Builder | None = None,
+    ) -> None:
+        """`shape` is that of one input. `build` stands in for the encoder that `settings` name."""
+        super().__init__()
+        self.perception, self.shape, self._settings = perception, shape, settings
+        self._build = build or encoder_named(settings)
+        self.encoder = checked_encoder(self._build, shape, perception.width)
+        self.scaling = Scaling(shape)
+        distinct = list(dict.fromkeys(perception.stages))
+        self._heads: list[Head] = [head_for(perception, kb, settings) for kb in distinct]
+        self.heads = nn.ModuleList(self._heads)
+        self._widest = max(map(perception.label_count, distinct))
+        unknown = [
+            [
+                symbol.name not in kb.symbols
+                for symbol in perception.concepts
+                for _ in range(symbol.size)
+            ]
+            for kb in perception.stages
+        ]
+        self._unknown: Tensor
+        self._head_of: Tensor
+        self.register_buffer("_unknown", torch.tensor(unknown)[:, None], persistent=False)
+        head_of = torch.tensor([distinct.index(kb) for kb in perception.stages])
+        self.register_buffer("_head_of", head_of, persistent=False)
+
+    def forward(self, examples: Examples) -> Outputs:
+        logits = self.encoder(self.scaling(examples.inputs.flatten(0, 1)))
+        logits = logits.reshape(len(examples), -1, self.perception.width)
+        if self.training and self._settings.noise:
+            logits = logits + self._settings.noise * torch.randn_like(logits)
+        own = [logits[..., columns].log_softmax(-1) for columns in self.perception.columns.values()]
+        concepts = torch.cat(own, -1).masked_fill(self._unknown[examples.stages], NEVER)
+        if len(self._heads) == 1:
+            return Outputs(concepts, self._heads[0](logits))
+        labels = logits.new_full((len(examples), self._widest), NEVER)
+        for number, head in enumerate(self._heads):
+            if (rows := self._head_of[examples.stages] == number).any():
+                found = head(logits[rows])
+                labels[rows] = functional.pad(
+                    found, (0, self._widest - found.shape[1]), value=NEVER
+                )
+        return Outputs(concepts, labels)
+
+    def label_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
+        """The mean of −log p(label), or under fuzzy semantics −log of the satisfaction."""
+        return self._heads[0].loss(outputs.labels.gather(1, examples.labels[:, None])[:, 0])
+
+    def concept_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
+        """The mean cross-entropy of the concepts that are annotated."""
+        starts = [columns.start for columns in self.perception.columns.values()]
+        found = outputs.concepts.gather(
+            2, examples.concepts.clamp(min=0) + outputs.concepts.new_tensor(starts).long()
+        )
+        annotated = (examples.concepts != UNKNOWN) & (found > NEVER)
+        return -(found * annotated).sum() / annotated.sum().clamp(min=1)
+
+    def measure(self, examples: Examples) -> Outputs:
+        """In evaluation mode, without gradients."""
+        was_training = self.training
+        self.eval()
+        with torch.no_grad():
+            starts = range(0, len(examples), _MEASURING_BATCH)
+            parts = [self(examples[start : start + _MEASURING_BATCH]) for start in starts]
+        self.train(was_training)
+        return Outputs(*map(torch.cat, zip(*parts, strict=True)))
+
+    def restart(self) -> None:
+        """Forgets all that it has learned."""
+        fresh = Learner(self.perception, self.shape, self._settings, self._build)
+        fresh.scaling = self.scaling
+        self.load_state_dict(fresh.state_dict())

@@ -1,0 +1,1 @@
+"""Which concept values the labels pin down, found before any training. No torch."""

@@ -1,0 +1,112 @@
+"""Combinations of concept values, and the labels that the knowledge gives them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from contreason.concepts.perception import UNKNOWN, Perception
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.loading.assembly import read_formula
+from contreason.logic.grounding.grounder import GroundAtom
+from contreason.logic.limits import Limits
+from contreason.logic.predictor import Predictor
+from contreason.logic.sat.solver import Solver
+
+Traits = tuple[int, ...]
+"""The position of each concept's value, for one input."""
+
+
+class Combination(NamedTuple):
+    """A class for each input. `label` numbers the labels' values jointly; `digits` spells them."""
+
+    classes: tuple[int, ...]
+    label: int
+    digits: Mapping[GroundAtom, int]
+
+
+class Support:
+    """The combinations that each stage holds. `traits` are those of each class."""
+
+    def __init__(
+        self,
+        perception: Perception,
+        traits: Sequence[Traits],
+        stages: Sequence[Sequence[Combination]],
+        limits: Limits,
+    ) -> None:
+        self.perception, self.traits, self.stages, self.limits = perception, traits, stages, limits
+
+    def values(self, combination: Combination) -> dict[GroundAtom, int]:
+        return _values(self.perception, [self.traits[number] for number in combination.classes])
+
+
+class Labeller:
+    """Answers for one stage's knowledge."""
+
+    def __init__(self, perception: Perception, kb: KnowledgeBase, limits: Limits) -> None:
+        self._perception, self._predictor = perception, Predictor(kb, None, limits)
+        self._graph, self._solver = self._predictor.graph, Solver(self._predictor.graph)
+        for constraint in self._predictor.theory.strict:
+            self._solver.require(constraint.formula)
+
+    def label(self, inputs: Sequence[Traits]) -> int | None:
+        """The label of these inputs, if they have exactly one."""
+        predictor, graph = self._predictor, self._graph
+        given = self._tests(_values(self._perception, inputs))
+        variables = [v for own in predictor.label_variables.values() for v in own]
+        if (model := self._solver.model(given, variables)) is None:
+            return None
+        if self._solver.possible([*given, -graph.all_of(graph.test(*t) for t in model.items())]):
+            return None
+        label = 0
+        for name, own in predictor.label_variables.items():
+            pairs = zip(predictor.digits[name], own, strict=True)
+            label *= predictor.kb.symbols[name].size
+            label += sum(digit.place * model[variable] for digit, variable in pairs)
+        return label
+
+    def allows(self, inputs: Sequence[Traits], label: int) -> bool:
+        """Whether the rules can hold with this label, and with those traits that are known."""
+        values = _values(self._perception, inputs) | self.digits(label)
+        return self._solver.possible(self._tests(values))
+
+    def digits(self, label: int) -> dict[GroundAtom, int]:
+        return {
+            GroundAtom(name, (), index): value // digit.place % digit.size
+            for name, value in self._perception.label_values(self._predictor.kb, label).items()
+            for index, digit in enumerate(self._predictor.digits[name])
+        }
+
+    def satisfying(self, condition: str, traits: Sequence[Traits]) -> Iterator[Combination]:
+        """Of the classes that have these traits: the combinations with exactly one label."""
+        formula = self._predictor.ground(read_formula(self._predictor.kb, condition))
+
+        def completions(classes: tuple[int, ...]) -> Iterator[Combination]:
+            inputs = [traits[number] for number in classes]
+            if not self._solver.possible(
+                [formula, *self._tests(_values(self._perception, inputs))]
+            ):
+                return
+            if len(classes) < len(self._perception.inputs):
+                for number in range(len(traits)):
+                    yield from completions((*classes, number))
+            elif (label := self.label(inputs)) is not None:
+                yield Combination(classes, label, self.digits(label))
+
+        return completions(())
+
+    def _tests(self, values: Mapping[GroundAtom, int]) -> list[int]:
+        graph = self._graph
+        return [
+            graph.test(v, values[atom]) for atom in values if (v := graph.find(atom)) is not None
+        ]
+
+
+def _values(perception: Perception, inputs: Sequence[Traits]) -> dict[GroundAtom, int]:
+    return {
+        GroundAtom(symbol.name, (place,)): value
+        for place, traits in enumerate(inputs)
+        for symbol, value in zip(perception.concepts, traits, strict=True)
+        if value != UNKNOWN
+    }

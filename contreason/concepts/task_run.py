@@ -1,0 +1,148 @@
+"""The trained encoder of a task, under the knowledge of its last stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from contreason.concepts.columns import Inputs
+from contreason.concepts.examples import UNKNOWN, Examples
+from contreason.concepts.learner import Learner
+from contreason.concepts.perception import Perception
+from contreason.diagnostics import InputError
+from contreason.knowledge.base import Symbol
+from contreason.knowledge.loading.sources import Layer
+from contreason.models.encoders import Builder, encoder_named, load_weights
+from contreason.models.pixels import read_images
+from contreason.models.user_code import import_path
+from contreason.settings.learners import LearnerSettings
+from contreason.storage.documents import shaped
+from contreason.storage.folders import MANIFEST
+from contreason.storage.manifests import Manifest, permitted_encoder, read_run
+from contreason.tables.folders import images_under, is_image
+from contreason.tables.table import Table, read_table
+from contreason.training.devices import device_named, seeded
+
+
+class TaskManifest(Manifest):
+    kind: Literal["task"] = "task"
+    settings: dict[str, Any]
+    inputs: Inputs
+    shape: tuple[int, ...]
+    first: Layer
+    further: list[Layer | None]
+
+
+@dataclass(frozen=True)
+class Guess:
+    """`probabilities` has that of each value, in the order of the declaration."""
+
+    value: bool | int | str
+    probability: float
+    probabilities: list[float]
+
+
+@dataclass(frozen=True)
+class Classified:
+    """The `labels` are those of the likeliest combination. A concept's key is like `digit(a)`."""
+
+    name: str
+    labels: dict[str, Guess]
+    concepts: dict[str, Guess]
+
+
+class TaskRun:
+    """Get one from `open_task_run`."""
+
+    def __init__(self, learner: Learner, inputs: Inputs, device: torch.device) -> None:
+        self._learner, self._inputs, self._device = learner.to(device), inputs, device
+
+    @property
+    def encoder(self) -> nn.Module:
+        """From one scaled input to the logits of its concepts, in the order declared."""
+        return self._learner.encoder
+
+    def predict(self, data: str | Path) -> list[Classified]:
+        """Of a CSV file with the task's input columns; or of images, if the task takes one."""
+        perception = self._learner.perception
+        names, inputs = self._read(Path(data))
+        stages = torch.full((len(names),), len(perception.stages) - 1)
+        unknown = torch.full((*inputs.shape[:2], len(perception.concepts)), UNKNOWN)
+        outputs = self._learner.measure(Examples(inputs, stages, unknown, stages).to(self._device))
+        symbols = perception.labels(perception.stages[-1])
+        sizes = [symbol.size for symbol in symbols]
+        joint = outputs.labels[:, : perception.label_count(perception.stages[-1])].softmax(1).cpu()
+        likeliest = torch.unravel_index(joint.argmax(1), sizes)
+        labels = {
+            symbol.name: _guesses(
+                symbol,
+                joint.view(-1, *sizes)
+                .movedim(place + 1, 1)
+                .reshape(len(names), symbol.size, -1)
+                .sum(2),
+                likeliest[place],
+            )
+            for place, symbol in enumerate(symbols)
+        }
+        concepts = {}
+        for place, name in enumerate(perception.inputs):
+            for symbol in perception.concepts:
+                own = outputs.concepts[:, place, perception.columns[symbol.name]].exp()
+                concepts[f"{symbol.name}({name})"] = _guesses(symbol, own, own.argmax(1))
+        return [
+            Classified(name, *({k: v[row] for k, v in own.items()} for own in (labels, concepts)))
+            for row, name in enumerate(names)
+        ]
+
+    def _read(self, path: Path) -> tuple[Sequence[str], Tensor]:
+        shape, inputs = self._learner.shape, self._inputs
+        size = shape[-1], shape[-1]
+        if path.is_dir() or is_image(path):
+            if not inputs.are_images or len(inputs.columns) > 1:
+                hint = f"give a CSV file with the columns {', '.join(inputs.titles)}"
+                raise InputError("this run's examples are not single images", None, hint)
+            paths = images_under(path) if path.is_dir() else [path]
+            names, found = [str(own) for own in paths], read_images(paths, size)[:, None]
+        else:
+            table = read_table(path)
+            naming = table.find("id", "name", *(inputs.titles if inputs.are_images else ()))
+            cells = [""] * len(table.rows) if naming is None else table.cells(naming)
+            names = [cell or f"row {row}" for row, cell in enumerate(cells, 1)]
+            found = input_tensor(table, inputs, size)
+        is_grey = inputs.are_images and shape[0] == 1
+        return names, found.float().mean(2, keepdim=True).round().byte() if is_grey else found
+
+
+def open_task_run(
+    folder: str | Path, *, encoder: str | Builder | None = None, device: str = "cpu"
+) -> TaskRun:
+    """Opens the saved run of a task. It holds no code, so your own encoder must be named again."""
+    manifest, tensors = read_run(Path(folder), TaskManifest)
+    shared = {k: v for k, v in manifest.settings.items() if k in LearnerSettings.model_fields}
+    settings = shaped(LearnerSettings, shared, Path(folder, MANIFEST))
+    name = permitted_encoder(settings, import_path(encoder) if callable(encoder) else encoder)
+    settings, place = settings.model_copy(update={"encoder": name}), device_named(device)
+    build = encoder if callable(encoder) else encoder_named(settings, stored=True)
+    with seeded(settings.seed, place):
+        learner = Learner(
+            Perception(manifest.first, manifest.further), manifest.shape, settings, build
+        )
+    load_weights(learner, tensors)
+    return TaskRun(learner, manifest.inputs, place)
+
+
+def input_tensor(table: Table, inputs: Inputs, size: tuple[int, int]) -> Tensor:
+    if not inputs.are_images:
+        return torch.tensor(inputs.features(table), dtype=torch.double).permute(2, 0, 1)
+    paths, spans = inputs.paths(table)
+    return read_images(paths, size, spans).unflatten(0, (len(table.rows), -1))  # type: ignore[no-any-return, no-untyped-call]
+
+
+def _guesses(symbol: Symbol, chances: Tensor, chosen: Tensor) -> list[Guess]:
+    pairs = zip(chances.tolist(), chosen.tolist(), strict=True)
+    return [Guess(symbol.choices[position], own[position], own) for own, position in pairs]

@@ -1,1 +1,0 @@
-"""Examples from files: stories, image sets and where they are kept."""

@@ -1,0 +1,1 @@
+"""The kinds of task that bring their own data, each whole in its folder."""

@@ -1,0 +1,1 @@
+"""The kind `scenes`: CLE4EVR, rendered with Mitsuba."""

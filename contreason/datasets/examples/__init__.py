@@ -1,0 +1,1 @@
+"""The kind `examples`: the user's tables of labelled examples."""

@@ -1,0 +1,189 @@
+"""The user's tables of examples: read, split into stages, and held against the knowledge."""
+
+from __future__ import annotations
+
+import hashlib
+import random
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from contreason.concepts import columns
+from contreason.concepts.perception import UNKNOWN, Perception
+from contreason.concepts.shortcut_analysis.combinations import (
+    Combination,
+    Labeller,
+    Support,
+    Traits,
+)
+from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.logic.limits import Limits
+from contreason.settings.concept_tasks import TableStage, TableTask
+from contreason.settings.learners import ExampleSettings
+from contreason.tables.folders import checksum_of
+from contreason.tables.numbers import is_numeric, read_feature
+from contreason.tables.table import Table, key, read_table
+
+_SPLITS = {"train": "train", "validation": "validation", "test": "test", "ood": "ood"}
+_SPLITS |= {"training": "train", "val": "validation", "valid": "validation"}
+
+
+class Rows(NamedTuple):
+    """One stage's table, and what each row says."""
+
+    table: Table
+    labels: list[int]
+    concepts: list[tuple[Traits, ...]]
+    splits: list[str]
+
+    def of(self, split: str) -> list[int]:
+        return [row for row, own in enumerate(self.splits) if own == split]
+
+
+class ExampleTables:
+    def __init__(self, task: TableTask, settings: ExampleSettings) -> None:
+        self._settings, self._reserved = settings, [task.stage_column] if task.stage_column else []
+        self.warnings: list[Diagnostic] = []
+        stages, tables = zip(*self._tables(task), strict=True)
+        self.perception = perception = Perception(task.knowledge, [s.knowledge for s in stages])
+        self.warnings += perception.doubly_defined()
+        self.inputs = columns.find_inputs(tables[0], perception, task.inputs, self._reserved)
+        self._labellers = {
+            kb: Labeller(perception, kb, settings.limits) for kb in perception.stages
+        }
+        self.stages = [
+            Rows(
+                table,
+                columns.read_labels(table, perception, kb),
+                columns.read_concepts(table, perception),
+                self._splits(table, number),
+            )
+            for number, (table, kb) in enumerate(zip(tables, perception.stages, strict=True), 1)
+        ]
+        self._clashing = [self._clashes(number) for number in range(len(tables))]
+        self.warnings += dict.fromkeys(note for table in tables for note in self._unused(table))
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of each table and, in one, of all the images."""
+        files = {rows.table.file: checksum_of(Path(rows.table.file)) for rows in self.stages}
+        if not self.inputs.are_images:
+            return files
+        named = (zip(*self.inputs.paths(rows.table), strict=True) for rows in self.stages)
+        images = dict(pair for own in named for pair in own)
+        joined = "".join(checksum_of(path, span) for path, span in images.items())
+        return files | {"(images)": hashlib.sha256(joined.encode()).hexdigest()}
+
+    def support(self, limits: Limits) -> Support:
+        """The combinations of those training rows that have all their concepts annotated."""
+        classes: dict[Traits, int] = {}
+        stages = []
+        for number, (rows, kb) in enumerate(zip(self.stages, self.perception.stages, strict=True)):
+            needed = [i for i, s in enumerate(self.perception.concepts) if s.name in kb.symbols]
+            cases = dict.fromkeys(
+                (rows.concepts[row], rows.labels[row]) for row in rows.of("train")
+            )
+            stage = [
+                Combination(
+                    tuple(classes.setdefault(traits, len(classes)) for traits in inputs),
+                    label,
+                    self._labellers[kb].digits(label),
+                )
+                for inputs, label in cases
+                if (inputs, label) not in self._clashing[number]
+                and all(traits[i] != UNKNOWN for traits in inputs for i in needed)
+            ]
+            if not stage:
+                message = f"no training row of stage {number + 1} has all its concepts annotated"
+                raise InputError(message, None, "shortcuts are counted from such rows")
+            stages.append(stage)
+        return Support(self.perception, list(classes), stages, limits)
+
+    def _tables(self, task: TableTask) -> Iterator[tuple[TableStage, Table]]:
+        if task.examples is None or task.stage_column is None:
+            for number, stage in enumerate(task.stage or [TableStage()], 1):
+                if stage.value is not None:
+                    raise InputError(
+                        "a stage's 'value' needs the task's 'examples' and 'stage_column'"
+                    )
+                if (file := stage.examples or task.examples) is None:
+                    raise InputError(
+                        f"stage {number} has no examples", None, 'examples = "rows.csv"'
+                    )
+                yield stage, read_table(file)
+            return
+        table = read_table(task.examples)
+        column = table.column(task.stage_column, None)
+        groups: dict[str, list[int]] = {}
+        for row, cell in enumerate(table.cells(column)):
+            if not cell:
+                raise InputError("this row names no stage", table.span(row, column))
+            groups.setdefault(key(cell), []).append(row)
+        values = list(groups)
+        if is_numeric(table, column):
+            numbers = read_feature(table, column)
+            values.sort(key=lambda value: numbers[groups[value][0]])
+        stages = task.stage or [TableStage(value=value) for value in values]
+        chosen = set()
+        for number, stage in enumerate(stages, 1):
+            if stage.examples:
+                yield stage, read_table(stage.examples)
+            elif (value := key(str(stage.value))) in groups:
+                chosen.add(value)
+                yield stage, table.part(groups[value])
+            else:
+                message = f"stage {number} needs a 'value' of the column '{task.stage_column}'"
+                raise InputError(message, None, f"it has {listing(values, 20)}")
+        if left := [value for value in values if value not in chosen]:
+            message = f"no stage has the rows whose '{task.stage_column}' is {listing(left)}"
+            self.warnings.append(warning(message, table.span(groups[left[0]][0], column)))
+
+    def _splits(self, table: Table, stage: int) -> list[str]:
+        """What the table does not state is drawn: first the test rows, then the validation rows."""
+        settings, column = self._settings, table.find("split")
+        splits = ["train"] * len(table.rows)
+        for row, cell in enumerate(() if column is None else table.cells(column)):
+            if column is not None and key(cell) not in _SPLITS:
+                message = f"a split is 'train', 'validation', 'test' or 'ood', not '{cell}'"
+                raise InputError(message, table.span(row, column))
+            splits[row] = _SPLITS[key(cell)]
+        # By content, so that a row that several stages share is held out of them all.
+        contents = self.inputs.contents(table)
+        for split in dict.fromkeys(("test", settings.split)):
+            if split not in splits:
+                free = {
+                    row: random.Random(f"{settings.split_seed}/{split}/{contents[row]}").random()
+                    for row, own in enumerate(splits)
+                    if own == "train"
+                }
+                bound = max(settings.holdout, min(free.values(), default=0))
+                for row in (row for row, draw in free.items() if draw <= bound):
+                    splits[row] = split
+        if "train" not in splits:
+            raise InputError(f"stage {stage} has too few rows to train on some and hold some out")
+        return splits
+
+    def _clashes(self, stage: int) -> set[tuple[tuple[Traits, ...], int]]:
+        """The pairs of annotations and labels that the rules forbid."""
+        rows, labeller = self.stages[stage], self._labellers[self.perception.stages[stage]]
+        cases = list(zip(rows.concepts, rows.labels, strict=True))
+        for label in dict.fromkeys(rows.labels):
+            if not labeller.allows((), label):
+                span = rows.table.span(rows.labels.index(label), 0)
+                raise InputError(f"the rules of stage {stage + 1} never give this label", span)
+        clashing = {case for case in set(cases) if not labeller.allows(*case)}
+        if wrong := [row for row, case in enumerate(cases) if case in clashing]:
+            message = (
+                f"the rules of stage {stage + 1} forbid the label of {len(wrong)} annotated rows"
+            )
+            self.warnings.append(warning(message, rows.table.span(wrong[0], 0)))
+        return clashing
+
+    def _unused(self, table: Table) -> Iterator[Diagnostic]:
+        used = {*map(table.find, (*columns.BOOKKEEPING, *self._reserved, *self.inputs.titles))}
+        used |= columns.columns_of_symbols(table, self.perception)
+        if unused := [t for column, t in enumerate(table.header) if t and column not in used]:
+            message = f"these columns of '{table.file}' are not used: {listing(unused, 20)}"
+            concept, name = self.perception.concepts[0].name, self.perception.inputs[0]
+            yield warning(message, None, f"a column of annotations is named like {concept}({name})")

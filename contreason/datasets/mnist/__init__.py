@@ -1,0 +1,1 @@
+"""The kind `images`: examples put together from MNIST digits."""

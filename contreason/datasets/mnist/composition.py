@@ -1,0 +1,53 @@
+"""Examples put together from single images. The knowledge gives their labels and stages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor
+
+from contreason.concepts.examples import Benchmark, EvaluationSet, Examples
+from contreason.concepts.shortcut_analysis.catalogue import Catalogue
+from contreason.concepts.shortcut_analysis.combinations import Combination
+from contreason.datasets.mnist.pools import Pool
+from contreason.diagnostics import InputError
+from contreason.settings.concept_tasks import ImageTask
+
+MAX_EXAMPLES = 1_000_000
+
+
+def compose(
+    task: ImageTask, support: Catalogue, pools: Mapping[str, Pool], split: str, seed: int
+) -> Benchmark:
+    """Each combination of classes that a stage holds gets the same number of examples."""
+    if (classes := int(pools["train"].classes.max()) + 1) != len(support.traits):
+        raise InputError(f"the task must give each concept a value for each of {classes} classes")
+    unseen = support.unseen if task.out_of_distribution else []
+    held, counts = sum(map(len, support.stages)), task.examples
+    if held * counts.train + (held + len(unseen)) * getattr(counts, split) > MAX_EXAMPLES:
+        raise InputError(f"this task would have more than {MAX_EXAMPLES:,} examples")
+    generator, traits = torch.Generator().manual_seed(seed), torch.tensor(support.traits)
+
+    def examples(combinations: Sequence[Combination], stage: int, name: str) -> Examples:
+        rows = torch.arange(len(combinations)).repeat_interleave(getattr(counts, name))
+        chosen = torch.tensor([combination.classes for combination in combinations])[rows]
+        labels = torch.tensor([combination.label for combination in combinations])[rows]
+        images = _draw(pools[name], chosen, generator)
+        return Examples(images, labels, traits[chosen], torch.full_like(rows, stage))
+
+    return Benchmark(
+        [examples(own, stage, "train") for stage, own in enumerate(support.stages)],
+        [EvaluationSet(examples(own, stage, split)) for stage, own in enumerate(support.stages)],
+        {"ood": EvaluationSet(examples(unseen, len(support.stages) - 1, split))} if unseen else {},
+    )
+
+
+def _draw(pool: Pool, classes: Tensor, generator: torch.Generator) -> Tensor:
+    """No image is used twice before every image of its class has been used once."""
+    rows = torch.empty_like(classes)
+    for value in classes.unique():  # type: ignore[no-untyped-call]
+        wanted, own = classes == value, (pool.classes == value).nonzero().flatten()
+        turns = torch.randperm(int(wanted.sum()), generator=generator) % len(own)
+        rows[wanted] = own[torch.randperm(len(own), generator=generator)][turns]
+    return pool.images[rows]

@@ -1,0 +1,1 @@
+"""Runs of tasks, one at a time or as sweeps."""

@@ -1,0 +1,246 @@
+"""Strategies × curricula × settings × seeds, each run a cell that is kept once it has finished."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from contreason.datasets.folders import SAMPLE
+from contreason.diagnostics import Diagnostic, InputError, listing, suggest
+from contreason.experiments import workers
+from contreason.experiments.tidy import TIDY, tidy_csv
+from contreason.experiments.trials import Trial
+from contreason.settings.task_files import read_task
+from contreason.storage import documents
+from contreason.storage.files import write_files
+from contreason.storage.folders import MANIFEST, RESULTS, require_writable
+from contreason.storage.results import Failure, Result, Results, finished, stored_results
+
+if TYPE_CHECKING:
+    from contreason.training.loop import Callback
+
+MAX_CELLS = 10_000
+Grid = Mapping[str, Sequence[Any]]
+
+
+class Observer:
+    """Is told how a sweep goes."""
+
+    def warn(self, warnings: Sequence[Diagnostic]) -> None:
+        """Before any training."""
+
+    def start(self, name: str, left: int) -> Callback | None:
+        """A cell starts in this process, with `left` to run in all. May give its callback."""
+        return None
+
+    def count(self, done: int, total: int) -> None:
+        """Of the cells that run in other processes."""
+
+
+class _Point(NamedTuple):
+    strategy: str
+    curriculum: str | None
+    varied: dict[str, Any]
+
+    def name(self, seed: object) -> str:
+        title = Path(self.curriculum).stem if self.curriculum else self.strategy
+        text = "-".join([title, *(f"{key}={value}" for key, value in self.varied.items())])
+        safe = re.sub(r"[^\w.+=-]", "_", text)[:80]
+        mark = "" if safe == text else f"-{documents.checksum(text.encode())[:6]}"
+        return f"{safe}{mark}-seed-{seed}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep:
+    """`vary` has the values to run of each setting; of those in `choose`, only the best is run.
+
+    The best is the one with the highest metric `by`, on validation data at the first seed.
+    """
+
+    task: str | Path
+    strategies: Sequence[str] = ()
+    curricula: Sequence[str | Path] = ()
+    seeds: int = 1
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    vary: Grid = field(default_factory=dict)
+    choose: Grid = field(default_factory=dict)
+    by: str | None = None
+    preset: str | None = None
+    data: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        lists = {"strategies": self.strategies, "curricula": self.curricula}
+        for name, values in (*lists.items(), *self.vary.items(), *self.choose.items()):
+            if isinstance(values, str) or not isinstance(values, Sized):
+                raise InputError(f"'{name}' takes a list, such as [{values!r}]")
+        if not isinstance(self.seeds, int):
+            raise InputError("'seeds' is how many to run", None, "the setting 'seed' is the first")
+
+    def run(
+        self,
+        out: str | Path,
+        *,
+        jobs: int = 1,
+        threads: int | None = None,
+        cluster: str | None = None,
+        overwrite: bool = False,
+        observer: Observer | None = None,
+    ) -> Results:
+        """Runs the cells that `out` lacks, `jobs` at a time or on the Dask `cluster`.
+
+        A cell that fails is listed under `failed`, and the others go on.
+        """
+        if cluster and jobs > 1:
+            raise InputError("give either --jobs or --cluster; a cluster has its own workers")
+        observer = observer or Observer()
+        if jobs > 1 or cluster:
+            threads = threads or 1
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        jobs = max(1, min(jobs, (cores or 1) // (threads or 1)))
+
+        def execute(cells: Sequence[workers.Cell]) -> Iterator[workers.Outcome]:
+            if cells and (cluster or min(jobs, len(cells)) > 1):
+                observer.count(0, len(cells))
+                away = (
+                    workers.on_cluster(cells, cluster)
+                    if cluster
+                    else workers.in_processes(cells, jobs)
+                )
+                for done, outcome in enumerate(away, 1):
+                    observer.count(done, len(cells))
+                    yield outcome
+            else:
+                for done, cell in enumerate(cells):
+                    yield cell, workers.attempt(cell, observer.start(cell.name, len(cells) - done))
+
+        sweep = _with_full_paths(self) if cluster else self
+        return _Campaign(sweep, Path(out), threads, overwrite, execute).run(observer)
+
+
+class _Campaign:
+    def __init__(
+        self,
+        sweep: Sweep,
+        out: Path,
+        threads: int | None,
+        overwrite: bool,
+        execute: Callable[[Sequence[workers.Cell]], Iterator[workers.Outcome]],
+    ) -> None:
+        self._sweep, self._out, self._execute = sweep, out, execute
+        self._threads, self._overwrite = threads, overwrite
+        self._task = task = read_task(sweep.task)
+        self._found: dict[str, Result | Failure | None] = {}
+        self._skipped = 0
+        for name in sweep.vary.keys() & sweep.choose.keys():
+            raise InputError(f"'{name}' is both swept and chosen")
+        for name in {"seed", "curriculum", "strategy"} & {*sweep.vary, *sweep.choose}:
+            raise InputError(f"'{name}' has its own flag, and is no setting to sweep or choose")
+        if "split" in sweep.choose or (sweep.by or "").endswith("_held_out"):
+            raise InputError("a choice must not see the test data")
+        given = [sweep.settings["curriculum"]] if "curriculum" in sweep.settings else []
+        strategies = dict.fromkeys(sweep.strategies or task.default_strategies)
+        curricula = dict.fromkeys(map(str, sweep.curricula or given or task.curricula)) or {None}
+        axes = [len(strategies), len(curricula), *map(len, sweep.vary.values())]
+        tried = prod(map(len, sweep.choose.values()))
+        if prod(axes) * (sweep.seeds + tried) > MAX_CELLS:
+            raise InputError(f"a sweep has at most {MAX_CELLS:,} runs")
+        every = product(strategies, curricula, _combinations(sweep.vary))
+        self._points = [_Point(*own) for own in every]
+        if not (self._points and tried and sweep.seeds > 0):
+            raise InputError("this sweep has no runs: each setting needs a value, and it a seed")
+        if len({point.name(0) for point in self._points}) < len(self._points):
+            raise InputError("two runs of this sweep have one name", None, "rename a curriculum")
+        self._first = self._trial(self._points[0], {})
+        self._seeds = range(self._first.settings.seed, self._first.settings.seed + sweep.seeds)
+
+    def run(self, observer: Observer) -> Results:
+        require_writable(self._out)
+        if (self._out / MANIFEST).exists():
+            raise InputError(f"'{self._out}' already holds a run", None, "choose another folder")
+        observer.warn(self._first.warnings())
+        points = self._chosen() if self._sweep.choose else self._points
+        self._run_cells([(point, seed) for point in points for seed in self._seeds], "", {})
+        return self._results()
+
+    def _chosen(self) -> list[_Point]:
+        metric, seed = self._sweep.by or self._task.chief_metric, self._seeds[0]
+        rivals = [
+            [p._replace(varied=p.varied | own) for own in _combinations(self._sweep.choose)]
+            for p in self._points
+        ]
+        cells = [(point, seed) for own in rivals for point in own]
+        self._run_cells(cells, "validation/", self._task.validating)
+        chosen = []
+        for own in rivals:
+            found = ((point, self._found[f"validation/{point.name(seed)}"]) for point in own)
+            scored = [(point, r.metrics) for point, r in found if isinstance(r, Result)]
+            for _, metrics in (pair for pair in scored if metric not in pair[1]):
+                hint = suggest(metric, metrics) or f"it has {listing(metrics, 20)}"
+                raise InputError(f"this task has no metric '{metric}' to choose by", None, hint)
+            chosen += [max(scored, key=lambda pair: pair[1][metric])[0]] if scored else []
+        return chosen
+
+    def _run_cells(
+        self, wanted: Sequence[tuple[_Point, int]], within: str, settings: Mapping[str, Any]
+    ) -> None:
+        sweep, cells, varied = self._sweep, [], {}
+        for point, seed in wanted:
+            name, further = within + point.name(seed), {**settings, "seed": seed}
+            recipe = self._trial(point, further).recipe(self._first.checksums)
+            earlier = None if self._overwrite else finished(self._out / name, recipe)
+            self._found[name] = earlier and replace(earlier, varied=point.varied, run=name)
+            self._skipped += earlier is not None
+            if earlier is None:
+                arguments = {**sweep.settings, **point.varied, **further}
+                arguments |= {"task": sweep.task, "preset": sweep.preset, "data": sweep.data}
+                arguments |= {"strategy": point.strategy, "curriculum": point.curriculum}
+                arguments["overwrite"], varied[name] = self._overwrite, point.varied
+                cells.append(workers.Cell(name, self._out / name, self._threads, arguments))
+        for cell, outcome in self._execute(cells):
+            if isinstance(outcome, Result):
+                outcome = replace(outcome, varied=varied[cell.name], run=cell.name)
+            self._found[cell.name] = outcome
+            self._write()
+        self._write()
+
+    def _trial(self, point: _Point, further: Mapping[str, Any]) -> Trial:
+        sweep = self._sweep
+        given = {**sweep.settings, **point.varied, **further}
+        return Trial(self._task, point.strategy, point.curriculum, sweep.preset, sweep.data, given)
+
+    def _results(self) -> Results:
+        done = {name: own for name, own in self._found.items() if isinstance(own, Result)}
+        return Results(
+            self._task.description,
+            [own for name, own in done.items() if "/" not in name],
+            [own for name, own in done.items() if "/" in name],
+            [own for own in self._found.values() if isinstance(own, Failure)],
+            self._skipped,
+        )
+
+    def _write(self) -> None:
+        if (results := self._results()).runs or results.validation:
+            tidy = tidy_csv(results).encode()
+            write_files({self._out / TIDY: tidy, self._out / RESULTS: stored_results(results)})
+
+
+def _combinations(grid: Grid) -> list[dict[str, Any]]:
+    every = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    return list({repr(own): own for own in every}.values())
+
+
+def _with_full_paths(sweep: Sweep) -> Sweep:
+    """A cluster's workers have another current folder. Bundled names stay, for their own copy."""
+
+    def full(name: str | Path) -> str:
+        found = (path for path in (Path(name), Path(f"{name}.toml")) if path.is_file())
+        return str(next(map(Path.resolve, found), name))
+
+    data = sweep.data if sweep.data in (None, SAMPLE) else Path(sweep.data or "").resolve()
+    return replace(sweep, task=full(sweep.task), curricula=[*map(full, sweep.curricula)], data=data)

@@ -1,0 +1,1 @@
+"""Files to a knowledge base: includes, domains, symbols and typed statements."""

@@ -1,0 +1,206 @@
+"""Puts a knowledge base together from its layers: the first file, then each one taught later."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from contreason.diagnostics import Faults, InputError
+from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
+from contreason.knowledge.crisp import stated_literals
+from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.inference import constants_in, infer_predicates
+from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.sources import Layer, Reader
+from contreason.knowledge.loading.symbols import declare
+from contreason.knowledge.loading.wording import doubtful_wording
+from contreason.knowledge.shapes import shape_of
+from contreason.language import syntax as ast
+from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration
+from contreason.language.parser import parse_formula
+
+GENERIC_INDIVIDUAL = "someone"
+
+
+def load(path: str | Path) -> KnowledgeBase:
+    """Reads a `.fol` file, or a bundled one by name. Raises `InputError` with every fault."""
+    return assemble([Reader.of_file(path)])
+
+
+def parse(text: str) -> KnowledgeBase:
+    """Reads `.fol` text. Paths in it are relative to the current folder."""
+    return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False)])
+
+
+def as_knowledge(source: KnowledgeBase | str | Path) -> KnowledgeBase:
+    return source if isinstance(source, KnowledgeBase) else load(source)
+
+
+def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
+    """A formula, or the name of a query."""
+    named = {query.name: query.formula for query in kb.queries if query.name not in kb.symbols}
+    if text.strip() in named:
+        return named[text.strip()]
+    faults = Faults()
+    formula = Resolver(kb, faults).closed(parse_formula(text))
+    faults.raise_any()
+    return formula
+
+
+def assemble(
+    readers: Sequence[Reader], features: Mapping[str, Sequence[str]] | None = None
+) -> KnowledgeBase:
+    """`features` names the feature columns of the sorts that a saved run has fixed."""
+    faults = Faults()
+    layers = [reader.items(faults, readers[:number]) for number, reader in enumerate(readers)]
+    # A declaration that did not parse must not make each use of its names an error too.
+    unread = {
+        word for fault in faults.found if fault.span for word in _declared_in(fault.span.text)
+    }
+    domains = Domains(faults, features or {})
+    for items, reader in zip(layers, readers, strict=True):
+        domains.add_layer(items, reader)
+    inferred = [] if unread else _statements_without_declarations(layers)
+    if inferred and not any(isinstance(item, DomainDeclaration) for item in layers[0]):
+        _add_implicit_domain(domains, inferred, layers)
+    domains.failed |= unread
+    kb = KnowledgeBase(domains.sorts, domains.finish(), {})
+    symbols: dict[str, Symbol] = {}
+    failed = domains.failed | domains.subdomain_names
+    for items, reader in zip(layers, readers, strict=True):
+        for item in items:
+            if isinstance(item, SymbolDeclaration):
+                failed.add(item.name)
+                with faults:
+                    symbols[item.name] = declare(item, symbols.get(item.name), domains, reader)
+    if not domains.failed:
+        symbols = infer_predicates(inferred, failed, kb.sorts, kb.domains, faults) | symbols
+    elif inferred:
+        faults.raise_any()
+    kb = replace(kb, symbols=symbols)
+    statements, newest = _resolve(kb, layers, Resolver(kb, faults, failed), faults)
+    faults.raise_any()
+    written = [item for item in layers[-1] if isinstance(item, ast.Statement)]
+    return replace(
+        kb,
+        symbols=_with_fixed_facts(kb, statements),
+        statements=(*statements, *_closed_world_rules(kb, statements)),
+        layers=tuple(reader.layer for reader in readers),
+        notes=(*dict.fromkeys(domains.notes), *doubtful_wording(kb, written)),
+        newest=newest,
+    )
+
+
+def _declared_in(line: str) -> list[str]:
+    words = "".join(char if char.isalnum() or char in "_'" else " " for char in line).split()
+    keywords = ("domain", "predicate", "concept", "label", "fixed", "closed", "include")
+    return words if words and words[0] in keywords else []
+
+
+def _statements_without_declarations(layers: list[list[Item]]) -> list[ast.Statement]:
+    statements: list[ast.Statement] = []
+    for items in layers:
+        if any(isinstance(item, SymbolDeclaration) and item.kind == "predicate" for item in items):
+            break
+        statements += [item for item in items if isinstance(item, ast.Statement)]
+    return statements
+
+
+def _add_implicit_domain(
+    domains: Domains, statements: list[ast.Statement], layers: list[list[Item]]
+) -> None:
+    """A first file with no constants keeps its generic individual when later files name some."""
+    taken = {name for sort in domains.sorts.values() for name in sort.individuals}
+    for item in (item for items in layers for item in items):
+        if isinstance(item, SymbolDeclaration):
+            named = item.values if isinstance(item.values, tuple) else ()
+            taken |= {item.name, *(value for value in named if isinstance(value, str))}
+    first = [item for item in layers[0] if isinstance(item, ast.Statement)]
+    names = constants_in(first, taken) or [GENERIC_INDIVIDUAL]
+    domains.add_implicit([*names, *constants_in(statements, taken)])
+
+
+def _resolve(
+    kb: KnowledgeBase, layers: list[list[Item]], resolver: Resolver, faults: Faults
+) -> tuple[list[ast.Statement], frozenset[str]]:
+    """All statements, and the last layer's names. A later layer's replaces one of its name."""
+    statements: dict[str, ast.Statement] = {}
+    for items in layers:
+        written = [item for item in items if isinstance(item, ast.Statement)]
+        titles: dict[str, ast.Statement] = {}
+        for item in written:
+            if not item.unnamed and (first := titles.setdefault(item.name, item)) is not item:
+                faults.add(f"the name '{item.name}' is already used at {first.span}", item.span)
+        earlier = {replace(old, name=""): name for name, old in statements.items() if old.unnamed}
+        repeats: Counter[str] = Counter()
+        newest = set()
+        for item in written:
+            formula = resolver.closed(item.formula, quantify=item.kind != "fact")
+            statement = replace(item, formula=formula)
+            with faults:
+                _check_probability(kb, statement)
+            if item.unnamed:
+                name = earlier.pop(replace(statement, name=""), None) if earlier else None
+                while name is None or (name in titles):
+                    repeats[item.name] += 1
+                    name = (
+                        f"{item.name}_{repeats[item.name]}" if repeats[item.name] > 1 else item.name
+                    )
+                    name = None if name in statements else name
+                statement = replace(statement, name=name) if name != item.name else statement
+            statements.pop(statement.name, None)
+            statements[statement.name] = statement
+            newest.add(statement.name)
+    return list(statements.values()), frozenset(newest)
+
+
+def _check_probability(kb: KnowledgeBase, fact: ast.Statement) -> None:
+    if fact.probability is None:
+        return
+    for node in ast.walk(fact.formula):
+        if isinstance(node, ast.Atom) and kb.symbols[node.symbol].fixed:
+            raise InputError(f"'{node.symbol}' is fixed, so it takes no probability", node.span)
+
+
+def _with_fixed_facts(kb: KnowledgeBase, statements: list[ast.Statement]) -> dict[str, Symbol]:
+    """A fixed predicate is true exactly where its table or a fact says so."""
+    true_for: dict[str, set[Individuals]] = {
+        name: set(symbol.true_for)
+        for name, symbol in kb.symbols.items()
+        if symbol.true_for is not None
+    }
+    for statement in statements if true_for else ():
+        shape = shape_of(statement.formula)
+        states_fixed = any(
+            isinstance(node, ast.Atom) and node.symbol in true_for
+            for node in ast.walk(shape.conclusion)
+        )
+        if states_fixed and shape.condition == ast.Truth(True):
+            for symbol, individuals, sign in stated_literals(kb, statement):
+                if symbol in true_for and sign:
+                    true_for[symbol].add(individuals)
+    return {
+        name: replace(symbol, true_for=frozenset(true_for[name])) if symbol.fixed else symbol
+        for name, symbol in kb.symbols.items()
+    }
+
+
+def _closed_world_rules(kb: KnowledgeBase, statements: list[ast.Statement]) -> list[ast.Statement]:
+    rules = []
+    taken = {statement.name for statement in statements}
+    for symbol in kb.symbols.values():
+        if not symbol.closed:
+            continue
+        bindings = tuple(ast.Binding(f"x{i}", domain) for i, domain in enumerate(symbol.domains, 1))
+        formula: ast.Formula = ast.Not(
+            ast.Atom(symbol.name, tuple(ast.Variable(binding.name) for binding in bindings))
+        )
+        if bindings:
+            formula = ast.Quantified("forall", bindings, formula)
+        name = f"closed_{symbol.name}"
+        while name in taken:
+            name += "_"
+        rules.append(ast.Statement("closed", name, formula, span=symbol.span))
+    return rules

@@ -1,0 +1,280 @@
+"""Domain declarations to sorts and subdomains. A later layer may add individuals to a domain."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+
+from contreason.diagnostics import (
+    Diagnostic,
+    Faults,
+    InputError,
+    Span,
+    listing,
+    suggest,
+    warning,
+)
+from contreason.knowledge.base import Domain, Sort
+from contreason.knowledge.loading.sources import Reader
+from contreason.language import syntax as ast
+from contreason.language.declarations import DomainDeclaration, InputDeclaration, Item
+from contreason.tables.conditions import columns_read, doubts, matching_rows
+from contreason.tables.folders import pictures_in
+from contreason.tables.numbers import is_numeric, is_partly_numeric, read_feature
+from contreason.tables.table import Table, key
+
+_NOT_FEATURES = {"id", "name", "split", ""}
+_SPLITS = {"train": False, "test": True}
+
+
+class AlreadyReportedError(InputError):
+    """Raised on using a name whose declaration failed, which would only repeat that error."""
+
+    def __init__(self) -> None:
+        super().__init__(())
+
+
+class Domains:
+    def __init__(self, faults: Faults, features: Mapping[str, Sequence[str]]) -> None:
+        self.sorts: dict[str, Sort] = {}
+        self.notes: list[Diagnostic] = []
+        self.failed: set[str] = set()
+        self._faults, self._frozen_features = faults, features
+        self._subsets: dict[str, DomainDeclaration] = {}
+        self._domains: dict[str, Domain] = {}
+
+    def add_layer(self, items: list[Item], reader: Reader) -> None:
+        declared: dict[object, DomainDeclaration] = {}
+        for item in (item for item in items if isinstance(item, DomainDeclaration)):
+            # Another file may add a table's rows to a domain.
+            place = (item.name, item.span.file) if item.path and item.span else item.name
+            if declared.setdefault(place, item) != item:
+                first = declared[place].span
+                self._faults.add(f"'{item.name}' is already declared at {first}", item.span)
+        self._subsets.update({d.name: d for d in declared.values() if d.parent})
+        # Larger domains first, so that a list of known names is seen to be a subdomain.
+        roots = [declaration for declaration in declared.values() if not declaration.parent]
+        for declaration in sorted(roots, key=lambda d: (d.path is None, -len(d.individuals or ()))):
+            self.failed.add(declaration.name)
+            with self._faults:
+                self._add_root(declaration, items, reader)
+                self.failed.remove(declaration.name)
+        for given in (item for item in items if isinstance(item, InputDeclaration)):
+            with self._faults:
+                self._add_input(given)
+
+    def add_names(self, name: str, individuals: Sequence[str], span: Span | None = None) -> None:
+        sort = self.sorts.get(name, Sort(name, "names", (), span=span))
+        self.sorts[name] = replace(
+            sort, individuals=tuple(dict.fromkeys([*sort.individuals, *individuals]))
+        )
+
+    def add_implicit(self, constants: Sequence[str]) -> None:
+        listed = self.sorts.pop(ast.IMPLICIT_DOMAIN, None)
+        self.add_names(ast.IMPLICIT_DOMAIN, [*constants, *(listed.individuals if listed else ())])
+
+    @property
+    def subdomain_names(self) -> set[str]:
+        return set(self._subsets)
+
+    def finish(self) -> dict[str, Domain]:
+        for name, sort in self.sorts.items():
+            self._domains[name] = Domain(name, name, range(len(sort)), sort.span)
+        for name, declaration in self._subsets.items():
+            with self._faults:
+                if name in self.sorts:
+                    raise InputError(f"'{name}' is already a root domain", declaration.span)
+                self._subdomain(name, [])
+        return self._domains
+
+    def get(self, name: str, span: Span | None) -> Domain:
+        if name in self._domains:
+            return self._domains[name]
+        if name in self.failed or name in self._subsets:
+            raise AlreadyReportedError
+        hint = (
+            suggest(name, [*self.sorts, *self._subsets]) or f"declare it: domain {name} = {{...}}"
+        )
+        raise InputError(f"unknown domain '{name}'", span, hint)
+
+    def rows_where(self, domain: Domain, condition: ast.Formula) -> list[int]:
+        """A table that lacks the columns adds no rows, as long as another table has them."""
+        sort = self.sorts[domain.sort]
+        if sort.source == "inputs":
+            message = f"'{domain.name}' has no table for 'where' to read"
+            raise InputError(message, condition.span)
+        tables = sort.tables or (_table_of_names(sort),)
+        wanted = columns_read(condition)
+        usable = [all(table.find(column) is not None for column in wanted) for table in tables]
+        picked: list[bool] = []
+        for table, has_columns in zip(tables, usable, strict=True):
+            skip = any(usable) and not has_columns
+            if skip and table.rows:
+                lacking = listing(column for column in sorted(wanted) if table.find(column) is None)
+                message = f"'{table.file}' has no column {lacking}, so none of its rows meets this"
+                hint = "rules about the rest then cover them; to score rows only, use 'predict'"
+                self.notes.append(warning(message, condition.span, hint))
+            picked += [False] * len(table.rows) if skip else matching_rows(table, condition)
+        self.notes += doubts(list(compress(tables, usable)), condition)
+        return [index for index in domain.members if picked[index]]
+
+    def _add_root(self, declaration: DomainDeclaration, items: list[Item], reader: Reader) -> None:
+        name = declaration.name
+        listed = declaration.individuals is not None
+        source = "table" if declaration.path else "names" if listed else "inputs"
+        if name in self.sorts and self.sorts[name].source != source:
+            message = f"'{name}' cannot mix rows, listed names and inputs"
+            raise InputError(
+                message, declaration.span, f"it is declared at {self.sorts[name].span}"
+            )
+        if declaration.path:
+            self._add_table(declaration, reader.table(declaration.path), items)
+        elif declaration.individuals is None:
+            self.sorts.setdefault(name, Sort(name, "inputs", (), span=declaration.span))
+        elif name in self._subsets or (name not in self.sorts and self._owner(declaration)):
+            earlier = self._subsets.get(name, declaration).individuals or ()
+            self._subsets[name] = replace(
+                declaration, individuals=earlier + declaration.individuals
+            )
+        else:
+            self.add_names(name, [n.text for n in declaration.individuals], declaration.span)
+
+    def _owner(self, declaration: DomainDeclaration) -> Sort | None:
+        """The sort that already has all the listed names. Numbers belong to no one sort."""
+        names = [name.text for name in declaration.individuals or ()]
+        if all(name.lstrip("-").isdigit() for name in names):
+            return None
+        owners = (s for s in self.sorts.values() if all(name in s.rows_named for name in names))
+        return next(owners, None)
+
+    def _add_input(self, declaration: InputDeclaration) -> None:
+        domain = declaration.domain
+        if domain.text not in self.sorts:
+            self.get(domain.text, domain.span)
+        if self.sorts[domain.text].source != "inputs":
+            hint = f"write 'domain {domain.text}' with no source"
+            raise InputError(f"'{domain.text}' has its own individuals", domain.span, hint)
+        self.add_names(domain.text, [declaration.name])
+
+    def _add_table(self, declaration: DomainDeclaration, table: Table, items: list[Item]) -> None:
+        name = declaration.name
+        sort = self.sorts.get(name)
+        if sort is None:
+            features = self._features(declaration, table, items)
+            sort = Sort(name, "table", (), features, ((),) * len(features), span=declaration.span)
+        self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
+        if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
+            message = (
+                f"these rows are added beside earlier ones of their names: {listing(repeated)}"
+            )
+            self.notes.append(warning(message, declaration.span, "a row cannot be replaced"))
+
+    def _features(
+        self, declaration: DomainDeclaration, table: Table, items: list[Item]
+    ) -> tuple[str, ...]:
+        if table.lists_images:
+            if declaration.features:
+                raise InputError("a folder of images has no feature columns", declaration.span)
+            return ()
+        if declaration.name in self._frozen_features:
+            return tuple(self._frozen_features[declaration.name])
+        if declaration.features:
+            columns = [table.column(name.text, name.span) for name in declaration.features]
+            return tuple(table.header[column] for column in dict.fromkeys(columns))
+        excluded = _NOT_FEATURES | self._columns_in_conditions(declaration.name, items)
+        features = []
+        for column, title in enumerate(table.header):
+            if key(title) in excluded:
+                continue
+            if is_numeric(table, column):
+                features.append(title)
+            elif is_partly_numeric(table, column):
+                message = f"'{title}' is no feature, since most of its cells are not plain numbers"
+                hint = 'correct them, or list the columns to use: from "file.csv" features (a, b)'
+                self.notes.append(warning(message, table.span(0, column), hint))
+        return tuple(features)
+
+    def _columns_in_conditions(self, sort: str, items: list[Item]) -> set[str]:
+        columns: set[str] = set()
+        for item in items:
+            if (condition := getattr(item, "condition", None)) is None:
+                continue
+            parents = getattr(item, "domains", None) or [getattr(item, "parent", None)]
+            name, seen = parents[0] and parents[0].text, set()
+            while name in self._subsets and name not in seen:
+                seen.add(name)
+                parent = self._subsets[name].parent
+                name = parent.text if parent else sort
+            if name == sort:
+                columns |= columns_read(condition)
+        return columns
+
+    def _subdomain(self, name: str, chain: list[str]) -> Domain:
+        if name in self._domains:
+            return self._domains[name]
+        declaration = self._subsets[name]
+        if name in chain:
+            raise InputError(f"'{name}' is defined in terms of itself", declaration.span)
+        members: Sequence[int]
+        if declaration.parent is None:
+            sort = self._owner(declaration)
+            if sort is None:
+                raise InputError(f"the members of '{name}' are not of one domain", declaration.span)
+            names = declaration.individuals or ()
+            members = sorted({row for n in names for row in sort.rows_named[n.text]})
+        else:
+            if declaration.parent.text in self._subsets:
+                self._subdomain(declaration.parent.text, [*chain, name])
+            parent = self.get(declaration.parent.text, declaration.parent.span)
+            sort, members = self.sorts[parent.sort], parent.members
+            if declaration.condition is not None:
+                members = self.rows_where(parent, declaration.condition)
+        if not members:
+            message = f"the subdomain '{name}' is empty, so rules about it teach nothing"
+            self.notes.append(warning(message, declaration.span))
+        self._domains[name] = Domain(name, sort.name, tuple(members), declaration.span)
+        return self._domains[name]
+
+
+def with_rows(sort: Sort, table: Table, span: Span | None) -> Sort:
+    """`sort` with the table's rows as further individuals."""
+    if sort.tables and table.lists_images != sort.tables[0].lists_images:
+        raise InputError(f"'{sort.name}' cannot mix images and rows of a table", span)
+    faults = Faults()
+    columns = []
+    for feature, earlier in zip(sort.features, sort.columns, strict=True):
+        with faults:
+            columns.append([*earlier, *read_feature(table, table.column(feature, span))])
+    faults.raise_any()
+    naming = table.find("id", "name")
+    names = [""] * len(table.rows) if naming is None else table.cells(naming)
+    return replace(
+        sort,
+        individuals=(*sort.individuals, *names),
+        columns=tuple(columns),
+        held_out=(*sort.held_out, *_held_out(table)),
+        tables=(*sort.tables, table),
+        images=(*sort.images, *(pictures_in(table) if table.lists_images else ())),
+    )
+
+
+def _held_out(table: Table) -> list[bool | None]:
+    column = table.find("split")
+    if column is None:
+        return [None] * len(table.rows)
+    for row, cell in enumerate(table.cells(column)):
+        if key(cell) not in _SPLITS:
+            raise InputError(f"a split is 'train' or 'test', not '{cell}'", table.span(row, column))
+    return [_SPLITS[key(cell)] for cell in table.cells(column)]
+
+
+def _unseen_rows(table: Table, sort: Sort) -> Table:
+    """Teaching a table again, perhaps grown, adds only the rows that are new."""
+    seen = {row for old in sort.tables if old.header == table.header for row in old.rows}
+    return table.part([index for index, row in enumerate(table.rows) if row not in seen])
+
+
+def _table_of_names(sort: Sort) -> Table:
+    rows = tuple((name,) for name in sort.individuals)
+    return Table(sort.name, ("name",), rows, (1,) * len(rows))

@@ -1,0 +1,321 @@
+"""Gives every name in a formula its meaning, and checks the types."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from contreason.diagnostics import Faults, InputError, Span, listing, suggest
+from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
+from contreason.knowledge.loading.domains import AlreadyReportedError
+from contreason.knowledge.loading.inference import looks_like_variable
+from contreason.language import syntax as ast
+from contreason.language.printer import show
+
+MAX_VARIABLES = 32
+Scope = Mapping[str, Domain]
+
+
+class Resolver:
+    """`failed` holds names whose declarations have errors; their uses add none."""
+
+    def __init__(self, kb: KnowledgeBase, faults: Faults, failed: Collection[str] = ()) -> None:
+        self._kb, self._faults, self._failed = kb, faults, failed
+        self._values = {
+            value
+            for symbol in kb.symbols.values()
+            if isinstance(symbol.values, tuple)
+            for value in symbol.values
+        }
+
+    def closed(self, formula: ast.Formula, *, quantify: bool = True) -> ast.Formula:
+        """The typed formula. With `quantify`, free variables such as `X` become universal."""
+        free: dict[str, Span | None] = {}
+        for name in self._free_names(formula, frozenset()) if quantify else ():
+            free.setdefault(name.text, name.span)
+        if free:
+            bindings = tuple(ast.Binding(name, span=span) for name, span in free.items())
+            formula = ast.Quantified("forall", bindings, formula, span=formula.span)
+        return self._formula(formula, {})
+
+    def _free_names(self, tree: ast.Tree, bound: frozenset[str]) -> Iterator[ast.Name]:
+        if isinstance(tree, ast.Quantified):
+            bound |= {binding.name for binding in tree.bindings}
+        elif isinstance(tree, ast.Name) and tree.text not in bound and self._is_variable(tree.text):
+            yield tree
+        for child in ast.children(tree):
+            yield from self._free_names(child, bound)
+
+    def _is_variable(self, name: str) -> bool:
+        symbol = self._kb.symbols.get(name)
+        sorts = (sort for sort in self._kb.sorts.values() if sort.name != ast.IMPLICIT_DOMAIN)
+        return looks_like_variable(name) and not (
+            name in self._values
+            or (symbol is not None and symbol.values is not None)
+            or any(name in sort.rows_named for sort in sorts)
+        )
+
+    def _formula(self, formula: ast.Formula, scope: Scope) -> ast.Formula:
+        with self._faults:
+            match formula:
+                case ast.Atom():
+                    return self._atom(formula, scope)
+                case ast.Not(operand):
+                    return replace(formula, operand=self._formula(operand, scope))
+                case ast.Connective(_, operands):
+                    return replace(
+                        formula, operands=tuple(self._formula(o, scope) for o in operands)
+                    )
+                case ast.Quantified():
+                    return self._quantified(formula, scope)
+                case ast.Member(term, name):
+                    root = self._kb.domains[self._domain(name, formula.span).sort]
+                    return replace(formula, term=self._individual(term, root, scope))
+                case ast.Comparison():
+                    return self._comparison(formula, scope)
+            return formula
+        return ast.Truth(True)
+
+    def _atom(self, atom: ast.Atom, scope: Scope) -> ast.Formula:
+        symbol = self._symbol(atom, "predicate")
+        if symbol.values is not None:
+            hint = f"compare it: {show(atom)} = {symbol.values[0]}"
+            raise InputError(f"'{symbol.name}' has a value, not a truth", atom.span, hint)
+        return ast.Atom(atom.symbol, self._arguments(atom, symbol, scope), span=atom.span)
+
+    def _symbol(self, use: ast.Atom | ast.Apply, wanted: str) -> Symbol:
+        if use.symbol in self._kb.symbols:
+            return self._kb.symbols[use.symbol]
+        if use.symbol in self._failed:
+            raise AlreadyReportedError
+        hint = suggest(use.symbol, self._kb.symbols) or f"declare it with '{wanted}'"
+        if wanted == "concept" and use.span and "<=" in use.span.text:
+            hint += "; and write the implication 'a <= b' as 'b -> a'"
+        for sort in self._kb.sorts.values():
+            if any(table.find(use.symbol) is not None for table in sort.tables):
+                test = "" if wanted == "predicate" else " > 5"
+                declaration = f"fixed predicate p({sort.name}) where {use.symbol}{test}"
+                hint = f"it is a column, which rules read through a predicate: {declaration}"
+        if use.symbol in self._kb.domains:
+            hint = f"'{use.symbol}' is a domain: write 'x in {use.symbol}'"
+        raise InputError(f"unknown {wanted} '{use.symbol}'", use.span, hint)
+
+    def _domain(self, name: str, span: Span | None) -> Domain:
+        if name in self._kb.domains:
+            return self._kb.domains[name]
+        if name in self._failed:
+            raise AlreadyReportedError
+        raise InputError(f"unknown domain '{name}'", span, suggest(name, self._kb.domains))
+
+    def _arguments(
+        self, use: ast.Atom | ast.Apply, symbol: Symbol, scope: Scope
+    ) -> tuple[ast.Term, ...]:
+        wanted, given = len(symbol.domains), len(use.arguments)
+        if wanted != given:
+            message = f"'{symbol.name}' takes {wanted} argument{'s' * (wanted != 1)}, not {given}"
+            raise InputError(message, use.span, f"it is introduced at {symbol.span}")
+        faults, terms = Faults(), []
+        for term, name in zip(use.arguments, symbol.domains, strict=True):
+            with faults:
+                terms.append(self._individual(term, self._kb.domains[name], scope))
+        if len(terms) < wanted:
+            raise InputError(faults.found)
+        return tuple(terms)
+
+    def _individual(self, term: ast.Term, domain: Domain, scope: Scope) -> ast.Term:
+        if not isinstance(term, ast.Name | ast.Value):
+            hint = "concepts are the only functions, and they give values, not individuals"
+            if term.span and term.span.text.lstrip().startswith("evidence"):
+                hint = f"write ProbLog's evidence as a fact: fact {show(term)}"
+            raise InputError(f"'{show(term)}' is not an individual", term.span, hint)
+        name = term.text if isinstance(term, ast.Name) else str(term.value)
+        if name in scope:
+            if not domain.includes(scope[name]):
+                message = (
+                    f"'{name}' ranges over {scope[name].name}, but {domain.name} is needed here"
+                )
+                raise InputError(message, term.span)
+            return ast.Variable(name, span=term.span)
+        sort = self._kb.sorts[domain.sort]
+        rows = sort.rows_named.get(name, [])
+        if len(rows) > 1:
+            message = f"{len(rows)} rows of '{sort.name}' are named '{name}'"
+            raise InputError(message, term.span, "give the table an 'id' column of unique names")
+        if rows and (domain.is_root or rows[0] in domain.member_set):
+            return ast.Constant(name, sort.name, rows[0], span=term.span)
+        if (owner := self._sort_of(term, scope)) is not None:
+            raise InputError(f"'{name}' is in {owner.name}, but not in {domain.name}", term.span)
+        if looks_like_variable(name):
+            hint = "a fact is about named individuals; write 'rule' for a general statement"
+        else:
+            hint = (
+                suggest(name, [*scope, *sort.rows_named]) or f"for a variable: forall {name}: ..."
+            )
+        raise InputError(f"unknown individual '{name}'", term.span, hint)
+
+    def _sort_of(self, term: ast.Term, scope: Scope) -> Domain | None:
+        if not isinstance(term, ast.Name):
+            return None
+        if term.text in scope:
+            return self._kb.domains[scope[term.text].sort]
+        owners = (sort for sort in self._kb.sorts.values() if term.text in sort.rows_named)
+        return next((self._kb.domains[sort.name] for sort in owners), None)
+
+    def _quantified(self, formula: ast.Quantified, scope: Scope) -> ast.Formula:
+        names = [binding.name for binding in formula.bindings]
+        inner = {name: domain for name, domain in scope.items() if name not in names}
+        shared: Domain | None = None
+        for binding in reversed(formula.bindings):
+            if names.count(binding.name) > 1:
+                raise InputError(f"'{binding.name}' is bound twice here", binding.span)
+            if binding.domain is not None:
+                inner[binding.name] = shared = self._domain(binding.domain, binding.span)
+                continue
+            needs = list(self._needs(binding.name, formula, inner, outermost=True))
+            # `x, y in D` puts both in D, unless x is used as something else.
+            if shared and all(need.sort == shared.sort for need in needs):
+                inner[binding.name] = shared
+            elif needs:
+                inner[binding.name] = next((n for n in needs if _within_all(n, needs)), needs[0])
+        for binding in formula.bindings:
+            if binding.name not in inner:
+                inner[binding.name] = self._fallback_domain(binding, formula, inner)
+        if len(inner) > MAX_VARIABLES:
+            message = f"{len(inner)} variables are in scope here, and the limit is {MAX_VARIABLES}"
+            raise InputError(message, formula.span, "name a part of the rule with a new predicate")
+        bindings = tuple(replace(b, domain=inner[b.name].name) for b in formula.bindings)
+        guard = None if formula.guard is None else self._guard(formula.guard, inner)
+        return _merged(
+            ast.Quantified(
+                formula.quantifier,
+                bindings,
+                self._formula(formula.body, inner),
+                guard,
+                formula.p,
+                span=formula.span,
+            )
+        )
+
+    def _needs(
+        self, name: str, tree: ast.Tree, scope: Scope, *, outermost: bool = False
+    ) -> Iterator[Domain]:
+        """The domains that the uses of a variable ask for."""
+        variable = ast.Name(name)
+        match tree:
+            case ast.Quantified() if not outermost and any(b.name == name for b in tree.bindings):
+                return
+            case ast.Atom(symbol, terms) | ast.Apply(symbol, terms) if symbol in self._kb.symbols:
+                places = zip(terms, self._kb.symbols[symbol].domains, strict=False)
+                yield from (self._kb.domains[domain] for term, domain in places if term == variable)
+            case ast.Member(term, domain) if term == variable and domain in self._kb.domains:
+                yield self._kb.domains[self._kb.domains[domain].sort]
+            case ast.Comparison(_, left, right) if variable in (left, right):
+                if sort := self._sort_of(right if left == variable else left, scope):
+                    yield sort
+        for child in ast.children(tree):
+            yield from self._needs(name, child, scope)
+
+    def _fallback_domain(
+        self, binding: ast.Binding, formula: ast.Quantified, scope: Scope
+    ) -> Domain:
+        if need := next(self._needs(binding.name, formula, scope, outermost=True), None):
+            return need
+        if len(self._kb.sorts) == 1:
+            return self._kb.domains[next(iter(self._kb.sorts))]
+        for node in ast.walk(formula):
+            if isinstance(node, ast.Atom | ast.Apply):
+                self._symbol(node, "predicate")
+        hint = f"write 'forall {binding.name} in Domain: ...'"
+        raise InputError(f"cannot tell the domain of '{binding.name}'", binding.span, hint)
+
+    def _guard(self, written: ast.Formula, scope: Scope) -> ast.Formula:
+        guard = self._formula(written, scope)
+        for atom in self._kb.learned_atoms(guard):
+            hint = "use '->' (or 'and' under exists), or declare it as a 'fixed predicate'"
+            self._faults.add(
+                f"a guard cannot use '{atom.symbol}', which is learned", atom.span, hint
+            )
+        return guard
+
+    def _comparison(self, comparison: ast.Comparison, scope: Scope) -> ast.Formula:
+        sign, sides = comparison.operator, (comparison.left, comparison.right)
+        variables = [s for s in sides if isinstance(s, ast.Name) and s.text in scope]
+        valued = any(self._is_valued(side, scope) for side in sides)
+        sort = next(
+            filter(None, (self._sort_of(side, scope) for side in [*variables, *sides])), None
+        )
+        if sort is not None and not valued:
+            if sign not in ("=", "!="):
+                raise InputError("individuals are compared with '=' or '!='", comparison.span)
+            left, right = (self._individual(side, sort, scope) for side in sides)
+            return replace(comparison, left=left, right=right)
+        left, right = (self._value(side, scope) for side in sides)
+        if sign not in ("=", "!=") or any(isinstance(s, ast.Arithmetic) for s in (left, right)):
+            self._require_numbers(left, right)
+        for one, other in ((left, right), (right, left)):
+            if isinstance(one, ast.Apply) and isinstance(other, ast.Value) and sign in ("=", "!="):
+                self._require_value(self._kb.symbols[one.symbol], other)
+        return replace(comparison, left=left, right=right)
+
+    def _is_valued(self, term: ast.Term, scope: Scope) -> bool:
+        if isinstance(term, ast.Name) and term.text not in scope:
+            symbol = self._kb.symbols.get(term.text)
+            return symbol is not None and symbol.values is not None
+        return isinstance(term, ast.Apply | ast.Arithmetic)
+
+    def _value(self, term: ast.Term, scope: Scope) -> ast.Term:
+        match term:
+            case ast.Name(name) if name in scope:
+                message = f"'{name}' is an individual, not a value"
+                raise InputError(message, term.span, "apply a concept to it")
+            case ast.Name(name) if self._is_valued(term, scope) or name in self._failed:
+                return self._value(ast.Apply(name, (), span=term.span), scope)
+            case ast.Name(name) if name in self._values:
+                return ast.Value(name, span=term.span)
+            case ast.Name(name) if name not in self._kb.symbols:
+                known = [*self._kb.symbols, *map(str, self._values)]
+                raise InputError(f"unknown name '{name}'", term.span, suggest(name, sorted(known)))
+            case ast.Name(name) | ast.Apply(name):
+                use = term if isinstance(term, ast.Apply) else ast.Apply(name, (), span=term.span)
+                symbol = self._symbol(use, "concept")
+                if symbol.values is None:
+                    message = f"'{name}' is true or false, not a value"
+                    raise InputError(message, term.span, "formulas are compared with '<->'")
+                return replace(use, arguments=self._arguments(use, symbol, scope))
+            case ast.Value(float()):
+                raise InputError("arithmetic is on whole numbers", term.span)
+            case ast.Arithmetic(_, left, right):
+                left, right = self._value(left, scope), self._value(right, scope)
+                self._require_numbers(left, right)
+                return replace(term, left=left, right=right)
+        return term
+
+    def _require_numbers(self, *terms: ast.Term) -> None:
+        for term in terms:
+            named = isinstance(term, ast.Value) and isinstance(term.value, str)
+            if named or (isinstance(term, ast.Apply) and not self._kb.symbols[term.symbol].numeric):
+                raise InputError(f"'{show(term)}' is not a number", term.span)
+
+    def _require_value(self, symbol: Symbol, value: ast.Value) -> None:
+        values = symbol.values or ()
+        is_name = isinstance(value.value, str)
+        if (is_name and symbol.numeric) or (not symbol.numeric and value.value not in values):
+            hint = "its values are numbers" if symbol.numeric else listing(map(str, values))
+            raise InputError(
+                f"'{symbol.name}' never has the value '{value.value}'", value.span, hint
+            )
+
+
+def _within_all(domain: Domain, others: list[Domain]) -> bool:
+    return all(other.includes(domain) for other in others)
+
+
+def _merged(outer: ast.Quantified) -> ast.Quantified:
+    """`forall x: forall y:` is `forall x, y:`."""
+    inner = outer.body
+    if not isinstance(inner, ast.Quantified) or outer.guard is not None:
+        return outer
+    names = [binding.name for binding in outer.bindings + inner.bindings]
+    if (inner.quantifier, inner.p) != (outer.quantifier, outer.p) or len(set(names)) < len(names):
+        return outer
+    return replace(inner, bindings=outer.bindings + inner.bindings, span=outer.span)

@@ -1,0 +1,129 @@
+"""Reads a `.fol` file and the files it names, and keeps their text so a run can replay them."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Iterable, Mapping
+from glob import glob
+from pathlib import Path
+from typing import NamedTuple
+
+from contreason import bundled
+from contreason.diagnostics import Faults, InputError, Span, read_text, suggest
+from contreason.language.declarations import Include, Item
+from contreason.language.parser import parse
+from contreason.language.syntax import Name
+from contreason.tables.folders import list_images, table_of_images
+from contreason.tables.table import MAX_CSV_MB, Table, parse_table
+
+MAX_FOL_MB = 32
+MAX_INCLUDE_DEPTH = 50
+_BUNDLED = "<kb>"
+
+
+class Layer(NamedTuple):
+    """One file given to `train` or `teach`: its name, and the text of all that it reads.
+
+    A folder of images is there as its listing.
+    """
+
+    root: str
+    files: Mapping[str, str]
+
+
+class Reader:
+    """Serves one layer's files: from its stored texts, and from disk unless `offline`."""
+
+    def __init__(self, layer: Layer, *, offline: bool) -> None:
+        self._root, self._files, self._offline = layer.root, dict(layer.files), offline
+        self._known: set[str] = set()
+
+    @classmethod
+    def of_file(cls, path: str | Path) -> Reader:
+        found = bundled.find(path, "kb")
+        if found is None:
+            if os.path.isdir(path):
+                raise InputError(f"'{path}' is a folder, not a .fol file")
+            nearby = [str(other) for other in Path(path).parent.glob("*.fol")]
+            hint = suggest(str(path), nearby + [other.name for other in bundled.files("kb")])
+            raise InputError(f"there is no file '{path}'", None, hint or "see 'contreason list'")
+        if found.suffix.lower() in (".csv", ".tsv"):
+            hint = f'name it in a .fol file: domain Row from "{found.name}"'
+            raise InputError(f"'{path}' is a table, not a .fol file", None, hint)
+        is_own = found in (Path(path), Path(f"{path}.fol"))
+        root = found.as_posix() if is_own else f"{_BUNDLED}/{found.name}"
+        return cls(Layer(root, {}), offline=False)
+
+    @property
+    def layer(self) -> Layer:
+        return Layer(self._root, self._files)
+
+    def items(self, faults: Faults, earlier: Iterable[Reader] = ()) -> list[Item]:
+        """The root's statements, with each included file's in place of its first `include`.
+
+        A file that an `earlier` layer has read, unchanged, is not included again.
+        """
+        self._known = {text for reader in earlier for text in reader._files.values()}
+        return self._expand(self._root, None, [], set(), faults)
+
+    def table(self, path: Name) -> Table:
+        name = _beside(path.span, path.text)
+        if not self._offline and f"{name}/" not in self._files and os.path.isdir(_on_disk(name)):
+            self._files[f"{name}/"] = list_images(_on_disk(name), path.span)
+        if f"{name}/" in self._files:
+            return table_of_images(self._files[f"{name}/"], name)
+        return parse_table(self._text(name, MAX_CSV_MB, path.span), name)
+
+    def _expand(
+        self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults
+    ) -> list[Item]:
+        identity = posixpath.normpath(name)
+        if identity in chain:
+            raise InputError("these files include each other: " + " -> ".join([*chain, name]), span)
+        if len(chain) > MAX_INCLUDE_DEPTH:
+            raise InputError(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep", span)
+        if identity in seen or (chain and self._text(name, MAX_FOL_MB, span) in self._known):
+            return []
+        seen.add(identity)
+        items: list[Item] = []
+        for item in parse(self._text(name, MAX_FOL_MB, span), name, faults):
+            if not isinstance(item, Include):
+                items.append(item)
+                continue
+            with faults:
+                items += self._expand(
+                    self._locate(item), item.span, [*chain, identity], seen, faults
+                )
+        return items
+
+    def _locate(self, include: Include) -> str:
+        own, shipped = _beside(include.span, include.path), f"{_BUNDLED}/{include.path}"
+        return shipped if not self._has(own) and self._has(shipped) else own
+
+    def _has(self, name: str) -> bool:
+        return name in self._files or (not self._offline and os.path.isfile(_on_disk(name)))
+
+    def _text(self, name: str, limit_mb: int, span: Span | None) -> str:
+        if name not in self._files:
+            if self._offline:
+                raise InputError(f"the run holds no copy of '{name}'", span)
+            path = _on_disk(name)
+            if not os.path.exists(path):
+                hint = suggest(path.name, glob("*", root_dir=path.parent))
+                raise InputError(
+                    f"there is no file '{name}'", span, hint or "paths are relative to this file"
+                )
+            self._files[name] = read_text(path, limit_mb, span)
+        return self._files[name]
+
+
+def _beside(span: Span | None, path: str) -> str:
+    folder = posixpath.dirname(span.file) if span else ""
+    return posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
+
+
+def _on_disk(name: str) -> Path:
+    if name.startswith(f"{_BUNDLED}/"):
+        return bundled.folder("kb") / name.removeprefix(f"{_BUNDLED}/")
+    return Path(name)

@@ -1,0 +1,105 @@
+"""Predicate, concept and label declarations to symbols."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from contreason.diagnostics import InputError, suggest
+from contreason.knowledge.base import Domain, Individuals, Symbol
+from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.sources import Reader
+from contreason.language.declarations import SymbolDeclaration
+from contreason.tables.conditions import yes_or_no
+from contreason.tables.table import Table
+
+MAX_CONCEPT_VALUES = 10_000
+
+
+def declare(
+    declaration: SymbolDeclaration, earlier: Symbol | None, domains: Domains, reader: Reader
+) -> Symbol:
+    """The symbol, merged with an earlier declaration of it that has the same signature."""
+    _check_form(declaration)
+    arguments = [domains.get(name.text, name.span) for name in declaration.domains]
+    from_table = declaration.path is not None or declaration.condition is not None
+    symbol = Symbol(
+        declaration.kind,
+        declaration.name,
+        tuple(domain.name for domain in arguments),
+        declaration.values,
+        declaration.hidden,
+        declaration.closed,
+        _true_for(declaration, arguments, domains, reader) if declaration.fixed else None,
+        from_table,
+        declaration.span,
+    )
+    if symbol.kind == "concept" and symbol.size > MAX_CONCEPT_VALUES:
+        raise InputError(f"a concept has at most {MAX_CONCEPT_VALUES:,} values", symbol.span)
+    if earlier is None:
+        return symbol
+    same_network = symbol.hidden in (None, earlier.hidden)
+    if _signature(earlier) != _signature(symbol) or not same_network:
+        raise InputError(f"'{symbol.name}' is declared differently at {earlier.span}", symbol.span)
+    if earlier.true_for is not None and symbol.true_for is not None:
+        return replace(earlier, true_for=earlier.true_for | symbol.true_for)
+    return replace(earlier, closed=earlier.closed or symbol.closed)
+
+
+def _signature(symbol: Symbol) -> tuple[object, ...]:
+    return symbol.kind, symbol.domains, symbol.values, symbol.fixed
+
+
+def _check_form(declaration: SymbolDeclaration) -> None:
+    kind, span = declaration.kind, declaration.span
+    if kind == "predicate" and declaration.values is not None:
+        raise InputError("a predicate is true or false", span, "for other values, write 'concept'")
+    if kind == "concept" and declaration.values is None:
+        hint = "add 'in 0..9' or 'in {red, green}', or declare a 'predicate'"
+        raise InputError(f"the concept '{declaration.name}' needs its values", span, hint)
+    if kind == "label" and declaration.domains:
+        raise InputError("a label takes no arguments", span, "declare a 'concept' or 'predicate'")
+    if (declaration.path or declaration.condition) and not declaration.fixed:
+        hint = "write 'fixed predicate', or learn it from a rule: forall x in Subdomain: p(x)"
+        raise InputError("only a fixed predicate is read from a table", span, hint)
+    if declaration.hidden is not None and (declaration.fixed or kind == "label"):
+        raise InputError(f"'{declaration.name}' is not learned, so it has no network", span)
+    if declaration.condition and (declaration.path or len(declaration.domains) != 1):
+        raise InputError("'where' defines a predicate of one argument, without 'from'", span)
+
+
+def _true_for(
+    declaration: SymbolDeclaration, arguments: list[Domain], domains: Domains, reader: Reader
+) -> frozenset[Individuals]:
+    if declaration.condition is not None:
+        return frozenset((row,) for row in domains.rows_where(arguments[0], declaration.condition))
+    if declaration.path is None:
+        return frozenset()
+    table, arity = reader.table(declaration.path), len(arguments)
+    if len(table.header) not in (arity, arity + 1) or not arity:
+        raise InputError(
+            f"'{table.file}' has {len(table.header)} columns, but '{declaration.name}' takes "
+            f"{arity} arguments",
+            declaration.path.span,
+            "give a column for each argument, and optionally a last one of 1 or 0",
+        )
+    known = [domains.sorts[domain.sort].rows_named for domain in arguments]
+    if all(title in names for title, names in zip(table.header, known, strict=False)):
+        message = f"'{table.file}' starts with individuals, but its first row must be a header"
+        raise InputError(message, declaration.path.span)
+    holds = yes_or_no(table, arity) if len(table.header) > arity else [True] * len(table.rows)
+    return frozenset(
+        tuple(_individual(table, row, i, domain, domains) for i, domain in enumerate(arguments))
+        for row in range(len(table.rows))
+        if holds[row]
+    )
+
+
+def _individual(table: Table, row: int, column: int, domain: Domain, domains: Domains) -> int:
+    name, named = table.rows[row][column], domains.sorts[domain.sort].rows_named
+    rows = [index for index in named.get(name, ()) if index in domain.member_set]
+    if len(rows) == 1:
+        return rows[0]
+    span = table.span(row, column)
+    if rows:
+        raise InputError(f"{len(rows)} rows of '{domain.name}' are named '{name}'", span)
+    raise InputError(f"'{domain.name}' has no individual '{name}'", span, suggest(name, named))

@@ -1,0 +1,1 @@
+"""Ground formulas to decision diagrams, with PySDD."""

@@ -1,0 +1,1 @@
+"""Ranks, lexicographic closure, revision and explanation."""

@@ -1,0 +1,157 @@
+"""Why a formula has its status: the rules that apply, the one that wins, and those it defeats."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.crisp import Assignment
+from contreason.knowledge.shapes import is_fact, shape_of
+from contreason.language import syntax as ast
+from contreason.language.printer import show, show_statement
+from contreason.logic.defaults.closure import Closure
+from contreason.logic.grounding.components import connected
+from contreason.logic.grounding.grounder import Grounder, Instance
+from contreason.logic.sat.solver import Solver
+from contreason.logic.theory import is_defeasible
+
+_ROLES = ("wins", "agrees", "conflicts", "defeated", "supports", "bears")
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A rule, with `formula` written for the individuals in question.
+
+    `role` is `wins`, `agrees`, `conflicts`, `defeated`, `supports` (it gives a premise),
+    `bears` (it is weighed with others) or `teaches` (it gave a network its examples).
+    `rank` is a default's.
+    """
+
+    role: str
+    name: str
+    kind: str
+    formula: str
+    file: str | None
+    line: int | None
+    rank: int | None = None
+
+    @classmethod
+    def of(cls, role: str, rule: ast.Statement, formula: str, rank: int | None = None) -> Reason:
+        file, line = rule.span[:2] if rule.span else (None, None)
+        return cls(role, rule.name, rule.kind, formula, file, line, rank)
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`case` is the formula explained. Of a `forall`, it is a case that holds least."""
+
+    case: str
+    reasons: tuple[Reason, ...]
+
+
+def case_of(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> ast.Formula:
+    """The body of a `forall` for one choice of its variables."""
+    shape = shape_of(formula)
+    constants: dict[str, ast.Term] = {
+        b.name: kb.sorts[kb.domain_of(b).sort].constant(assignment[b.name]) for b in shape.bindings
+    }
+    return ast.substitute(shape._replace(guard=ast.Truth(True)).body, constants)
+
+
+def explain(
+    grounder: Grounder,
+    closure: Closure,
+    instances: Sequence[Instance],
+    ranks: Mapping[str, int],
+    case: ast.Formula,
+) -> Explanation:
+    asked = grounder.question(ast.Statement("query", "formula", case))
+    hearing = _Hearing(grounder, closure, instances, asked)
+    roles = hearing.roles(ranks)
+    ordered = sorted(roles, key=lambda n: (_ROLES.index(roles[n]), n))
+    reasons = (_reason(grounder.kb, roles[n], hearing.near[n], ranks) for n in ordered)
+    return Explanation(show(case), tuple(reasons))
+
+
+class _Hearing:
+    """The ground rules that are connected with a formula, known by their place in `near`."""
+
+    def __init__(
+        self, grounder: Grounder, closure: Closure, instances: Sequence[Instance], asked: int
+    ) -> None:
+        self._kb, self._graph, self._asked = grounder.kb, grounder.propositions, asked
+        graph, self._solver = self._graph, Solver(grounder.propositions)
+        own = graph.variables_in(asked)
+        groups = connected(
+            [None, *instances], lambda i: graph.variables_in(i.formula) if i else own
+        )
+        self.near = [instance for instance in groups[0] if instance]
+        self._sign = {"true": 1, "false": -1}.get(closure.answer(asked)[0], 0)
+        self._outcomes = [closure.answer(instance.formula)[0] for instance in self.near]
+        numbered = list(enumerate(self.near))
+        self._fired = {n for n, i in numbered if closure.answer(i.condition)[0] == "true"}
+        self._direct = {n for n, i in numbered if {*own} & {*graph.variables_in(i.conclusion)}}
+        self._holding = {n for n, outcome in enumerate(self._outcomes) if outcome == "true"}
+        self._defaults = {n for n, i in numbered if is_defeasible(i.rule)}
+        self._facts = {n for n, i in numbered if is_fact(self._kb, i.rule)}
+        links = sorted(self._holding - self._defaults - self._facts)
+        self._links = graph.all_of(self.near[n].formula for n in links)
+
+    def roles(self, ranks: Mapping[str, int]) -> dict[int, str]:
+        roles = {n: role for n in sorted(self._fired) if (role := self._own_role(n))}
+        goals = [self.near[n].condition for n, role in roles.items() if role == "conflicts"]
+        given = []
+        if agreeing := [n for n, role in roles.items() if role == "agrees"]:
+            winner = max(
+                agreeing, key=lambda n: (ranks.get(self.near[n].rule.name, inf), n in self._direct)
+            )
+            for number in set(agreeing) - self._direct - self._defaults:
+                del roles[number]
+            roles[winner], given = "wins", [self.near[winner].formula]
+            goals.append(self.near[winner].condition)
+        goal = self._graph.all_of([*goals, *([self._sign * self._asked] if self._sign else [])])
+        rivals = {n for n, role in roles.items() if role == "agrees" and n in self._direct}
+        needed = self._support(goal, given, rivals)
+        roles |= {n: "supports" for n in needed if roles.get(n, "agrees") == "agrees"}
+        is_random = any(instance.rule.probability is not None for instance in self.near)
+        # An answer that comes from weighing cases has no one line of argument.
+        if (self._sign and not agreeing and not needed) or (is_random and not self._sign):
+            roles = dict.fromkeys(range(len(self.near)), "bears") | roles
+        return roles
+
+    def _own_role(self, number: int) -> str | None:
+        is_direct, outcome = number in self._direct, self._outcomes[number]
+        if outcome != "true" and (is_direct or self._pushes(number, 1) or self._pushes(number, -1)):
+            return {"false": "defeated", "conflict": "conflicts"}.get(outcome, "bears")
+        may_win = self._sign and (is_direct or number not in self._facts)
+        if may_win and self._pushes(number, self._sign):
+            return "agrees"
+        return "supports" if is_direct else None
+
+    def _pushes(self, number: int, side: int) -> bool:
+        """Through the strict rules, but not where those give the answer without it."""
+        conclusion, possible = self.near[number].conclusion, self._solver.possible
+        links, opposite = [] if number in self._direct else [self._links], -side * self._asked
+        if links and not possible([*links, opposite]):
+            return False
+        return possible([conclusion, *links]) and not possible([conclusion, *links, opposite])
+
+    def _support(self, goal: int, given: list[int], excluded: set[int]) -> list[int]:
+        """A minimal set that entails the goal: of strict rules if they suffice."""
+        strict = self._holding - self._defaults
+        for allowed in (strict, strict | (self._holding & self._fired), self._holding):
+            pool = sorted(allowed - excluded)
+            if needed := self._solver.clash([self.near[n].formula for n in pool], [*given, -goal]):
+                return [pool[position] for position in needed]
+        return []
+
+
+def _reason(kb: KnowledgeBase, role: str, instance: Instance, ranks: Mapping[str, int]) -> Reason:
+    rule = instance.rule
+    case = ast.Statement(
+        "", "", case_of(kb, rule.formula, instance.assignment), probability=rule.probability
+    )
+    rank = ranks.get(rule.name) if rule.kind == "default" else None
+    return Reason.of(role, rule, show_statement(case), rank)

@@ -1,0 +1,153 @@
+"""Facts are kept newest first for as long as they stay consistent with the strict rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
+from contreason.knowledge.shapes import concluded, is_fact, shape_of
+from contreason.language import syntax as ast
+from contreason.logic.grounding.grounder import Grounder
+from contreason.logic.grounding.groups import Kinds, kinds_of, rule_groups
+from contreason.logic.limits import Limits
+from contreason.logic.sat.solver import Solver
+from contreason.logic.theory import clash, ground_theory, is_defeasible
+
+Retractions = Mapping[str, Sequence[Individuals]]
+"""For each fact, the choices of its variables that no longer hold.
+
+For a fact with no variables, they are the numbers of its retracted `parts_of`.
+"""
+
+
+class Claim(NamedTuple):
+    """A ground fact. One with a probability claims that its formula can go either way."""
+
+    formula: int
+    probability: float | None = None
+
+    @classmethod
+    def of(cls, formula: int, probability: float | None) -> Claim:
+        if probability in (0, 1):
+            return cls(formula if probability else -formula)
+        return cls(formula, probability)
+
+
+def retain(solver: Solver, claims: Sequence[Claim], given: Iterable[int] = ()) -> list[bool]:
+    """Whether each claim, the most trusted first, fits with those kept before it."""
+    graph = solver.propositions
+    kept, certain = [False] * len(claims), graph.all_of(given)
+    uncertain: list[int] = []
+    pending = [range(len(claims))] if claims else []
+    while pending:
+        batch = pending.pop()
+        sure = graph.all_of([certain, *(claims[i].formula for i in batch if not claims[i][1])])
+        open_ = [*uncertain, *(abs(claims[i].formula) for i in batch if claims[i].probability)]
+        if (
+            len(set(open_)) == len(open_)
+            and solver.possible([sure])
+            and all(solver.possible([sure, side]) for f in open_ for side in (f, -f))
+        ):
+            certain, uncertain = sure, open_
+            kept[batch.start : batch.stop] = [True] * len(batch)
+        elif len(batch) > 1:
+            pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+    return kept
+
+
+def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
+    """The facts to retract for the last layer's sake. A later line is newer, like a later file."""
+    retracted: dict[str, list[Individuals]] = {}
+    for rules in rule_groups(kb, (rule for rule in kb.trainable if not is_defeasible(rule))):
+        if kb.newest.isdisjoint(r.name for r in rules) or not any(is_fact(kb, r) for r in rules):
+            continue
+        kinds = kinds_of(kb, rules)
+        grounder = Grounder(kb, limits, kinds)
+        theory = ground_theory(grounder, (rule for rule in rules if not is_fact(kb, rule)), {})
+        # Rules that contradict each other would rule out every fact.
+        while clashing := clash(theory):
+            theory.strict = [c for c in theory.strict if c.rule is not clashing[0]]
+        facts = [
+            (rule.name, cases, Claim.of(formula, rule.probability))
+            for rule in reversed(rules)
+            if is_fact(kb, rule)
+            for cases, formula in _cases(grounder, rule, kinds)
+        ]
+        given = (constraint.formula for constraint in theory.strict)
+        kept = retain(Solver(theory.graph), [claim for *_, claim in facts], given)
+        for (name, cases, _), stays in zip(facts, kept, strict=True):
+            if not stays:
+                retracted.setdefault(name, []).extend(cases)
+    return retracted
+
+
+def parts_of(fact: ast.Statement) -> list[ast.Formula]:
+    """A certain conjunction stands or falls part by part."""
+
+    def split(formula: ast.Formula) -> list[ast.Formula]:
+        if isinstance(formula, ast.Connective) and formula.operator == "and":
+            return [part for operand in formula.operands for part in split(operand)]
+        return [formula]
+
+    return split(fact.formula) if fact.probability is None else [fact.formula]
+
+
+def _cases(
+    grounder: Grounder, fact: ast.Statement, kinds: Kinds | None
+) -> Iterator[tuple[list[Individuals], int]]:
+    """Each ground claim of a fact, the newest first, with the cases that it stands for."""
+    if not (bindings := shape_of(fact.formula).bindings):
+        for number, part in reversed(list(enumerate(parts_of(fact)))):
+            yield [(number,)], grounder.whole(replace(fact, formula=part))
+        return
+    for instance in grounder.instances(fact):
+        chosen = tuple(instance.assignment[binding.name] for binding in bindings)
+        alike = kinds[grounder.kb.domain_of(bindings[0]).sort][chosen[0]] if kinds else ()
+        yield [(row,) for row in alike] or [chosen], instance.formula
+
+
+def merged(
+    kb: KnowledgeBase, earlier: Retractions, later: Retractions
+) -> dict[str, list[Individuals]]:
+    """`later` numbers the parts of a fact that `earlier` left. The result numbers those in `kb`."""
+    every = {name: list(cases) for name, cases in earlier.items()}
+    for fact in (fact for fact in kb.rules if fact.name in later):
+        cases = list(later[fact.name])
+        if not shape_of(fact.formula).bindings:
+            left = [
+                (n,) for n in range(len(parts_of(fact))) if (n,) not in every.get(fact.name, ())
+            ]
+            cases = [left[number] for (number,) in cases]
+        every.setdefault(fact.name, []).extend(cases)
+    return every
+
+
+def without_retracted(kb: KnowledgeBase, retractions: Retractions) -> KnowledgeBase:
+    """A fact about a subdomain stays, with a guard that leaves out the retracted individuals."""
+    symbols, statements = dict(kb.symbols), []
+    for statement in kb.statements:
+        if statement.name not in retractions:
+            statements.append(statement)
+        elif (shape := shape_of(statement.formula)).bindings:
+            name = f"retracted from {statement.name}"
+            domains = tuple(kb.domain_of(binding).name for binding in shape.bindings)
+            gone = frozenset(retractions[statement.name])
+            symbols[name] = Symbol("predicate", name, domains, true_for=gone)
+            excepted = ast.Atom(name, tuple(ast.Variable(b.name) for b in shape.bindings))
+            guard = ast.conjunction(shape.condition, ast.Not(excepted))
+            formula = ast.Quantified("forall", shape.bindings, shape.conclusion, guard)
+            statements.append(replace(statement, formula=formula))
+        else:
+            gone = frozenset(retractions[statement.name])
+            left = [part for n, part in enumerate(parts_of(statement)) if (n,) not in gone]
+            statements += [replace(statement, formula=ast.conjunction(*left))] if left else []
+    taught_later = kb.newest if kb.layers[1:] else frozenset()
+    revised = frozenset(
+        name
+        for rule in kb.trainable
+        if rule.name in retractions or (rule.name in taught_later and is_fact(kb, rule))
+        for name in concluded(kb, rule)
+    )
+    return replace(kb, symbols=symbols, statements=tuple(statements), revised=revised)

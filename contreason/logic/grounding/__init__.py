@@ -1,0 +1,1 @@
+"""First-order formulas to ground ones, in one shared graph."""

@@ -1,0 +1,113 @@
+"""Integer comparisons as ground formulas, column by column, without listing tuples.
+
+A comparison is a sum of pieces. They are taken from the smallest coefficient up, and all that is
+kept between them is what is still to be made up: in effect, the carry.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from itertools import accumulate
+from math import gcd
+from typing import NamedTuple
+
+from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
+
+Cases = dict[int, int]
+"""For each value that a quantity can take, the formula that it does."""
+
+
+class Piece(NamedTuple):
+    coefficient: int
+    cases: Cases
+
+
+class Linear(NamedTuple):
+    constant: int
+    pieces: dict[Hashable, Piece]
+
+    def plus(self, other: Linear) -> Linear:
+        pieces = dict(self.pieces)
+        for key, (coefficient, cases) in other.pieces.items():
+            pieces[key] = Piece(
+                coefficient + (pieces[key].coefficient if key in pieces else 0), cases
+            )
+        return Linear(self.constant + other.constant, {k: p for k, p in pieces.items() if p[0]})
+
+    def scaled(self, factor: int) -> Linear:
+        pieces = {
+            key: Piece(c * factor, cases) for key, (c, cases) in self.pieces.items() if factor
+        }
+        return Linear(self.constant * factor, pieces)
+
+
+class Arithmetic:
+    """`spend` is told of the work done, and raises when that is too much."""
+
+    def __init__(self, propositions: Propositions, spend: Callable[[int], None]) -> None:
+        self._propositions, self._spend = propositions, spend
+
+    def times(self, left: Linear, right: Linear) -> Linear:
+        """Multiplies out, so that only the values of two pieces are ever listed together."""
+        total = left.scaled(right.constant).plus(Linear(0, right.pieces).scaled(left.constant))
+        for first_key, first in left.pieces.items():
+            for second_key, second in right.pieces.items():
+                self._spend(len(first.cases) * len(second.cases))
+                ways: dict[int, list[int]] = {}
+                for a, if_a in first.cases.items():
+                    for b, if_b in second.cases.items():
+                        if first_key != second_key or a == b:
+                            ways.setdefault(a * b, []).append(
+                                self._propositions.all_of((if_a, if_b))
+                            )
+                cases = {value: self._propositions.any_of(way) for value, way in ways.items()}
+                piece = Piece(first.coefficient * second.coefficient, cases)
+                total = total.plus(Linear(0, {(first_key, second_key): piece}))
+        return total
+
+    def compare(self, sign: str, left: Linear, right: Linear) -> int:
+        if sign in (">", ">="):
+            return -self.compare({">": "<=", ">=": "<"}[sign], left, right)
+        difference = left.plus(right.scaled(-1))
+        pieces = sorted(difference.pieces.values(), key=lambda piece: abs(piece.coefficient))
+        target = -difference.constant - (sign == "<")
+        formula = self._reach(pieces, target, exactly=sign in ("=", "!="))
+        return -formula if sign == "!=" else formula
+
+    def _reach(self, pieces: list[Piece], target: int, *, exactly: bool) -> int:
+        """The formula that the pieces sum to `target`, or else to at most `target`."""
+        amounts = [[piece.coefficient * value for value in piece.cases] for piece in pieces]
+        least = [*accumulate(map(min, amounts[::-1]), initial=0)][::-1]
+        most = [*accumulate(map(max, amounts[::-1]), initial=0)][::-1]
+        step = [*accumulate((p.coefficient for p in pieces[::-1]), gcd, initial=0)][::-1]
+
+        def settle(level: int, rest: int) -> int | bool:
+            """The outcome if it is certain; else `rest`, the same for all rests that act alike."""
+            if rest < least[level]:
+                return False
+            if exactly:
+                missed = rest > most[level] or bool(step[level] and rest % step[level])
+                return False if missed else rest if level < len(pieces) else True
+            return True if rest >= most[level] else rest - rest % step[level]
+
+        start = settle(0, target)
+        if isinstance(start, bool):
+            return TRUE if start else FALSE
+        moves: list[dict[int, list[int | bool]]] = []
+        rests = [start]
+        for level, options in enumerate(amounts):
+            self._spend(len(rests) * len(options))
+            moves.append({rest: [settle(level + 1, rest - a) for a in options] for rest in rests})
+            reached = (to for ends in moves[-1].values() for to in ends if not isinstance(to, bool))
+            rests = list(dict.fromkeys(reached))
+        formulas: dict[int, int] = {}
+        for piece, level_moves in zip(pieces[::-1], moves[::-1], strict=True):
+            formulas = {
+                rest: self._propositions.any_of(
+                    self._propositions.all_of((case, TRUE if to is True else formulas[to]))
+                    for case, to in zip(piece.cases.values(), ends, strict=True)
+                    if to is not False
+                )
+                for rest, ends in level_moves.items()
+            }
+        return formulas[start]

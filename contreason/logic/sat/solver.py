@@ -1,0 +1,123 @@
+"""Yes-or-no questions about ground formulas, put to a SAT solver."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+import pysolvers
+from pysat.solvers import Minisat22
+
+from contreason.diagnostics import InputError
+from contreason.logic.grounding.propositions import TRUE, Propositions
+
+MAX_CONFLICTS = 200_000
+
+
+class UndecidedError(InputError):
+    def __init__(self) -> None:
+        hint = "train with --semantics fuzzy --defaults plain, which need no proofs"
+        super().__init__("these rules are too hard to test for consistency", None, hint)
+
+
+class Solver:
+    def __init__(self, propositions: Propositions, conflicts: int = MAX_CONFLICTS) -> None:
+        self.propositions, self._conflicts = propositions, conflicts
+        self._sat = Minisat22(bootstrap_with=[[1]])
+        self._literals = {TRUE: 1}
+        self._tests: dict[int, list[int]] = {}
+        self._count = 1
+
+    def require(self, formula: int) -> None:
+        self._sat.add_clause([self._literal(formula)])
+
+    def possible(self, formulas: Iterable[int] = ()) -> bool:
+        """Whether the formulas can hold together with all that is required."""
+        literals = [self._literal(formula) for formula in formulas]
+        self._sat.conf_budget(self._conflicts)
+        try:
+            answer: bool | None = self._sat.solve_limited(assumptions=literals)
+        except pysolvers.error:
+            # The solver takes Ctrl-C for itself, and reports it so.
+            raise KeyboardInterrupt from None
+        if answer is None:
+            raise UndecidedError
+        return answer
+
+    def model(self, formulas: Iterable[int], variables: Collection[int]) -> dict[int, int] | None:
+        """The variables' values in some model of the formulas, if there is one."""
+        tests = {variable: self._tests_of(variable) for variable in variables}
+        if not self.possible(formulas):
+            return None
+        true = {literal for literal in self._sat.get_model() if literal > 0}
+        return {
+            variable: [(abs(test) in true) == (test > 0) for test in own].index(True)
+            for variable, own in tests.items()
+        }
+
+    def clash(self, candidates: Sequence[int], given: Sequence[int] = ()) -> list[int]:
+        """The positions of a minimal set of candidates that cannot hold with `given`."""
+        needed: list[int] = []
+        untested = list(range(len(candidates)))
+        dropped = None
+        while True:
+            if self.possible([*given, *(candidates[i] for i in needed + untested)]):
+                if dropped is None:
+                    return []
+                needed.append(dropped)
+            else:
+                core = set(self._sat.get_core() or ())
+                untested = [i for i in untested if self._literal(candidates[i]) in core]
+            if not untested:
+                return sorted(needed)
+            dropped = untested.pop()
+
+    def _tests_of(self, variable: int) -> list[int]:
+        if variable not in self._tests:
+            graph = self.propositions
+            values = range(graph.sizes[variable])
+            self._tests[variable] = [self._literal(graph.test(variable, v)) for v in values]
+        return self._tests[variable]
+
+    def _literal(self, formula: int) -> int:
+        pending = [abs(formula)]
+        while pending:
+            node = pending[-1]
+            parts = self.propositions.parts.get(node, ())
+            if node in self._literals:
+                pending.pop()
+            elif missing := [abs(part) for part in parts if abs(part) not in self._literals]:
+                pending += missing
+            elif parts:
+                self._define_conjunction(node, parts)
+            else:
+                self._define_variable(self.propositions.tests[node][0])
+        return self._signed(formula)
+
+    def _signed(self, formula: int) -> int:
+        return self._literals[formula] if formula > 0 else -self._literals[-formula]
+
+    def _fresh(self, node: int) -> int:
+        self._count += 1
+        self._literals[node] = self._count
+        return self._count
+
+    def _define_conjunction(self, node: int, parts: Sequence[int]) -> None:
+        whole, literals = self._fresh(node), [self._signed(part) for part in parts]
+        for literal in literals:
+            self._sat.add_clause([-whole, literal])
+        self._sat.add_clause([whole, *(-literal for literal in literals)])
+
+    def _define_variable(self, variable: int) -> None:
+        size = self.propositions.sizes[variable]
+        values = range(1 if size == 2 else 0, size)
+        literals = [self._fresh(self.propositions.test(variable, value)) for value in values]
+        if size == 2:
+            return
+        self._sat.add_clause(literals)
+        # At most one value: each rung is true once some value up to it is.
+        rung = literals[0]
+        for literal in literals[1:]:
+            self._count += 1
+            for clause in ([-rung, -literal], [-rung, self._count], [-literal, self._count]):
+                self._sat.add_clause(clause)
+            rung = self._count

@@ -1,0 +1,1 @@
+"""Learning from rules: runs, and how they are trained, asked and taught."""

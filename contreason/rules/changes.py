@@ -1,0 +1,140 @@
+"""What teaching did to a run: the facts retracted, and the beliefs that changed or held."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import prod
+
+import torch
+from torch import Tensor
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.loading.assembly import assemble
+from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.shapes import shape_of
+from contreason.language import syntax as ast
+from contreason.language.printer import show
+from contreason.logic.defaults.explanation import case_of
+from contreason.logic.defaults.revision import Retractions, parts_of
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.statuses import BELIEVED, OPEN, TORN, Judge, status_of
+
+_MOST_ATOMS = 1_000_000
+_MOST_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class QueryChange:
+    """`before` is `None` for a query about symbols that the earlier run lacked."""
+
+    before: float | None
+    after: float
+    changed: bool
+
+
+@dataclass(frozen=True)
+class SymbolChange:
+    """Of a symbol's ground atoms, how many the rules have moved to another belief, and a few."""
+
+    changed: int
+    held: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Changes:
+    retracted: list[str]
+    queries: dict[str, QueryChange]
+    symbols: dict[str, SymbolChange]
+
+
+def changes_between(
+    earlier: Interpretation, later: Interpretation, before: Retractions, after: Retractions
+) -> Changes:
+    """The earlier networks are asked about the later run's individuals, new rows included."""
+    old = earlier.successor(later.source, later.settings, later.held_out)
+    known, judges = earlier.kb.symbols, (Judge(earlier), Judge(later))
+    queries = {}
+    for query in later.kb.queries:
+        truth = later.measure(query)[0]
+        was_known = all(atom.symbol in known for atom in later.kb.learned_atoms(query.formula))
+        was = old.measure(query)[0] if was_known else None
+        if was is not None and _could_be_asked(earlier.source, query.formula):
+            changed = judges[0].status(query, was) != judges[1].status(query, truth)
+        else:
+            changed = was is not None and status_of(was, ()) != status_of(truth, ())
+        queries[query.name] = QueryChange(was, truth, changed)
+    symbols = {
+        name: _symbol_change(earlier, old, later, judges, name)
+        for name, symbol in known.items()
+        if not symbol.fixed
+        and prod(len(later.kb.domains[d].members) for d in symbol.domains) <= _MOST_ATOMS
+    }
+    return Changes(_newly_retracted(later, before, after), queries, symbols)
+
+
+def _could_be_asked(kb: KnowledgeBase, formula: ast.Formula) -> bool:
+    """Whether `kb` has all the symbols, domains and individuals of a later run's formula."""
+    for node in ast.walk(formula):
+        match node:
+            case ast.Atom(symbol) | ast.Apply(symbol) if symbol not in kb.symbols:
+                return False
+            case ast.Constant(_, sort, index) if index >= len(kb.sorts.get(sort, ())):
+                return False
+            case ast.Member(_, domain) if domain not in kb.domains:
+                return False
+            case ast.Quantified(_, bindings) if any(b.domain not in kb.domains for b in bindings):
+                return False
+    return True
+
+
+def _symbol_change(
+    earlier: Interpretation,
+    old: Interpretation,
+    later: Interpretation,
+    judges: tuple[Judge, Judge],
+    name: str,
+) -> SymbolChange:
+    """A new individual with no features had no belief to change."""
+    limits = [
+        len(sort if sort.name in later.feature_sorts else earlier.kb.sorts[sort.name])
+        for sort in later.kb.argument_sorts(name)
+    ]
+    arguments = [t for t in later.tuples_of(name) if all(map(int.__lt__, t, limits))]
+    (was_sure, was), (is_sure, now) = (
+        side.chances(name, arguments).max(-1) for side in (old, later)
+    )
+    was, now = was.where(was_sure >= BELIEVED, -1), now.where(is_sure >= BELIEVED, -1)
+    ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(limits))
+
+    def standings_by(judge: Judge, rows: Tensor) -> Tensor:
+        found = judge.standing(name, list(rows.T.to(later.population.device)))
+        return found.cpu().expand(len(rows))
+
+    sizes = ids.new_tensor([len(sort) for sort in earlier.kb.argument_sorts(name)])
+    existed = (ids < sizes).all(1)
+    was[existed] = was[existed].where(standings_by(judges[0], ids[existed]) != OPEN, -1)
+    standings = standings_by(judges[1], ids)
+    moved = ((was != now) & (standings != OPEN)).nonzero().flatten().tolist()
+    values, examples = later.kb.symbols[name].values or ("false", "true"), []
+    for place in moved[:_MOST_EXAMPLES]:
+        unsure = "in conflict" if standings[place] == TORN else "unknown"
+        value = values[int(now[place])] if now[place] >= 0 else unsure
+        examples.append(f"{show(later.kb.ground_atom(name, arguments[place]))} is now {value}")
+    return SymbolChange(len(moved), len(arguments) - len(moved), examples)
+
+
+def _newly_retracted(later: Interpretation, before: Retractions, after: Retractions) -> list[str]:
+    if before == after:
+        return []
+    kb = assemble([Reader(layer, offline=True) for layer in later.source.layers], later.features)
+    found = []
+    for rule in (rule for rule in kb.rules if rule.name in after):
+        names = [binding.name for binding in shape_of(rule.formula).bindings]
+        earlier = set() if rule.name in kb.newest else set(before.get(rule.name, ()))
+        for case in (case for case in after[rule.name] if case not in earlier):
+            assignment = dict(zip(names, case, strict=False))
+            formula = case_of(kb, rule.formula, assignment) if names else parts_of(rule)[case[0]]
+            chance = "" if rule.probability is None else f"{rule.probability}::"
+            found.append(f"{rule.name}: {chance}{show(formula)}")
+    return found

@@ -1,0 +1,95 @@
+"""A knowledge base as a loss, for the user's own training loop."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from contreason.diagnostics import InputError, suggest
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.loading.assembly import as_knowledge, read_formula
+from contreason.language import syntax as ast
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.objective import STEPS_A_GUESS, RuleObjective
+from contreason.semantics.grounding.clauses import Clause
+from contreason.semantics.grounding.frame import Frame
+from contreason.settings.training import Settings
+from contreason.settings.validation import validate
+
+
+class Model(nn.Module):
+    """Networks for a knowledge base's predicates, and its rules as a differentiable loss.
+
+    `predicates` puts your own modules in place of the built-in networks. Each takes one batch of
+    rows for each argument, and returns logits. `domains` gives a domain's individuals as the rows
+    of a tensor; an `nn.Parameter` is learned. Other keywords are settings, as for `train`.
+    """
+
+    def __init__(
+        self,
+        knowledge: KnowledgeBase | str | Path,
+        *,
+        predicates: Mapping[str, nn.Module] | None = None,
+        domains: Mapping[str, Tensor] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        self._interpretation = Interpretation(
+            as_knowledge(knowledge),
+            validate(Settings, settings),
+            predicates=predicates,
+            domains=domains,
+        )
+        self._networks = self._interpretation.networks
+        self._clauses: dict[tuple[str, ...] | None, list[Clause]] = {}
+        self._teachers: dict[int, tuple[RuleObjective, Iterator[int]]] = {}
+
+    def loss(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
+        """The loss of the named rules, or of all. `progress`, from 0 to 1, drives p schedules."""
+        frame, clauses = self._frame(progress), self._chosen(rules)
+        if id(clauses) not in self._teachers:
+            names = (rule.name for clause in clauses for rule in clause.statements)
+            self._teachers[id(clauses)] = RuleObjective(self._interpretation, names), count(1)
+        teacher, calls = self._teachers[id(clauses)]
+        if teacher.guesses and next(calls) % STEPS_A_GUESS == 0:
+            teacher.reconsider()
+        return teacher.loss(clauses, frame)
+
+    def satisfaction(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
+        """How well the named rules hold, or all, from 0 to 1."""
+        frame = self._frame(progress, training=False)
+        return self._interpretation.semantics.satisfaction(self._chosen(rules), frame)
+
+    def truth(self, formula: str) -> Tensor:
+        """The truth of any formula on the training individuals."""
+        query = ast.Statement("query", "formula", read_formula(self._interpretation.kb, formula))
+        frame = self._frame(1.0, training=False)
+        return self._interpretation.semantics.score(Clause([query], query.formula), frame)
+
+    def _frame(self, progress: float, *, training: bool = True) -> Frame:
+        interpretation = self._interpretation
+        first = next(chain(self.parameters(), self.buffers()), None)
+        if first is not None and first.device != interpretation.population.device:
+            interpretation.move_to(first.device)
+            self._clauses.clear()
+            self._teachers.clear()
+        return (interpretation.training_frame if training else interpretation.measuring_frame)(
+            progress
+        )
+
+    def _chosen(self, rules: Iterable[str] | None) -> list[Clause]:
+        names = None if rules is None else (rules,) if isinstance(rules, str) else tuple(rules)
+        if names not in self._clauses:
+            known = self._interpretation.rules
+            for name in set(names or ()) - known.keys():
+                raise InputError(
+                    f"there is no rule '{name}' to train on", None, suggest(name, known)
+                )
+            if not (clauses := self._interpretation.clauses(known if names is None else names)):
+                raise InputError("there are no rules to train on")
+            self._clauses[names] = clauses
+        return self._clauses[names]

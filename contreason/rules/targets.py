@@ -1,0 +1,167 @@
+"""What the closure concludes about each ground atom, as targets for a log loss."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from math import prod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.language import syntax as ast
+from contreason.logic.defaults.findings import Finding
+from contreason.models.networks import Networks
+from contreason.semantics.grounding.frame import Frame, Sampling, Scope
+from contreason.semantics.grounding.population import Population
+
+_SURE = 1e-7
+
+
+class AtomIndex:
+    """Finds the ground atoms of one symbol in a list of findings."""
+
+    def __init__(self, population: Population, findings: list[Finding]) -> None:
+        self._population, self.symbol = population, findings[0].symbol
+        device, arguments = population.device, [a for f in findings for a in f.arguments]
+        self.ids = torch.tensor(arguments, dtype=torch.long, device=device).T
+        sizes = torch.tensor([len(finding.arguments) for finding in findings], device=device)
+        self.finding = torch.repeat_interleave(sizes)
+        codes = population.code(self.symbol, list(self.ids)).expand(len(arguments))
+        self._codes, self._order = codes.sort()
+
+    def find(self, ids: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """For arguments that broadcast together: whether each is found, and in which finding."""
+        wanted = self._population.code(self.symbol, ids).contiguous()
+        place = torch.searchsorted(self._codes, wanted).clamp(max=len(self._codes) - 1)
+        return self._codes[place] == wanted, self.finding[self._order[place]]
+
+
+class Targets:
+    """One symbol's targets. Each kind of case weighs the same, so a rare exception is learned."""
+
+    def __init__(
+        self, population: Population, findings: list[Finding], weights: list[float]
+    ) -> None:
+        self.index = AtomIndex(population, findings)
+        self._symbol = population.kb.symbols[self.index.symbol]
+        self._sorts = [sort.name for sort in population.kb.argument_sorts(self.index.symbol)]
+        targets = torch.tensor([finding.target for finding in findings], device=population.device)
+        logs = targets.clamp(min=_SURE).log()
+        self.logits = logs if self._symbol.values else logs[:, 1] - logs[:, 0]
+        everyone = prod(len(population.domain(name).ids) for name in self._symbol.domains)
+        self.is_complete = len(self.index.finding) >= everyone
+        per_atom = targets.new_tensor(weights)[self.index.finding]
+        taught = per_atom > 0
+        self._ids = [ids[taught] for ids in self.index.ids]
+        self._targets = targets[self.index.finding[taught]]
+        self._weights = per_atom[taught] / per_atom.sum()
+        self._cumulative = self._weights.cpu().double().cumsum(0) if len(self._weights) else None
+
+    def loss(self, networks: Networks, sampling: Sampling) -> Tensor:
+        if self._cumulative is None:
+            return self._weights.sum()
+        ids, targets, weights = self._ids, self._targets, self._weights
+        if len(weights) > sampling.batch:
+            draws = torch.rand(sampling.batch, generator=sampling.generator, dtype=torch.double)
+            chosen = torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
+            chosen = chosen.to(weights.device)
+            ids, targets = [column[chosen] for column in ids], targets[chosen]
+            weights = weights.new_full((sampling.batch,), 1 / sampling.batch)
+        logits = self._predict(networks, ids)
+        if self._symbol.values:
+            return functional.cross_entropy(logits, targets, reduction="none") @ weights
+        return functional.binary_cross_entropy_with_logits(
+            logits, targets[:, 1], weights, reduction="sum"
+        )
+
+    def error(self, networks: Networks) -> Tensor:
+        """How far each taught atom is from its target."""
+        if self._cumulative is None:
+            return self._weights
+        logits = self._predict(networks, self._ids)
+        if self._symbol.values:
+            return (logits.softmax(-1) - self._targets).abs().amax(-1)
+        return (logits.sigmoid() - self._targets[:, 1]).abs()
+
+    def _predict(self, networks: Networks, ids: list[Tensor]) -> Tensor:
+        rows = [networks.rows(sort, column) for sort, column in zip(self._sorts, ids, strict=True)]
+        logits = networks.logits(self._symbol.name, rows, [(len(r),) for r in rows])
+        return logits if rows else logits[None]
+
+
+def targets_of(
+    findings: Iterable[Finding],
+    population: Population,
+    guessed: Collection[tuple[str, int]],
+    trust: float,
+) -> dict[str, Targets]:
+    """What follows from a guess about an individual weighs `trust`. The guess itself weighs 0."""
+    kb, by_symbol = population.kb, grouped(findings)
+    profiles = _profiles(kb, by_symbol)
+    lessons = {}
+    for symbol, own in by_symbol.items():
+        sorts = [sort.name for sort in kb.argument_sorts(symbol)]
+        subjects = [list(zip(sorts, finding.arguments[0], strict=True)) for finding in own]
+        doubts = [any(subject in guessed for subject in some) for some in subjects]
+        cases = [
+            (finding.target, doubt, *(() if doubt else (profiles.get(s) for s in some)))
+            for finding, some, doubt in zip(own, subjects, doubts, strict=True)
+        ]
+        sizes: Counter[object] = Counter()
+        for case, finding in zip(cases, own, strict=True):
+            sizes[case] += len(finding.arguments)
+        weights = [
+            (finding.basis != "believed") * (trust if doubt else 1) / sizes[case]
+            for finding, case, doubt in zip(own, cases, doubts, strict=True)
+        ]
+        lessons[symbol] = Targets(population, own, weights)
+    return lessons
+
+
+def grouped(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    by_symbol: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_symbol.setdefault(finding.symbol, []).append(finding)
+    return by_symbol
+
+
+def _profiles(
+    kb: KnowledgeBase, by_symbol: Mapping[str, list[Finding]]
+) -> dict[tuple[str, int], tuple[object, ...]]:
+    """All that is concluded of each representative alone. Equal profiles make one kind of case."""
+    profiles: dict[tuple[str, int], tuple[object, ...]] = {}
+    for symbol, findings in by_symbol.items():
+        if len(sorts := kb.argument_sorts(symbol)) == 1:
+            for finding in findings:
+                key = sorts[0].name, finding.arguments[0][0]
+                profiles[key] = (*profiles.get(key, ()), symbol, finding.target)
+    return profiles
+
+
+class SettledFrame(Frame):
+    """Atoms that have a lesson are constants here, so a rule moves only those left open."""
+
+    def __init__(self, frame: Frame, lessons: Mapping[str, Targets]) -> None:
+        super().__init__(frame.networks, frame.population, frame.sampling, frame.progress)
+        self._lessons = lessons
+
+    def logits(self, use: ast.Atom | ast.Apply, scope: Scope) -> Tensor:
+        if (lesson := self._lessons.get(use.symbol)) is None:
+            return super().logits(use, scope)
+        axes = self.axes(use.arguments, scope)
+        key = (use.symbol, "settled", *((axis.range.key, axis.depth) for axis in axes))
+        if key not in self._values:
+            found, finding = lesson.index.find([axis.ids for axis in axes])
+            self._values[key] = lesson.logits[finding]
+            if not lesson.is_complete:
+                found = found[..., None] if isinstance(use, ast.Apply) else found
+                self._values[key] = self._values[key].where(found, super().logits(use, scope))
+        return self._values[key]
+
+    def belief(self, atom: ast.Atom, scope: Scope) -> Tensor:
+        if atom.symbol in self._lessons:
+            return self.logits(atom, scope).sigmoid()
+        return super().belief(atom, scope)

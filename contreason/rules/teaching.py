@@ -1,0 +1,119 @@
+"""A run's knowledge with one more file: revised, and planned for further training."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from contreason.curriculum.planning import CURRICULA, plan
+from contreason.curriculum.stage import Stage
+from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.crisp import holds
+from contreason.knowledge.loading.assembly import assemble
+from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.shapes import named_individuals
+from contreason.knowledge.split import hold_out
+from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
+from contreason.rules.interpretation import Interpretation
+from contreason.settings.training import Settings
+from contreason.settings.validation import validate
+
+_SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
+
+
+class Revision:
+    """`known` names the earlier rules, and `stages` teach the new ones."""
+
+    def __init__(
+        self,
+        earlier: Interpretation,
+        retracted: Retractions,
+        file: KnowledgeBase | str | Path,
+        changes: Mapping[str, Any],
+    ) -> None:
+        settings = _settings(earlier.settings, changes)
+        readers = [Reader(layer, offline=True) for layer in earlier.source.layers]
+        if isinstance(file, KnowledgeBase):
+            readers += [Reader(layer, offline=True) for layer in file.layers]
+        else:
+            readers.append(Reader.of_file(file))
+        whole = assemble(readers, earlier.features)
+        _require_same_shapes(earlier.source, whole)
+        _require_revisable(earlier.source, whole)
+        # A fact stays retracted unless it is stated again.
+        standing = {name: cases for name, cases in retracted.items() if name not in whole.newest}
+        further = revise(without_retracted(whole, standing), settings.limits)
+        self.retracted = merged(whole, standing, further)
+        kb = without_retracted(whole, self.retracted)
+        kb = replace(kb, notes=(*kb.notes, *_left_standing(kb)))
+        decided = {name: len(sort) for name, sort in earlier.source.sorts.items()}
+        fresh = hold_out(kb, settings.seed, settings.holdout, decided)
+        held_out = {sort: rows | _still_held_out(earlier, kb, sort) for sort, rows in fresh.items()}
+        self.interpretation = earlier.successor(kb, settings, held_out)
+        before = {rule.name: rule for rule in earlier.source.trainable}
+        old = {r.name for r in kb.trainable if r.name not in kb.newest or before.get(r.name) == r}
+        old &= before.keys()
+        self.known = [rule.name for rule in kb.trainable if rule.name in old]
+        self.stages = _stages(kb, old, settings)
+
+
+def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:
+    """The number of stages and steps, and a hand-written curriculum, were for the old rules."""
+    kept = earlier.model_dump(exclude={"stages", "steps"})
+    if kept["curriculum"] not in CURRICULA:
+        del kept["curriculum"]
+    settings = validate(Settings, {**kept, **changes})
+    for name in _SHAPING:
+        if getattr(settings, name) != getattr(earlier, name):
+            hint = "a new predicate can have its own size: predicate p(D) [hidden = (32, 32)]"
+            raise InputError(f"'{name}' cannot change in a trained run", None, hint)
+    return settings
+
+
+def _require_same_shapes(before: KnowledgeBase, after: KnowledgeBase) -> None:
+    for name, sort in before.sorts.items():
+        grown = after.sorts[name].individuals if name in after.sorts else ()
+        if sort.source != "inputs" and grown[: len(sort)] != sort.individuals:
+            raise InputError(f"this file would renumber the individuals of '{name}'", sort.span)
+
+
+def _require_revisable(before: KnowledgeBase, after: KnowledgeBase) -> None:
+    grew = any(len(sort) > len(before.sorts.get(name, ())) for name, sort in after.sorts.items())
+    if not (
+        after.newest or grew or after.symbols != before.symbols or after.domains != before.domains
+    ):
+        raise InputError(f"'{after.layers[-1].root}' has nothing new to teach")
+    for rule in after.rules:
+        is_new_fact = rule.name in after.newest and rule.kind == "fact"
+        if is_new_fact and after.is_crisp(rule.formula) and not holds(after, rule.formula, {}):
+            hint = "a fixed predicate can only gain tuples; a 'closed' one can be revised"
+            raise InputError("this fact contradicts what is fixed", rule.span, hint)
+
+
+def _left_standing(kb: KnowledgeBase) -> list[Diagnostic]:
+    """An edited copy of a file adds to the run; it does not take the old copy's place."""
+    root = kb.layers[-1].root
+    older = (rule for rule in kb.rules if rule.name not in kb.newest and rule.kind != "closed")
+    names = [rule.name for rule in older if rule.span and rule.span.file == root]
+    hint = "to drop a rule, teach 'rule NAME: true'; or train the file anew"
+    message = (
+        f"these rules of the earlier '{root}' still hold, at their old lines: {listing(names)}"
+    )
+    return [warning(message, None, hint)] if names else []
+
+
+def _still_held_out(earlier: Interpretation, kb: KnowledgeBase, sort: str) -> frozenset[int]:
+    """A row drawn at random joins the training rows once a rule names it."""
+    named = {c.index for r in kb.trainable for c in named_individuals(r.formula) if c.sort == sort}
+    stated = kb.sorts[sort].held_out
+    return frozenset(r for r in earlier.held_out.get(sort, ()) if stated[r] or r not in named)
+
+
+def _stages(kb: KnowledgeBase, old: set[str], settings: Settings) -> list[Stage]:
+    new = [rule for rule in kb.statements if rule.name not in old]
+    if not (unseen := replace(kb, statements=tuple(new))).trainable:
+        return [Stage(tuple(rule.name for rule in kb.trainable))]
+    return plan(unseen, settings.curriculum, stages=settings.stages, seed=settings.seed)

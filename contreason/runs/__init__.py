@@ -1,1 +1,0 @@
-"""Trained runs: making them, storing them and asking them."""

@@ -1,0 +1,1 @@
+"""Variables to tensors of individuals, and atoms to the networks' logits."""

@@ -1,0 +1,110 @@
+"""Statements made ready for tensors. Ground statements of one shape become one clause."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import prod
+
+import torch
+from torch import Tensor
+
+from contreason.knowledge.crisp import listing_atom
+from contreason.knowledge.shapes import TRUE, is_ground, named_individuals
+from contreason.language import syntax as ast
+from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.population import Population, Range
+
+
+@dataclass(eq=False)
+class Clause:
+    """`formula` over the rows of `columns`, if any. `targets` are the rows' probabilities."""
+
+    statements: list[ast.Statement]
+    formula: ast.Formula
+    columns: dict[str, Range] = field(default_factory=dict)
+    targets: Tensor | None = None
+    _caps: dict[object, int] = field(default_factory=dict)
+
+    @property
+    def weight(self) -> float:
+        return self.statements[0].weight
+
+    @property
+    def title(self) -> str:
+        others = len(self.statements) - 1
+        return self.statements[0].name + (f" and {others} more" if others else "")
+
+    def scope(self, frame: Frame) -> Scope:
+        scope = Scope({}, 0, self._cap(frame), self.statements[0].p)
+        return frame.bind(scope, self.columns) if self.columns else scope
+
+    def targets_in(self, scope: Scope) -> Tensor | None:
+        if self.targets is None or _ROW not in scope.axes:
+            return self.targets
+        return self.targets[scope.axes[_ROW].ids]
+
+    def _cap(self, frame: Frame) -> int:
+        """The largest batch at which the clause has no more groundings than a step may hold."""
+        batch, cells, _ = frame.sampling
+        key = (id(frame.population), batch, cells)
+        if key not in self._caps:
+            nests = _nested_sizes(self.formula, frame.population)
+            while batch > 1 and any(prod(min(n, batch) for n in sizes) > cells for sizes in nests):
+                batch = min(batch, max(map(max, filter(None, nests)))) * 15 // 16
+            self._caps[key] = batch
+        return self._caps[key]
+
+
+_ROW = "#row"
+
+
+def clauses_of(statements: Iterable[ast.Statement], population: Population) -> list[Clause]:
+    """General clauses come first, so that ground ones find their predicates already evaluated."""
+    general: list[Clause] = []
+    groups: dict[object, list[tuple[ast.Statement, list[ast.Constant]]]] = {}
+    for statement in statements:
+        named = named_individuals(statement.formula)
+        soft = statement.probability is not None
+        if named and is_ground(statement.formula):
+            shape = (template(statement.formula, named), statement.weight, statement.p, soft)
+            groups.setdefault((*shape, statement.kind == "default"), []).append((statement, named))
+        else:
+            target = torch.tensor(statement.probability, device=population.device) if soft else None
+            general.append(Clause([statement], statement.formula, targets=target))
+    return general + [_grouped(rows, population) for rows in groups.values()]
+
+
+def template(formula: ast.Formula, named: list[ast.Constant]) -> ast.Formula:
+    """The formula with the variable `#i` for its i-th individual."""
+    variables: dict[ast.Tree, ast.Tree] = {c: ast.Variable(f"#{i}") for i, c in enumerate(named)}
+    return ast.rewrite(formula, lambda n: variables[n] if isinstance(n, ast.Constant) else None)
+
+
+def _grouped(
+    rows: list[tuple[ast.Statement, list[ast.Constant]]], population: Population
+) -> Clause:
+    statements = [statement for statement, _ in rows]
+    first, named = rows[0]
+    clause = Clause(statements, template(first.formula, named))
+    ids = torch.tensor([[c.index for c in row] for _, row in rows], device=population.device)
+    for place, constant in enumerate(named):
+        column = ids[:, place].contiguous()
+        clause.columns[f"#{place}"] = population.listed(object(), constant.sort, column)
+    if first.probability is not None:
+        clause.targets = torch.tensor([s.probability for s in statements], device=population.device)
+        clause.columns[_ROW] = Range(object(), "", torch.arange(len(rows)).to(ids), None)
+    return clause
+
+
+def _nested_sizes(tree: ast.Tree, population: Population) -> list[list[int]]:
+    """For each innermost quantifier, the sizes of all the dimensions open there."""
+    own: list[int] = []
+    if isinstance(tree, ast.Quantified):
+        kb = population.kb
+        if atom := listing_atom(kb, tree.bindings, tree.guard or TRUE):
+            own = [len(kb.symbols[atom.symbol].true_for or ())]
+        else:
+            own = [len(population.domain(kb.domain_of(b).name).ids) for b in tree.bindings]
+    inner = [sizes for child in ast.children(tree) for sizes in _nested_sizes(child, population)]
+    return [own + sizes for sizes in inner if sizes] or [own]

@@ -1,0 +1,1 @@
+"""Run folders, results and checkpoints, each written whole or not at all."""

@@ -1,0 +1,81 @@
+"""The JSON of stored formats: each has a name and a version, and damage is named. No torch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from contreason import __version__
+from contreason.diagnostics import InputError, listing
+from contreason.settings.validation import Strict
+
+VERSION = 1
+Shape = TypeVar("Shape")
+Recipe = dict[str, Any]
+"""All that a run's numbers follow from. A run is resumed or skipped only under the same one."""
+
+
+def as_json(form: str, content: Mapping[str, object], indent: int | None = 1) -> bytes:
+    header = {"format": f"contreason-{form}", "version": VERSION}
+    return json.dumps({**header, **content}, indent=indent).encode()
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise damaged(path, f"cannot read {path.name}: {error.strerror}") from None
+
+
+def parse_json(form: str, path: Path, text: bytes | str) -> dict[str, Any]:
+    try:
+        stored = json.loads(text)
+    except (ValueError, RecursionError):
+        raise damaged(path, f"{path.name} is not JSON") from None
+    if not isinstance(stored, dict) or stored.get("format") != f"contreason-{form}":
+        raise InputError(f"'{path.parent}' is not a run: its {path.name} is of another program")
+    if stored.get("version") != VERSION:
+        message = f"'{path}' has format version {stored.get('version')}"
+        raise InputError(f"{message}, and this release reads {VERSION}", None, "upgrade contreason")
+    return stored
+
+
+def shaped(shape: type[Shape], stored: object, path: Path) -> Shape:
+    try:
+        return pydantic.TypeAdapter(shape).validate_python(stored)
+    except pydantic.ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"]))
+        raise damaged(path, f"'{place}' in {path.name} is missing or wrong") from None
+
+
+def damaged(path: Path, reason: str) -> InputError:
+    return InputError(f"the run in '{path.parent}' is damaged: {reason}")
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("torch", "torchvision", "numpy", "pysdd")}
+    return {"contreason": __version__, "python": platform.python_version(), **libraries}
+
+
+def recipe_of(settings: Strict, **sources: object) -> Recipe:
+    """The `sources` are kept as checksums. The settings left out change no number by design."""
+    incidental = {"device", "checkpoint_seconds", "curriculum", "real_crops"}
+    recipe = settings.model_dump(mode="json", exclude=incidental)
+    return recipe | {name: checksum(json.dumps(own).encode()) for name, own in sources.items()}
+
+
+def require_same(recipe: Recipe, stored: Recipe, folder: Path) -> None:
+    if differing := [name for name in recipe if stored.get(name, recipe[name]) != recipe[name]]:
+        message = f"'{folder}' already holds a run, which differs in its {listing(differing)}"
+        raise InputError(message, None, "choose another folder, or pass --overwrite")

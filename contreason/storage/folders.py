@@ -1,0 +1,69 @@
+"""Where a run goes. No torch, so that a bad place is refused before any work."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import count, takewhile
+from pathlib import Path
+
+from contreason.diagnostics import InputError
+
+MANIFEST = "run.json"
+WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+RESULTS = "results.json"
+
+
+@contextmanager
+def folder_for(out: str | None, name: str, *, resume: bool) -> Iterator[Path]:
+    """`out`, or else a new folder under `runs`; to resume, the last one there of this name."""
+    if out is not None:
+        yield Path(out)
+    elif resume and (earlier := list(takewhile(Path.exists, _numbered(name)))):
+        yield earlier[-1]
+    else:
+        require_writable(Path("runs"))
+        folder = next(filter(_claim, _numbered(name)))
+        try:
+            yield folder
+        finally:
+            with suppress(OSError):
+                folder.rmdir()
+                folder.parent.rmdir()
+
+
+def _numbered(name: str) -> Iterator[Path]:
+    return (Path("runs") / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+
+
+def _claim(folder: Path) -> bool:
+    """Making it settles which of two commands that start together gets it."""
+    try:
+        folder.mkdir(parents=True)
+    except FileExistsError:
+        return False
+    except OSError as error:
+        raise InputError(f"cannot save a run in '{folder}': {error.strerror}") from None
+    return True
+
+
+def require_writable(folder: Path) -> None:
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise InputError(f"cannot save a run in '{folder}': '{existing}' is a file")
+    if not os.access(existing, os.W_OK):
+        raise InputError(f"cannot save a run in '{folder}': '{existing}' is not writable")
+
+
+def require_free(folder: Path, *, overwrite: bool) -> None:
+    require_writable(folder)
+    if overwrite:
+        return
+    if (folder / CHECKPOINT).exists():
+        hint = "pass --resume to go on with it, or --overwrite to start anew"
+        raise InputError(f"'{folder}' holds an unfinished run", None, hint)
+    if any((folder / name).exists() for name in (MANIFEST, WEIGHTS, RESULTS)):
+        hint = "choose another, or pass --overwrite"
+        raise InputError(f"'{folder}' already holds a run", None, hint)

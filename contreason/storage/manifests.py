@@ -1,0 +1,60 @@
+"""The run folder: `run.json` and `weights.safetensors`. docs/runs.md gives the format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import pydantic
+import safetensors.torch
+from torch import Tensor
+
+from contreason.diagnostics import InputError
+from contreason.settings.training import Encoding
+from contreason.storage import documents
+from contreason.storage.files import write_files
+from contreason.storage.folders import MANIFEST, WEIGHTS
+from contreason.storage.results import manifest_in
+
+
+class Manifest(pydantic.BaseModel):
+    made_with: dict[str, str] = pydantic.Field(default_factory=documents.versions)
+    checksums: dict[str, str]
+    recipe: documents.Recipe
+
+
+Kind = TypeVar("Kind", bound=Manifest)
+_WRONG_KIND = {
+    "task": "is a task's run: use 'predict' or 'report', or contreason.open_task_run",
+    "knowledge": "is a run on a knowledge file: use contreason.open_run",
+}
+
+
+def write_run(folder: Path, manifest: Manifest, tensors: Mapping[str, Tensor]) -> None:
+    weights = safetensors.torch.save(
+        {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    )
+    content = {"weights_sha256": documents.checksum(weights), **manifest.model_dump(mode="json")}
+    write_files({folder / WEIGHTS: weights, folder / MANIFEST: documents.as_json("run", content)})
+
+
+def read_run(folder: Path, kind: type[Kind]) -> tuple[Kind, dict[str, Tensor]]:
+    folder, stored = manifest_in(folder)
+    found, wanted = str(stored.get("kind")), kind.model_fields["kind"].default
+    if found != wanted and found in _WRONG_KIND:
+        raise InputError(f"'{folder}' {_WRONG_KIND[found]}")
+    weights = documents.read_bytes(folder / WEIGHTS)
+    if documents.checksum(weights) != stored.get("weights_sha256"):
+        raise documents.damaged(folder / WEIGHTS, f"{WEIGHTS} does not match its checksum")
+    return documents.shaped(kind, stored, folder / MANIFEST), safetensors.torch.load(weights)
+
+
+def permitted_encoder(settings: Encoding, named: str | None) -> str:
+    """What a run names is never imported: only what the user names now."""
+    if ":" not in settings.encoder:
+        return settings.encoder
+    if named is None or ":" not in named:
+        message = f"this run needs your own encoder '{settings.encoder}', and runs no code unasked"
+        raise InputError(message, None, f"if you trust it, pass --encoder {settings.encoder}")
+    return named
