@@ -8,7 +8,6 @@ In a `fol` block, a comment after each query states its status or its probabilit
 
 import re
 import shlex
-from functools import cache
 from pathlib import Path
 
 import pytest
