@@ -7,7 +7,8 @@ import os
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from contreason.diagnostics import Diagnostic, listing, printable
@@ -16,6 +17,7 @@ from contreason.logic.limits import FLAGS, Limits
 if TYPE_CHECKING:
     from contreason.curriculum.stage import Stage
     from contreason.knowledge.base import KnowledgeBase
+    from contreason.rules.run import Run
 
 FILE_HELP = "a .fol file, or the name of a bundled one"
 CURRICULUM_HELP = "baseline, completion, separation, random, or a TOML file"
@@ -126,6 +128,14 @@ def warn(warnings: Iterable[Diagnostic]) -> None:
 def emit(options: Namespace, result: dict[str, Any], *blocks: str) -> None:
     """The JSON object or the text, whichever was asked for."""
     print(json.dumps(result, indent=2) if options.json else "\n\n".join(filter(None, blocks)))
+
+
+def trained_json(folder: Path, run: Run) -> dict[str, Any]:
+    from contreason.rules.stages import objectives_in
+
+    stages = [asdict(stage) for stage in run.stages]
+    found = {"run": str(folder), "objective": objectives_in(run.stages), "stages": stages}
+    return found | {"queries": stages[-1]["queries"]}
 
 
 def describe_stages(stages: Iterable[Stage], first: int = 1, most: int = 12) -> str:

@@ -34,15 +34,10 @@ def run(options: Namespace) -> None:
     with folder_for(options.out, name, resume=options.resume) as folder, ProgressBar() as bar:
         taught = earlier.teach(options.file, out=folder, on_step=bar.start(name), **settings)
     shared.warn([*check(taught.knowledge), *warnings_about(taught)])
-    changes, results = taught.changes_since(earlier), [asdict(stage) for stage in taught.stages]
+    changes = taught.changes_since(earlier)
     shared.emit(
         options,
-        {
-            "run": str(folder),
-            "stages": results,
-            "queries": results[-1]["queries"],
-            "changes": asdict(changes),
-        },
+        shared.trained_json(folder, taught) | {"changes": asdict(changes)},
         shared.describe_domains(taught.knowledge),
         truths_by_stage(taught.stages),
         changes_made(changes),

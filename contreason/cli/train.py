@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
 from pathlib import Path
 
 from contreason.cli import shared
@@ -38,10 +37,9 @@ def run(options: Namespace) -> None:
     with folder_for(options.out, name, resume=options.resume) as folder, ProgressBar() as bar:
         trained = train(kb, out=folder, on_step=bar.start(name), **settings)
     shared.warn(warnings_about(trained))
-    results = [asdict(stage) for stage in trained.stages]
     shared.emit(
         options,
-        {"run": str(folder), "stages": results, "queries": results[-1]["queries"]},
+        shared.trained_json(folder, trained),
         shared.describe_domains(kb),
         shared.describe_stages(stages),
         truths_by_stage(trained.stages),

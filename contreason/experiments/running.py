@@ -27,6 +27,7 @@ from contreason.models.encoders import Builder, encoder_named
 from contreason.models.user_code import import_path
 from contreason.rules.extensions import extension, relations
 from contreason.rules.run import trained
+from contreason.rules.stages import objectives_in
 from contreason.settings.concept_tasks import TableTask
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.stories import StorySettings
@@ -38,7 +39,7 @@ from contreason.storage.files import write_files
 from contreason.storage.folders import RESULTS
 from contreason.storage.manifests import write_run
 from contreason.storage.results import Result, Results, finished, metrics_of, stored_results
-from contreason.training.loop import Callback, Watchers
+from contreason.training.loop import Callback, Hooks
 
 _SAMPLE_STORIES = 200
 
@@ -82,14 +83,14 @@ def run_task(
         if resume and not overwrite and (earlier := finished(folder, recipe)):
             return earlier
         checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-    watchers = Watchers(on_step, checkpoints)
+    hooks = Hooks(on_step, checkpoints)
     if isinstance(trial.task, KnowledgeTask):
-        found = _on_knowledge(trial, trial.task, watchers)
+        found = _on_knowledge(trial, trial.task, hooks)
     elif isinstance(trial.task, StoryTask):
         found = _on_stories(trial, trial.task, on_step)
     else:
         own = strategy if isinstance(strategy, type) else strategy_named(trial.strategy)
-        found = _on_concepts(trial, own, encoder if callable(encoder) else None, watchers)
+        found = _on_concepts(trial, own, encoder if callable(encoder) else None, hooks)
     title = trial.curriculum and Path(trial.curriculum).stem
     # As JSON, so that a result is the same whether it is new or was read back.
     details = json.loads(json.dumps(found.details, default=asdict))
@@ -105,18 +106,18 @@ def run_task(
 
 
 def _on_concepts(
-    trial: Trial, strategy: type[Strategy], build: Builder | None, watchers: Watchers
+    trial: Trial, strategy: type[Strategy], build: Builder | None, hooks: Hooks
 ) -> _Found:
     settings, is_own = trial.settings, isinstance(trial.task, TableTask)
     assert isinstance(settings, LearnerSettings)
     build = build or encoder_named(settings)
     perception = (trial.tables if is_own else trial.catalogue).perception
     wanted = worth_annotating(trial.support) if settings.supervision == "advised" else []
-    benchmark = benchmark_of(trial, watchers.on_step or (lambda _: None))
+    benchmark = benchmark_of(trial, hooks.on_step or (lambda _: None))
     shape = tuple(benchmark.training[0].inputs.shape[2:])
     new_learner = partial(Learner, perception, shape, settings, build)
     learner, (metrics, details) = train_continually(
-        new_learner, benchmark, strategy(settings), settings, wanted, watchers
+        new_learner, benchmark, strategy(settings), settings, wanted, hooks
     )
     by_name = Inputs({name: (name,) for name in perception.inputs}, are_images=True)
     inputs = trial.tables.inputs if is_own else by_name
@@ -137,12 +138,13 @@ def _on_concepts(
     return _Found(metrics, details, benchmark.source, save)
 
 
-def _on_knowledge(trial: Trial, task: KnowledgeTask, watchers: Watchers) -> _Found:
+def _on_knowledge(trial: Trial, task: KnowledgeTask, hooks: Hooks) -> _Found:
     assert isinstance(trial.settings, Settings)
-    run = trained(trial.knowledge, trial.settings, watchers)
+    run = trained(trial.knowledge, trial.settings, hooks)
     shown = [extension(run._interpretation, name) for name in task.show]
     stages = [asdict(stage) for stage in run.stages]
-    details = {"stages": stages, "beliefs": shown or relations(run._interpretation)}
+    details: dict[str, Any] = {"stages": stages, "beliefs": shown or relations(run._interpretation)}
+    details["objective"] = objectives_in(run.stages)
     return _Found(metrics_of(stages), details, None, partial(run.save, overwrite=True))
 
 
@@ -150,8 +152,10 @@ def _on_stories(trial: Trial, task: StoryTask, callback: Callback | None) -> _Fo
     settings, start = trial.settings, time.perf_counter()
     assert isinstance(settings, StorySettings)
     stories = _stories(trial, task, settings.split)[: settings.stories]
-    metrics = train_on_stories(trial.knowledge, stories, trial.strategy, settings, callback)
-    details = {"questions": sum(len(story.questions) for story in stories)}
+    metrics, objective = train_on_stories(
+        trial.knowledge, stories, trial.strategy, settings, callback
+    )
+    details = {"questions": sum(len(story.questions) for story in stories), "objective": objective}
     label = "generated stories" if trial.data == SAMPLE else None
     return _Found(metrics | {"seconds": time.perf_counter() - start}, details, label)
 

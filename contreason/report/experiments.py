@@ -42,6 +42,10 @@ def summary(results: Results) -> Iterator[str]:
     if count := sum(first.details.get("annotated_examples", ())):
         source = "" if columns else ", with the benchmark's own hidden concepts"
         yield printable(f"{count} examples were annotated for {first.title}{source}.")
+    objectives = ((title, group[0].details.get("objective")) for title, group in groups.items())
+    yield "\n".join(
+        printable(f"Objective of {title}: {name}") for title, name in objectives if name
+    )
     yield _metrics(groups)
 
 

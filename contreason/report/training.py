@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contreason.diagnostics import listing, printable
 from contreason.report.text import table
 from contreason.rules.changes import Changes
-from contreason.rules.stages import Measure, StageResult
+from contreason.rules.stages import Measure, StageResult, objectives_in
 
 _STAGES_A_TABLE = 6
 
@@ -24,6 +24,8 @@ def truths_by_stage(stages: Sequence[StageResult], first: int = 1) -> str:
         blocks.append(table(rows))
     if any(measure.held_out is not None for measure in stages[-1].queries.values()):
         blocks[-1] += "\nTruth on training individuals (and on held-out ones)."
+    if objective := objectives_in(stages):
+        blocks.append(printable(f"Objective: {objective}"))
     return "\n\n".join(blocks)
 
 

@@ -14,7 +14,8 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.language import syntax as ast
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.objective import STEPS_A_GUESS, RuleObjective
+from contreason.rules.objective import RuleObjective
+from contreason.rules.rehearsal import Rehearsal
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame
 from contreason.settings.training import Settings
@@ -46,40 +47,41 @@ class Model(nn.Module):
         )
         self._networks = self._interpretation.networks
         self._clauses: dict[tuple[str, ...] | None, list[Clause]] = {}
-        self._teachers: dict[int, tuple[RuleObjective, Iterator[int]]] = {}
+        self._objectives: dict[int, tuple[RuleObjective, Iterator[int]]] = {}
 
     def loss(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
         """The loss of the named rules, or of all. `progress`, from 0 to 1, drives p schedules."""
-        frame, clauses = self._frame(progress), self._chosen(rules)
-        if id(clauses) not in self._teachers:
+        self._follow_device()
+        clauses = self._chosen(rules)
+        if id(clauses) not in self._objectives:
             names = (rule.name for clause in clauses for rule in clause.statements)
-            self._teachers[id(clauses)] = RuleObjective(self._interpretation, names), count(1)
-        teacher, calls = self._teachers[id(clauses)]
-        if teacher.guesses and next(calls) % STEPS_A_GUESS == 0:
-            teacher.reconsider()
-        return teacher.loss(clauses, frame)
+            objective = RuleObjective(self._interpretation, names, Rehearsal(clauses))
+            self._objectives[id(clauses)] = objective, count(1)
+        objective, calls = self._objectives[id(clauses)]
+        return objective.loss(next(calls), progress)
 
     def satisfaction(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
         """How well the named rules hold, or all, from 0 to 1."""
-        frame = self._frame(progress, training=False)
+        frame = self._frame(progress)
         return self._interpretation.semantics.satisfaction(self._chosen(rules), frame)
 
     def truth(self, formula: str) -> Tensor:
         """The truth of any formula on the training individuals."""
         query = ast.Statement("query", "formula", read_formula(self._interpretation.kb, formula))
-        frame = self._frame(1.0, training=False)
+        frame = self._frame(1.0)
         return self._interpretation.semantics.score(Clause([query], query.formula), frame)
 
-    def _frame(self, progress: float, *, training: bool = True) -> Frame:
+    def _frame(self, progress: float) -> Frame:
+        self._follow_device()
+        return self._interpretation.measuring_frame(progress)
+
+    def _follow_device(self) -> None:
         interpretation = self._interpretation
         first = next(chain(self.parameters(), self.buffers()), None)
         if first is not None and first.device != interpretation.population.device:
             interpretation.move_to(first.device)
             self._clauses.clear()
-            self._teachers.clear()
-        return (interpretation.training_frame if training else interpretation.measuring_frame)(
-            progress
-        )
+            self._objectives.clear()
 
     def _chosen(self, rules: Iterable[str] | None) -> list[Clause]:
         names = None if rules is None else (rules,) if isinstance(rules, str) else tuple(rules)

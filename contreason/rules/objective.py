@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -14,18 +14,43 @@ from contreason.logic.defaults.findings import Finding, Inquiry
 from contreason.logic.defaults.unlabelled import unlabelled_rows
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.targets import SettledFrame, Targets, targets_of
 from contreason.semantics.grounding.clauses import Clause
-from contreason.semantics.grounding.frame import Frame
+from contreason.settings.training import LOSS_NAMES
+from contreason.training.objective import Objective
 
 GUESS_WEIGHT = 0.5
 STEPS_A_GUESS = 60
+STEPS_A_STAGE = 300
+_MOST_EXTRA_ROUNDS = 20
+_LEARNED = 0.04
+_DISTILLATION = "distillation of the lexicographic closure into targets"
 
 
-class RuleObjective:
-    """Only the named rules count, so a rule defeats nothing before it is taught."""
+class RuleObjective(Objective):
+    """loss = mean over symbols of CE(closure's targets, network) + L(the rules left open).
 
-    def __init__(self, interpretation: Interpretation, names: Iterable[str]) -> None:
+    The first term distils the lexicographic closure, in groups of rules that have a default. `L` is
+    the Real Logic loss, 1 − satisfaction, under fuzzy semantics, and the semantic loss, the mean of
+    −log P(rule), under exact semantics. Atoms that have a target are constants in it.
+
+    Args:
+        names: The rules taught so far. Only they count, so a rule defeats nothing before its stage.
+        rehearsal: Draws the clauses of each step.
+        until_learned: Whether to ask for more steps while some target is missed.
+    """
+
+    def __init__(
+        self,
+        interpretation: Interpretation,
+        names: Iterable[str],
+        rehearsal: Rehearsal[Clause],
+        *,
+        until_learned: bool = False,
+    ) -> None:
+        self._rehearsal, self._until_learned = rehearsal, until_learned
+        self._past_errors: list[float] = []
         self._interpretation, self._kb = interpretation, interpretation.training_kb
         self._limits, chosen = interpretation.settings.limits, set(names)
         groups = ([r for r in rules if r.name in chosen] for rules in interpretation.reasoned)
@@ -35,13 +60,45 @@ class RuleObjective:
             unlabelled_rows(self._kb, rules, interpretation.feature_sorts, self._limits)
             for rules in self._groups
         ]
-        self.guesses = any(self._unlabelled)
         self._findings: dict[int, tuple[dict[GroundAtom, int], list[Finding]]] = {}
-        self._lessons: dict[str, Targets] = {}
+        self._targets: dict[str, Targets] = {}
         self._clauses: dict[Clause, tuple[list[str], bool]] = {}
-        self.reconsider(trust=0)
+        self._reconsider(trust=0)
 
-    def reconsider(self, trust: float = GUESS_WEIGHT) -> None:
+    @property
+    def name(self) -> str:
+        symbols, unsettled = self._terms(self._rehearsal.candidates)
+        logical = LOSS_NAMES[self._interpretation.settings.semantics]
+        if symbols:
+            return _DISTILLATION + f", and the {logical} on what it leaves open" * bool(unsettled)
+        return logical if unsettled else "none"
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        if step and step % STEPS_A_GUESS == 0 and any(self._unlabelled):
+            self._reconsider(GUESS_WEIGHT)
+        symbols, unsettled = self._terms(self._rehearsal.draw())
+        frame = self._interpretation.training_frame(progress)
+        losses = [self._targets[name].loss(frame.networks, frame.sampling) for name in symbols]
+        total = torch.stack(losses).mean() if losses else torch.zeros(())
+        if not unsettled:
+            return total
+        settled = SettledFrame(frame, self._targets) if self._targets else frame
+        return total + self._interpretation.semantics.loss(unsettled, settled)
+
+    def more_steps(self) -> int:
+        """Goes on while some target is missed, unless that has stopped helping."""
+        if not self._until_learned:
+            return 0
+        errors, past = self.errors(), self._past_errors
+        past.append(float(errors.square().sum()))
+        is_stuck = len(past) > 1 and past[-1] > 0.97 * past[-2]
+        is_done = errors.max() < _LEARNED or len(past) > _MOST_EXTRA_ROUNDS
+        return 0 if is_stuck or is_done else STEPS_A_STAGE
+
+    def checkpointed(self) -> dict[str, object]:
+        return {"teacher": self, "errors": self._past_errors}
+
+    def _reconsider(self, trust: float) -> None:
         """Reasons again from what the networks now believe of the unlabelled rows."""
         guesses = [
             {symbol: self._likeliest(symbol, rows) for symbol, rows in unlabelled.items()}
@@ -71,29 +128,19 @@ class RuleObjective:
                 for row in rows
             }
             population, trust = self._interpretation.population, state["trust"]
-            self._lessons.update(targets_of(self._findings[number][1], population, guessed, trust))
-
-    def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
-        """The lessons of the symbols that the clauses mention, and the clauses on what is open."""
-        symbols: dict[str, None] = {}
-        unsettled = []
-        for clause in clauses:
-            mentioned, is_open = self._consider(clause)
-            symbols.update(dict.fromkeys(mentioned))
-            unsettled += [clause] if is_open else []
-        losses = [self._lessons[name].loss(frame.networks, frame.sampling) for name in symbols]
-        total = torch.stack(losses).mean() if losses else torch.zeros(())
-        if not unsettled:
-            return total
-        settled = SettledFrame(frame, self._lessons) if self._lessons else frame
-        return total + self._interpretation.semantics.loss(unsettled, settled)
+            self._targets.update(targets_of(self._findings[number][1], population, guessed, trust))
 
     def errors(self) -> Tensor:
         """How far each taught atom is from its target."""
         networks = self._interpretation.networks
         with networks.measuring():
-            errors = [lesson.error(networks).cpu() for lesson in self._lessons.values()]
+            errors = [targets.error(networks).cpu() for targets in self._targets.values()]
         return torch.cat([torch.zeros(1), *errors])
+
+    def _terms(self, clauses: list[Clause]) -> tuple[list[str], list[Clause]]:
+        """The clauses' symbols that have targets, and the clauses that those leave open."""
+        symbols = dict.fromkeys(name for clause in clauses for name in self._consider(clause)[0])
+        return list(symbols), [clause for clause in clauses if self._consider(clause)[1]]
 
     def _consider(self, clause: Clause) -> tuple[list[str], bool]:
         if clause not in self._clauses:
@@ -103,11 +150,11 @@ class RuleObjective:
             if rule.name not in self._reasoned:
                 self._clauses[clause] = [], True
                 return self._clauses[clause]
-            taught = [name for name in symbols if name in self._lessons]
+            taught = [name for name in symbols if name in self._targets]
             is_settled = (
                 rule.kind == "closed"
                 or self._states_literals(rule)
-                or all(name in taught and self._lessons[name].is_complete for name in symbols)
+                or all(name in taught and self._targets[name].is_complete for name in symbols)
             )
             self._clauses[clause] = taught, not is_settled
         return self._clauses[clause]

@@ -13,12 +13,13 @@ class Rehearsal(Generic[Unit]):
     def __init__(
         self,
         current: Sequence[Unit],
-        earlier: Sequence[Unit],
-        share: float,
-        generator: random.Random,
+        earlier: Sequence[Unit] = (),
+        share: float = 0,
+        generator: random.Random | None = None,
     ) -> None:
-        self._current, self._earlier, self._generator = current, earlier, generator
-        self._count = share * len(earlier)
+        self._current, self._earlier, self._count = current, earlier, share * len(earlier)
+        self._generator = generator or random.Random(0)
+        self.candidates = [*current, *(earlier if share else ())]
 
     def draw(self) -> list[Unit]:
         """A fractional count is rounded at random, so that the share is right on average."""

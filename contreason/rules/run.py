@@ -36,7 +36,7 @@ from contreason.storage.documents import Recipe, recipe_of, require_same
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, require_free
 from contreason.storage.manifests import permitted_encoder, read_run, write_run
 from contreason.storage.results import manifest_in
-from contreason.training.loop import Callback, Watchers
+from contreason.training.loop import Callback, Hooks
 
 
 @dataclass(frozen=True)
@@ -172,15 +172,15 @@ class _Course(NamedTuple):
             known=self.known,
         )
 
-    def follow(self, watchers: Watchers) -> Run:
-        results = teach_stages(self.interpretation, self.stages, watchers, self.known)
+    def follow(self, hooks: Hooks) -> Run:
+        results = teach_stages(self.interpretation, self.stages, hooks, self.known)
         return Run(self.interpretation, results, self.retracted, self.recipe())
 
     def follow_in(
         self, out: str | Path | None, on_step: Callback | None, *, resume: bool, overwrite: bool
     ) -> Run:
         if out is None:
-            return self.follow(Watchers(on_step))
+            return self.follow(Hooks(on_step))
         folder, recipe, settings = Path(out), self.recipe(), self.interpretation.settings
         is_finished = (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists()
         if resume and is_finished and not overwrite:
@@ -191,7 +191,7 @@ class _Course(NamedTuple):
             )
         seconds = settings.checkpoint_seconds
         checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-        run = self.follow(Watchers(on_step, checkpoints))
+        run = self.follow(Hooks(on_step, checkpoints))
         run.save(folder, overwrite=True)
         checkpoints.discard()
         return run
@@ -224,8 +224,8 @@ def warnings_about(run: Run) -> list[Diagnostic]:
     return list(cut_short(run._interpretation))
 
 
-def trained(kb: KnowledgeBase, settings: Settings, watchers: Watchers) -> Run:
-    return _first_course(kb, settings).follow(watchers)
+def trained(kb: KnowledgeBase, settings: Settings, hooks: Hooks) -> Run:
+    return _first_course(kb, settings).follow(hooks)
 
 
 def _first_course(kb: KnowledgeBase, settings: Settings, **own: Any) -> _Course:

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 import json
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from functools import partial
 
 from pydantic import TypeAdapter
-from torch import Tensor
 
 from contreason.curriculum.stage import Stage
-from contreason.diagnostics import Diagnostic, InputError, warning
+from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.defaults.overrides import overrides
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.objective import STEPS_A_GUESS, RuleObjective
+from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.devices import seeded
-from contreason.training.loop import Objective, Trainer, Watchers
+from contreason.training.loop import Hooks, Trainer
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
-STEPS_A_STAGE = 300
 LEAST_STEPS = 900
 PLAIN_REHEARSAL = 0.5
-_MOST_EXTRA_ROUNDS = 20
-_LEARNED = 0.04
 
 
 @dataclass(frozen=True)
@@ -42,19 +38,21 @@ class Measure:
 class StageResult:
     """`satisfaction` is that of all the rules taught so far, and `truths` has each one's own.
 
-    Ground rules of one shape, as most facts are, share one truth.
+    Ground rules of one shape, as most facts are, share one truth. `objective` names what the stage
+    minimised, if the run has stored that.
     """
 
     rules: tuple[str, ...]
     satisfaction: float
     truths: dict[str, float]
     queries: dict[str, Measure]
+    objective: str | None = None
 
 
 def teach_stages(
     interpretation: Interpretation,
     stages: Sequence[Stage],
-    watchers: Watchers,
+    hooks: Hooks,
     known: Sequence[str] = (),
 ) -> list[StageResult]:
     """`known` names the rules that the networks were taught before."""
@@ -62,47 +60,58 @@ def teach_stages(
     optimiser = Adam(
         interpretation.networks.parameters(), _learning_rate(interpretation), settings.weight_decay
     )
-    trainer = Trainer(optimiser, _lengths(stages, settings.steps), watchers)
+    trainer = Trainer(optimiser, _lengths(stages, settings.steps), hooks)
     generator = random.Random(settings.seed)
     share = _rehearsal_share(interpretation) if known or stages[1:] else 1.0
     results: list[str] = []  # As JSON, so that no checkpoint has to walk all earlier stages again.
-    kept = {"networks": interpretation.networks, "sampling": interpretation.generator}
+
+    def taught_in(count: int) -> list[str]:
+        return list(dict.fromkeys([*known, *(n for stage in stages[:count] for n in stage.rules)]))
+
+    def objective_of(number: int) -> Objective:
+        stage = stages[number]
+        current = set(stage.rules)
+        earlier = [name for name in taught_in(number) if name not in current]
+        rehearsal = _rehearsal(interpretation, stage, earlier, share, generator)
+        is_open = stage is stages[-1] and stage.steps is None and settings.steps is None
+        return RuleObjective(
+            interpretation, taught_in(number + 1), rehearsal, until_learned=is_open
+        )
+
+    def measure(number: int, objective: Objective) -> None:
+        queries = {
+            query.name: Measure(*interpretation.measure(query, trainer.progress))
+            for query in interpretation.kb.queries
+        }
+        satisfaction = interpretation.satisfaction(taught_in(number + 1), trainer.progress)
+        result = StageResult(stages[number].rules, *satisfaction, queries, objective.name)
+        results.append(json.dumps(asdict(result)))
+
+    changing = {"networks": interpretation.networks, "sampling": interpretation.generator}
     with seeded(settings.seed, interpretation.population.device):
-        for number in trainer.stages_left(**kept, generator=generator, results=results):
-            stage = stages[number]
-            before = dict.fromkeys([*known, *(n for own in stages[:number] for n in own.rules)])
-            own, taught = set(stage.rules), before | dict.fromkeys(stage.rules)
-            teacher = RuleObjective(interpretation, taught)
-            earlier = [name for name in before if name not in own]
-            rehearsal = _rehearsal(interpretation, stage, earlier, share, generator)
-            objective = _objective(interpretation, teacher, rehearsal, trainer)
-            is_open = stage is stages[-1] and stage.steps is None and settings.steps is None
-            errors: list[float] = []
-            more = partial(_more_steps, teacher, errors) if is_open else None
-            trainer.run_stage(objective, more, teacher=teacher, errors=errors)
-            measured = _measured(interpretation, stage, taught, trainer.progress)
-            results.append(json.dumps(asdict(measured)))
+        trainer.fit(
+            objective_of, changing | {"generator": generator, "results": results}, after=measure
+        )
     return TypeAdapter(list[StageResult]).validate_python(map(json.loads, results))
+
+
+def objectives_in(stages: Sequence[StageResult]) -> str | None:
+    """The name of what they minimised, with the numbers of the stages where those differ."""
+    numbers: dict[str | None, list[str]] = {}
+    for number, stage in enumerate(stages, 1):
+        numbers.setdefault(stage.objective, []).append(str(number))
+    each = (f"{name or 'not stored'} (stage {listing(some)})" for name, some in numbers.items())
+    return "; ".join(each) if len(numbers) > 1 else stages[0].objective
 
 
 def cut_short(interpretation: Interpretation) -> Iterator[Diagnostic]:
     """Warns if a set number of steps ended before all that the rules settle was learned."""
     if (steps := interpretation.settings.steps) is None or not interpretation.reasoned:
         return
-    errors = RuleObjective(interpretation, interpretation.rules).errors()
+    errors = RuleObjective(interpretation, interpretation.rules, Rehearsal([])).errors()
     if missed := int((errors > DISBELIEVED).sum()):
         message = f"after {steps} steps, {missed} beliefs are still not what the rules conclude"
         yield warning(message, None, "raise --steps, or leave it out to train until they are")
-
-
-def _measured(
-    interpretation: Interpretation, stage: Stage, taught: Iterable[str], progress: float
-) -> StageResult:
-    queries = {
-        query.name: Measure(*interpretation.measure(query, progress))
-        for query in interpretation.kb.queries
-    }
-    return StageResult(stage.rules, *interpretation.satisfaction(taught, progress), queries)
 
 
 def _lengths(stages: Sequence[Stage], total: int | None) -> list[int]:
@@ -149,26 +158,3 @@ def _rehearsal(
         share if stage.rehearsal is None else stage.rehearsal,
         generator,
     )
-
-
-def _objective(
-    interpretation: Interpretation,
-    teacher: RuleObjective,
-    rehearsal: Rehearsal[Clause],
-    trainer: Trainer,
-) -> Objective:
-    def loss(step: int) -> Tensor:
-        if teacher.guesses and step and step % STEPS_A_GUESS == 0:
-            teacher.reconsider()
-        return teacher.loss(rehearsal.draw(), interpretation.training_frame(trainer.progress))
-
-    return loss
-
-
-def _more_steps(teacher: RuleObjective, earlier: list[float]) -> int:
-    """Goes on while some lesson is unlearned, unless that has stopped helping."""
-    errors = teacher.errors()
-    earlier.append(float(errors.square().sum()))
-    is_stuck = len(earlier) > 1 and earlier[-1] > 0.97 * earlier[-2]
-    is_done = errors.max() < _LEARNED or len(earlier) > _MOST_EXTRA_ROUNDS
-    return 0 if is_stuck or is_done else STEPS_A_STAGE

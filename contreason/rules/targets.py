@@ -101,24 +101,24 @@ def targets_of(
     """What follows from a guess about an individual weighs `trust`. The guess itself weighs 0."""
     kb, by_symbol = population.kb, grouped(findings)
     profiles = _profiles(kb, by_symbol)
-    lessons = {}
-    for symbol, own in by_symbol.items():
+    targets = {}
+    for symbol, about in by_symbol.items():
         sorts = [sort.name for sort in kb.argument_sorts(symbol)]
-        subjects = [list(zip(sorts, finding.arguments[0], strict=True)) for finding in own]
+        subjects = [list(zip(sorts, finding.arguments[0], strict=True)) for finding in about]
         doubts = [any(subject in guessed for subject in some) for some in subjects]
         cases = [
             (finding.target, doubt, *(() if doubt else (profiles.get(s) for s in some)))
-            for finding, some, doubt in zip(own, subjects, doubts, strict=True)
+            for finding, some, doubt in zip(about, subjects, doubts, strict=True)
         ]
         sizes: Counter[object] = Counter()
-        for case, finding in zip(cases, own, strict=True):
+        for case, finding in zip(cases, about, strict=True):
             sizes[case] += len(finding.arguments)
         weights = [
             (finding.basis != "believed") * (trust if doubt else 1) / sizes[case]
-            for finding, case, doubt in zip(own, cases, doubts, strict=True)
+            for finding, case, doubt in zip(about, cases, doubts, strict=True)
         ]
-        lessons[symbol] = Targets(population, own, weights)
-    return lessons
+        targets[symbol] = Targets(population, about, weights)
+    return targets
 
 
 def grouped(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
@@ -142,26 +142,26 @@ def _profiles(
 
 
 class SettledFrame(Frame):
-    """Atoms that have a lesson are constants here, so a rule moves only those left open."""
+    """Atoms that have a target are constants here, so a rule moves only those left open."""
 
-    def __init__(self, frame: Frame, lessons: Mapping[str, Targets]) -> None:
+    def __init__(self, frame: Frame, targets: Mapping[str, Targets]) -> None:
         super().__init__(frame.networks, frame.population, frame.sampling, frame.progress)
-        self._lessons = lessons
+        self._targets = targets
 
     def logits(self, use: ast.Atom | ast.Apply, scope: Scope) -> Tensor:
-        if (lesson := self._lessons.get(use.symbol)) is None:
+        if (known := self._targets.get(use.symbol)) is None:
             return super().logits(use, scope)
         axes = self.axes(use.arguments, scope)
         key = (use.symbol, "settled", *((axis.range.key, axis.depth) for axis in axes))
         if key not in self._values:
-            found, finding = lesson.index.find([axis.ids for axis in axes])
-            self._values[key] = lesson.logits[finding]
-            if not lesson.is_complete:
+            found, finding = known.index.find([axis.ids for axis in axes])
+            self._values[key] = known.logits[finding]
+            if not known.is_complete:
                 found = found[..., None] if isinstance(use, ast.Apply) else found
                 self._values[key] = self._values[key].where(found, super().logits(use, scope))
         return self._values[key]
 
     def belief(self, atom: ast.Atom, scope: Scope) -> Tensor:
-        if atom.symbol in self._lessons:
+        if atom.symbol in self._targets:
             return self.logits(atom, scope).sigmoid()
         return super().belief(atom, scope)

@@ -14,6 +14,7 @@ Count = Annotated[int, Field(ge=1, lt=10**12)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 ImageSize = Annotated[int, Field(ge=8, le=1024)]
 Power = Annotated[float, Field(ge=1, le=1000)]
+LOSS_NAMES = {"fuzzy": "Real Logic loss", "exact": "semantic loss"}
 
 
 class Shared(Strict):

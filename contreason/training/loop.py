@@ -1,22 +1,16 @@
-"""The one training loop. An objective gives each step's loss; the loop owns the step."""
+"""The one training loop: it walks the stages, takes each step, and keeps checkpoints."""
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
-from torch import Tensor
-
 from contreason.diagnostics import InputError
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 from contreason.training.state import GlobalRandom, restore, state_of
-
-Objective = Callable[[int], Tensor]
-"""The loss at a step, counted from the start of the stage."""
-
-TRAINING = "training"
 
 
 class Progress(NamedTuple):
@@ -27,14 +21,14 @@ class Progress(NamedTuple):
     step: int
     steps: int
     loss: float
-    activity: str = TRAINING
+    activity: str = "training"
 
 
 Callback = Callable[[Progress], None]
 
 
-class Keeper(Protocol):
-    """Stores checkpoints. `saved` is the one to go on from, if any."""
+class CheckpointStore(Protocol):
+    """`saved` is the checkpoint to go on from, if any."""
 
     saved: dict[str, Any] | None
 
@@ -43,22 +37,20 @@ class Keeper(Protocol):
     def keep(self, state: dict[str, Any]) -> None: ...
 
 
-class Watchers(NamedTuple):
+class Hooks(NamedTuple):
     on_step: Callback | None = None
-    keeper: Keeper | None = None
+    checkpoints: CheckpointStore | None = None
 
 
 class Trainer:
     """Checkpoints are taken just before a step, so a resumed run needs only that stage's set-up."""
 
-    def __init__(self, optimiser: Adam, lengths: list[int], watchers: Watchers) -> None:
+    def __init__(self, optimiser: Adam, lengths: list[int], hooks: Hooks) -> None:
         """`lengths` has the steps of each stage."""
         self._optimiser, self._lengths = optimiser, list(lengths)
-        self._callback, self._keeper = watchers
+        self._on_step, self._checkpoints = hooks
         self._stage = self._step = self._done = 0
         self._total, self._start = sum(lengths), time.perf_counter()
-        self._parts: dict[str, object] = {"optimiser": optimiser, "random": GlobalRandom()}
-        self._saved = self._keeper.saved if self._keeper else None
 
     @property
     def progress(self) -> float:
@@ -69,33 +61,44 @@ class Trainer:
     def seconds(self) -> float:
         return time.perf_counter() - self._start
 
-    @property
-    def is_resuming(self) -> bool:
-        """Whether the coming stage had begun before."""
-        return self._saved is not None
+    def fit(
+        self,
+        objective_of: Callable[[int], Objective],
+        changing: Mapping[str, object] | None = None,
+        *,
+        before: Callable[[int], None] = lambda stage: None,
+        after: Callable[[int, Objective], None] = lambda stage, objective: None,
+    ) -> str:
+        """Minimises each stage's objective in turn, and gives the name of the last.
 
-    def stages_left(self, **parts: object) -> range:
-        """Takes up a checkpoint, if any. `parts` are all that changes as the stages go by."""
-        self._parts |= parts
-        if self._saved:
-            self._stage, self._step, self._done, self._lengths, spent = self._saved["place"]
+        Stages count from 0. `before` is not called again for a stage that is resumed. `changing` is
+        all that changes as the stages go by, under its keys in a checkpoint.
+        """
+        lasting = {"optimiser": self._optimiser, "random": GlobalRandom(), **(changing or {})}
+        if saved := self._checkpoints and self._checkpoints.saved:
+            self._stage, self._step, self._done, self._lengths, spent = saved["place"]
             self._total, self._start = sum(self._lengths), self._start - spent
-            restore(self._parts, self._saved)
-        return range(self._stage, len(self._lengths))
+            restore(lasting, saved)
+        name = "none"
+        for stage in range(self._stage, len(self._lengths)):
+            if not saved:
+                before(stage)
+            objective = objective_of(stage)
+            parts = lasting | objective.checkpointed()
+            if saved:
+                # The stage's set-up may have reset the optimiser, or drawn random numbers.
+                restore(parts, saved)
+            self._run_stage(objective, parts)
+            after(stage, objective)
+            saved, name = None, objective.name
+        return name
 
-    def run_stage(
-        self, objective: Objective, more: Callable[[], int] | None = None, **own: object
-    ) -> None:
-        """`more` may add steps whenever they run out. `own` are parts that last only this stage."""
-        parts, first = self._parts | own, self._step
-        if self._saved:
-            # The stage's set-up may have reset the optimiser, or drawn random numbers.
-            restore(parts, self._saved)
-            self._saved = None
-        while self._step < self._lengths[self._stage] or (more and self._prolong(more())):
-            if self._keeper and self._done and (self._step == first or self._keeper.is_due()):
+    def _run_stage(self, objective: Objective, parts: Mapping[str, object]) -> None:
+        first, checkpoints = self._step, self._checkpoints
+        while self._step < self._lengths[self._stage] or self._prolong(objective.more_steps()):
+            if checkpoints and self._done and (self._step == first or checkpoints.is_due()):
                 place = [self._stage, self._step, self._done, self._lengths, self.seconds]
-                self._keeper.keep({"place": place, **state_of(parts)})
+                checkpoints.keep({"place": place, **state_of(parts)})
             self._take_step(objective)
         self._stage, self._step = self._stage + 1, 0
 
@@ -105,7 +108,7 @@ class Trainer:
         return steps > 0
 
     def _take_step(self, objective: Objective) -> None:
-        loss, stage = objective(self._step), self._stage + 1
+        loss, stage = objective.loss(self._step, self.progress), self._stage + 1
         value = loss.item()
         if not math.isfinite(value):
             message = f"the loss is {value} at step {self._step + 1} of stage {stage}"
@@ -114,5 +117,5 @@ class Trainer:
             loss.backward()  # type: ignore[no-untyped-call]
             self._optimiser.step()
         self._step, self._done = self._step + 1, self._done + 1
-        if self._callback:
-            self._callback(Progress(stage, len(self._lengths), self._done, self._total, value))
+        if self._on_step:
+            self._on_step(Progress(stage, len(self._lengths), self._done, self._total, value))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 
 import torch
 from torch import Tensor
@@ -15,8 +18,9 @@ from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.rules.statuses import status_of
 from contreason.settings.stories import StorySettings
-from contreason.training.devices import device_named
-from contreason.training.loop import Callback, Trainer, Watchers
+from contreason.training.devices import device_named, seeded
+from contreason.training.loop import Callback, Hooks, Trainer
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 _Pulls = dict[str, Tensor]
@@ -30,8 +34,8 @@ def train_on_stories(
     strategy: str,
     settings: StorySettings,
     callback: Callback | None = None,
-) -> dict[str, float]:
-    """`symbolic_accuracy` is that of the revised facts themselves, with no network."""
+) -> tuple[dict[str, float], str]:
+    """The metrics, and the objective's name. `symbolic_accuracy` is that of the revised facts."""
     device, names = device_named(settings.device), [story.names for story in stories]
     sizes = {s: most for s in background.sorts if (most := max(len(n.get(s, ())) for n in names))}
     signatures = {
@@ -43,37 +47,39 @@ def train_on_stories(
         raise InputError(f"the questions need the predicate '{name}', and individuals for it")
     shapes = {name: [sizes[sort] for sort in sorts] for name, sorts in signatures.items()}
     revised, alone = [], []
-    for story, own in zip(stories, names, strict=True):
-        narrative = Narrative(background, own, settings.limits)
+    for story, cast in zip(stories, names, strict=True):
+        narrative = Narrative(background, cast, settings.limits)
         revised.append([narrative.hear(sentence.facts) for sentence in story.sentences])
         if strategy != "revision":
             alone.append([narrative.alone(sentence.facts) for sentence in story.sentences])
     symbolic = _pulls(revised, shapes, device)
-    lessons = symbolic if strategy == "revision" else _pulls(alone, shapes, device)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings.seed)
+    taught = symbolic if strategy == "revision" else _pulls(alone, shapes, device)
+    with seeded(settings.seed, device):
         networks = Ensemble(len(stories), sizes, signatures, settings.embedding, settings.hidden)
     networks.to(device)
     stages = max(len(story.sentences) for story in stories)
     steps = 0 if strategy == "untrained" else settings.steps
     optimiser = Adam(networks.parameters(), settings.learning_rate)
-    trainer = Trainer(optimiser, [steps] * stages, Watchers(callback))
+    trainer = Trainer(optimiser, [steps] * stages, Hooks(callback))
     share = {"random": settings.rehearsal, "all": 1}.get(strategy, 0)
     generator = torch.Generator().manual_seed(settings.seed)
     right: dict[str, list[bool]] = {"accuracy": [], "symbolic_accuracy": []}
-    for stage in range(stages + 1):
-        if stage:
-            trainer.run_stage(_objective(networks, lessons, stage - 1, share, generator))
+
+    def answer_after(sentences: int) -> None:
         with torch.no_grad():
             learned = {name: networks(name).sigmoid().cpu() for name in signatures}
-        stated = {name: _truths(pulls, stage).cpu() for name, pulls in symbolic.items()}
+        stated = {name: _truths(pulls, sentences).cpu() for name, pulls in symbolic.items()}
         for number, story in enumerate(stories):
-            for asked in (asked for asked in story.questions if asked.after == stage):
+            for asked in (asked for asked in story.questions if asked.after == sentences):
                 for metric, tables in (("accuracy", learned), ("symbolic_accuracy", stated)):
                     table = tables[asked.question.symbol][number]
                     answer = _answer(asked, table, names[number], signatures)
                     right[metric].append(answer == asked.answer)
-    return {metric: sum(marks) / len(marks) for metric, marks in right.items()}
+
+    answer_after(0)
+    objective_of = partial(StoryObjective, networks, taught, strategy, share, generator)
+    objective = trainer.fit(objective_of, after=lambda stage, _: answer_after(stage + 1))
+    return {metric: fmean(marks) for metric, marks in right.items()}, objective
 
 
 def _pulls(
@@ -99,26 +105,40 @@ def _truths(pulls: Tensor, sentences: int) -> Tensor:
     return torch.div(1 + towards - against, 2)
 
 
-def _objective(
-    networks: Ensemble, lessons: _Pulls, stage: int, share: float, generator: torch.Generator
-) -> Callable[[int], Tensor]:
-    """A sum over the stories, so that none depends on what it is batched with."""
+@dataclass
+class StoryObjective(Objective):
+    """loss = Σ over atoms of BCE(network, truth), for a sentence and a `share` of the earlier ones.
 
-    def loss(_step: int) -> Tensor:
-        losses, recalled = [], None
-        for name, pulls in lessons.items():
+    It is a sum over the stories too, so that none depends on what it is batched with.
+    """
+
+    networks: Ensemble
+    taught: _Pulls
+    strategy: str
+    share: float
+    generator: torch.Generator
+    stage: int
+
+    @property
+    def name(self) -> str:
+        facts = "the revised facts" if self.strategy == "revision" else "each sentence's facts"
+        return "none" if self.strategy == "untrained" else f"cross-entropy on {facts}"
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        losses, recalled, stage = [], None, self.stage
+        for name, pulls in self.taught.items():
             weights = pulls[:, stage]
-            if share:
+            if self.share:
                 if recalled is None:
-                    recalled = torch.rand(stage, pulls.shape[2], generator=generator) < share
+                    recalled = (
+                        torch.rand(stage, pulls.shape[2], generator=self.generator) < self.share
+                    )
                 earlier = torch.einsum("ts,wts...->ws...", recalled.to(pulls), pulls[:, :stage])
                 weights = weights + earlier
-            logits = networks(name)
+            logits = self.networks(name)
             total = weights[0] + weights[1]
             losses.append((total * functional.softplus(logits) - weights[1] * logits).sum())
         return torch.stack(losses).sum()
-
-    return loss
 
 
 def _answer(

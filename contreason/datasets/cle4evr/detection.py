@@ -6,12 +6,14 @@ Boxes are left, top, right and bottom, as shares of the picture's sides.
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from contreason.training.loop import Callback, Trainer, Watchers
+from contreason.training.loop import Callback, Hooks, Trainer
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 _BATCH, _FINDING_BATCH, _WARM_UP = 4, 16, 50
@@ -20,24 +22,37 @@ _MOST_SQUEEZE = 0.3, 0.5
 _MOST_SHEAR = 0.15, 0.3
 
 
+@dataclass
+class DetectionObjective(Objective):
+    """loss = objectness + proposal offsets + classification + box offsets, on warped scenes."""
+
+    detector: nn.Module
+    images: Tensor
+    boxes: Tensor
+    optimiser: Adam
+    steps: int
+    rate: float
+    name = "Faster R-CNN loss"
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        cosine = (1 + math.cos(math.pi * step / self.steps)) / 2
+        self.optimiser.rate = self.rate * cosine * min(1, (step + 1) / _WARM_UP)
+        rows = torch.randint(len(self.images), (_BATCH,))
+        varied = [_varied(self.images[row] / 255, self.boxes[row]) for row in rows]
+        targets = [
+            {"boxes": boxes * _sides(self.images), "labels": boxes.new_ones(len(boxes)).long()}
+            for _, boxes in varied
+        ]
+        terms = self.detector([image for image, _ in varied], targets)
+        return torch.stack([*terms.values()]).sum()
+
+
 def train_detector(
     detector: nn.Module, images: Tensor, boxes: Tensor, steps: int, rate: float, on_step: Callback
 ) -> None:
     optimiser = Adam(detector.parameters(), rate)
-
-    def loss(step: int) -> Tensor:
-        cosine = (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.rate = rate * cosine * min(1, (step + 1) / _WARM_UP)
-        rows = torch.randint(len(images), (_BATCH,))
-        varied = [_varied(images[row] / 255, boxes[row]) for row in rows]
-        targets = [
-            {"boxes": own * _sides(images), "labels": own.new_ones(len(own)).long()}
-            for _, own in varied
-        ]
-        return torch.stack([*detector([image for image, _ in varied], targets).values()]).sum()
-
-    detector.train()
-    Trainer(optimiser, [steps], Watchers(on_step)).run_stage(loss)
+    objective = DetectionObjective(detector.train(), images, boxes, optimiser, steps, rate)
+    Trainer(optimiser, [steps], Hooks(on_step)).fit(lambda _: objective)
     detector.eval().requires_grad_(False)
 
 

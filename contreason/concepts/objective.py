@@ -1,0 +1,112 @@
+"""The loss of a stage of labelled examples: what all strategies share, and one's penalty."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from contreason.concepts.buffer import Reservoir
+from contreason.concepts.examples import Examples
+from contreason.concepts.heads import NEVER
+from contreason.concepts.learner import Learner
+from contreason.concepts.strategies.base import Replay, Step, Strategy
+from contreason.settings.learners import LearnerSettings
+from contreason.settings.training import LOSS_NAMES
+from contreason.training.objective import Objective
+from contreason.training.optimiser import Adam
+
+_DECAY_AN_EPOCH = 0.95
+
+
+@dataclass
+class ConceptObjective(Objective):
+    """loss = label loss + penalty + w · CE(annotated concepts) − s · mean log p(concept).
+
+    The label loss is −log p(label) through the knowledge, or under fuzzy semantics −log of the
+    satisfaction. `w` and `s` are the settings `concept_weight` and `smoothing`.
+    """
+
+    learner: Learner
+    strategy: Strategy
+    settings: LearnerSettings
+    examples: Examples
+    steps: int
+    buffer: Reservoir
+    optimiser: Adam
+    generator: torch.Generator
+    queues: list[list[Tensor]] = field(default_factory=lambda: [[], []])
+    """The batches left of this epoch: of all examples, and of the annotated ones."""
+
+    def __post_init__(self) -> None:
+        self._all, self._annotated = torch.arange(len(self.examples)), self.examples.annotated.cpu()
+
+    @property
+    def name(self) -> str:
+        settings, strategy = self.settings, type(self.strategy)
+        labels = "cross-entropy" if settings.model == "cbm" else LOSS_NAMES[settings.semantics]
+        terms = {
+            f"{labels} on labels": True,
+            "cross-entropy on annotated concepts": settings.concept_weight
+            and (settings.supervision or settings.annotations),
+            "label smoothing on concepts": settings.smoothing,
+            f"the penalty of {strategy.__name__}": strategy.penalty is not Strategy.penalty,
+        }
+        return " + ".join(term for term, is_used in terms.items() if is_used)
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        settings, an_epoch = self.settings, math.ceil(len(self.examples) / self.settings.batch)
+        cosine = (1 + math.cos(math.pi * step / self.steps)) / 2
+        decay = cosine if settings.schedule == "cosine" else _DECAY_AN_EPOCH ** (step // an_epoch)
+        self.optimiser.rate = settings.learning_rate * decay
+        rows = self._batch(self.queues[0], self._all, settings.batch)
+        extra = self._batch(self.queues[1], self._annotated, settings.annotated_batch)
+        return self._loss(self.examples[torch.cat([rows, extra])], len(rows))
+
+    def checkpointed(self) -> dict[str, object]:
+        return {"queues": self.queues}
+
+    def _loss(self, batch: Examples, drawn: int) -> Tensor:
+        """The first `drawn` examples are the plain batch; annotated ones follow."""
+        settings, learner, size = self.settings, self.learner, len(batch)
+        past, stored = (
+            self.buffer.sample(settings.replay_batch) if len(self.buffer) else (None, None)
+        )
+        seen = batch if past is None else Examples.joined([batch, past])
+        seen = replace(seen, inputs=self._shifted(seen.inputs))
+        # One pass, so that batch norm sees old and new examples together.
+        whole = learner(seen)
+        outputs, replay = whole.rows(slice(size)), None
+        if past is not None and stored is not None:
+            replay = Replay(past, whole.rows(slice(size, None)), stored)
+        loss = learner.label_loss(outputs, batch)
+        loss = loss + self.strategy.penalty(Step(learner, seen[:size], outputs, replay))
+        if settings.supervision or settings.annotations:
+            loss = loss + settings.concept_weight * learner.concept_loss(outputs, batch)
+        if settings.smoothing:
+            known = whole.concepts > NEVER
+            loss = loss - settings.smoothing * (whole.concepts * known).sum() / known.sum()
+        if settings.store == "step":
+            rows, slots = self.buffer.admit(drawn)
+            self.buffer.store(slots, batch[rows], outputs.rows(rows))
+        return loss
+
+    def _batch(self, queue: list[Tensor], rows: Tensor, size: int) -> Tensor:
+        """Epoch after epoch, each in a new order, and split evenly so that none is tiny."""
+        if not (size and len(rows)):
+            return rows[:0]
+        if not queue:
+            shuffled = rows[torch.randperm(len(rows), generator=self.generator)]
+            queue += reversed(shuffled.tensor_split(math.ceil(len(rows) / size)))
+        return queue.pop()
+
+    def _shifted(self, images: Tensor) -> Tensor:
+        if images.is_floating_point() or not (reach := self.settings.shift):
+            return images
+        flat, (height, width) = images.flatten(0, 1), images.shape[-2:]
+        windows = functional.pad(flat, [reach] * 4).unfold(2, height, 1).unfold(3, width, 1)
+        down, across = torch.randint(2 * reach + 1, (2, len(flat)), generator=self.generator)
+        return windows[torch.arange(len(flat)), :, down, across].view(images.shape)
