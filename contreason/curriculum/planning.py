@@ -10,8 +10,6 @@ from contreason.curriculum import ordering
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge
-from contreason.logic.defaults.overrides import overrides
 
 CURRICULA = {
     "baseline": "Every rule in one stage.",
@@ -30,6 +28,10 @@ def plan(
     seed: int = 0,
 ) -> list[Stage]:
     """The stages of a named curriculum or a TOML file, merged or split to `stages` if given."""
+    # These bring numpy, which listing the curricula does not need.
+    from contreason.knowledge.loading.assembly import as_knowledge
+    from contreason.logic.defaults.overrides import overrides
+
     kb = as_knowledge(knowledge)
     names = [rule.name for rule in kb.trainable]
     if not names:

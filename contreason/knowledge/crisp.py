@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import product
 from math import prod
-from operator import add, mul, sub
 from typing import Any
+
+import numpy as np
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.shapes import TRUE, is_fact, literals, shape_of
+from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
+from contreason.knowledge.relations import Ids, Relation, take
+from contreason.knowledge.shapes import TRUE, guarded, is_fact, literals, shape_of
 from contreason.language import syntax as ast
-from contreason.tables.conditions import COMPARISONS
+from contreason.language.boolean import BooleanEvaluator, Truths
+from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Leaf
 
 MAX_CASES = 2_000_000
+_MOST_SAMPLES = 64
 Assignment = Mapping[str, int]
-ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": add, "-": sub, "*": mul}
+Assignments = Mapping[str, int | Ids]
+"""For each variable an individual, or arrays of them that broadcast together."""
+
+
+class TooManyCasesError(InputError):
+    pass
 
 
 def individuals(terms: Sequence[ast.Term], assignment: Assignment) -> Individuals:
@@ -26,96 +37,126 @@ def individuals(terms: Sequence[ast.Term], assignment: Assignment) -> Individual
     )
 
 
-def holds(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> bool:
-    match formula:
-        case ast.Truth(value):
-            return value
-        case ast.Atom(symbol, arguments):
-            return individuals(arguments, assignment) in (kb.symbols[symbol].true_for or ())
-        case ast.Member(term, domain):
-            return individuals([term], assignment)[0] in kb.domains[domain].member_set
-        case ast.Comparison(sign, left, right):
-            return bool(COMPARISONS[sign](_value(left, assignment), _value(right, assignment)))
-        case ast.Not(operand):
-            return not holds(kb, operand, assignment)
-        case ast.Connective(operator, operands):
-            truths = [holds(kb, operand, assignment) for operand in operands]
-            if operator in ("->", "<->"):
-                return truths[0] <= truths[1] if operator == "->" else truths[0] == truths[1]
-            return (
-                sum(truths) % 2 == 1
-                if operator == "xor"
-                else {"and": all, "or": any}[operator](truths)
-            )
-    cases = assignments(kb, formula.bindings, formula.guard or TRUE, assignment)
-    combine = all if formula.quantifier == "forall" else any
-    return combine(holds(kb, formula.body, case) for case in cases)
+class Crisp(BooleanEvaluator[Assignments]):
+    """Classical truth, for many assignments at once. It keeps the indexes and plans that it makes.
 
+    `spend` is told how many tuples a join will try, and may raise. With `present`, quantifiers
+    range only over the individuals of each sort that it marks.
+    """
 
-def _value(term: ast.Term, assignment: Assignment) -> int | float | str:
-    if isinstance(term, ast.Arithmetic):
-        sides = _value(term.left, assignment), _value(term.right, assignment)
-        return ARITHMETIC[term.operator](*sides)  # type: ignore[no-any-return]
-    return term.value if isinstance(term, ast.Value) else individuals([term], assignment)[0]
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        spend: Callable[[int], None] = lambda _: None,
+        present: Mapping[str, Truths] | None = None,
+    ) -> None:
+        self.kb, self.spend, self._present = kb, spend, present
+        self.radix = max(map(len, kb.sorts.values()), default=1)
+        self.tuples, self.plan = cache(self._tuples), cache(self._plan)
+        self.guarded = cache(lambda formula: guarded(kb, formula))
+        self._members = cache(lambda domain: np.array(kb.domains[domain].members, np.int64))
 
+    def range_of(self, domain: str) -> Ids:
+        ids = self._members(domain)
+        return ids[self._present[self.kb.domains[domain].sort][ids]] if self._present else ids
 
-def listing_atom(
-    kb: KnowledgeBase, bindings: Sequence[ast.Binding], guard: ast.Formula
-) -> ast.Atom | None:
-    """A fixed atom of the guard over exactly these variables. Its tuples list the candidates."""
-    is_conjunction = isinstance(guard, ast.Connective) and guard.operator == "and"
-    variables = {ast.Variable(binding.name) for binding in bindings}
-    for part in ast.children(guard) if is_conjunction else [guard]:
-        if not isinstance(part, ast.Atom) or not kb.symbols[part.symbol].fixed:
-            continue
-        if len(part.arguments) == len(bindings) and set(part.arguments) == variables:
-            return part
-    return None
+    def crisp(self, leaf: Leaf, context: Assignments) -> Truths:
+        match leaf:
+            case ast.Atom(symbol, terms):
+                ids = tuple(self.value(term, context) for term in terms)
+                if all(isinstance(one, int) for one in ids):
+                    return np.asarray(ids in (self.kb.symbols[symbol].true_for or ()))
+                return self.tuples(symbol).contains({str(i): one for i, one in enumerate(ids)})
+            case ast.Member(term, domain):
+                if isinstance(one := self.value(term, context), int):
+                    return np.asarray(one in self.kb.domains[domain].member_set)
+                return np.isin(one, self._members(domain))
+            case ast.Comparison(sign, left, right):
+                sides = self.value(left, context), self.value(right, context)
+                return np.asarray(COMPARISONS[sign](*sides))
+        return np.asarray(leaf.value)
 
+    def value(self, term: ast.Term, context: Assignments) -> Any:
+        match term:
+            case ast.Variable(name):
+                return context[name]
+            case ast.Constant():
+                return term.index
+            case ast.Arithmetic(operator, left, right):
+                return ARITHMETIC[operator](self.value(left, context), self.value(right, context))
+        assert isinstance(term, ast.Value)
+        return term.value
 
-def candidate_count(kb: KnowledgeBase, bindings: Sequence[ast.Binding], guard: ast.Formula) -> int:
-    """How many assignments `assignments` has to try."""
-    if atom := listing_atom(kb, bindings, guard):
-        return len(kb.symbols[atom.symbol].true_for or ())
-    return prod(len(kb.domain_of(binding).members) for binding in bindings)
+    def quantified(self, formula: ast.Quantified, context: Assignments) -> Truths:
+        """Looks for a witness of each case: for `forall`, a counterexample."""
+        universal = formula.quantifier == "forall"
+        sought = ast.negation(formula.body) if universal else formula.body
+        plan = self.plan(formula.bindings, ast.conjunction(formula.guard or TRUE, sought))
+        names = ast.free_variables(formula)
+        shape = np.broadcast_shapes(*(np.shape(context[name]) for name in names))
+        outer = {name: np.broadcast_to(context[name], shape).ravel() for name in names}
+        witnessed = np.zeros(prod(shape), bool)
+        pending, sample = [np.arange(len(witnessed))], Sample(MAX_HELD, np.random.default_rng(0))
+        for _ in range(_MOST_SAMPLES):
+            cases = pending.pop()
+            rows, is_sample = plan.join(take(outer, cases), len(cases), sample)
+            witnessed[cases[rows[ORIGIN]]] = True
+            # A sample can show a witness, but not that there is none.
+            if is_sample:
+                pending += filter(len, np.array_split(cases[~witnessed[cases]], 2))
+            if not pending:
+                return np.asarray(witnessed.reshape(shape) != universal)
+        hint = "guard it with a fixed predicate that lists its tuples, or narrow the domains"
+        raise TooManyCasesError("this quantifier has too many cases to try", formula.span, hint)
 
+    def assignments(
+        self, bindings: tuple[ast.Binding, ...], guard: ast.Formula, outer: Assignment
+    ) -> Iterator[dict[str, int]]:
+        """`outer`, extended in every way to the bindings that the guard allows, in order."""
+        names, plan = [binding.name for binding in bindings], self.plan(bindings, guard)
+        if plan.filters:
+            given = {name: np.array([i]) for name, i in outer.items() if name not in names}
+            rows = plan.join(given, 1).rows
+            chosen = sorted(zip(*(rows[name].tolist() for name in (*names, ORIGIN)), strict=True))
+        else:
+            self.spend(prod(map(len, plan.domains.values())))
+            chosen = list(product(*(ids.tolist() for ids in plan.domains.values())))
+        return ({**outer, **dict(zip(names, choice, strict=False))} for choice in chosen)
 
-def effort(kb: KnowledgeBase, tree: ast.Tree) -> int:
-    """The most assignments that the quantifiers in a crisp formula make `holds` try."""
-    inner = sum(effort(kb, child) for child in ast.children(tree))
-    if isinstance(tree, ast.Quantified):
-        return candidate_count(kb, tree.bindings, tree.guard or TRUE) * (1 + inner)
-    return inner
-
-
-def search_effort(kb: KnowledgeBase, bindings: Sequence[ast.Binding], guard: ast.Formula) -> int:
-    """The same for `assignments`."""
-    return candidate_count(kb, bindings, guard) * (1 + effort(kb, guard))
-
-
-def assignments(
-    kb: KnowledgeBase, bindings: Sequence[ast.Binding], guard: ast.Formula, outer: Assignment
-) -> Iterator[dict[str, int]]:
-    """`outer`, extended in every way to the bindings that the guard allows."""
-    domains = {binding.name: kb.domain_of(binding) for binding in bindings}
-    if atom := listing_atom(kb, bindings, guard):
-        names = [term.name for term in atom.arguments if isinstance(term, ast.Variable)]
-        choices: Iterator[Individuals] = (
-            choice
-            for choice in sorted(kb.symbols[atom.symbol].true_for or ())
-            if all(i in domains[name].member_set for name, i in zip(names, choice, strict=True))
+    def _plan(self, bindings: tuple[ast.Binding, ...], guard: ast.Formula) -> Plan:
+        return Plan(
+            self, {b.name: self.range_of(self.kb.domain_of(b).name) for b in bindings}, guard
         )
-    else:
-        names, choices = list(domains), product(*(domain.members for domain in domains.values()))
-    unguarded = guard == TRUE
-    for choice in choices:
-        assignment = {**outer, **dict(zip(names, choice, strict=True))}
-        if unguarded or holds(kb, guard, assignment):
-            yield assignment
+
+    def _tuples(self, name: str) -> Relation:
+        """A fixed predicate. Its columns are named after their places."""
+        symbol = self.kb.symbols[name]
+        table = np.array(sorted(symbol.true_for or ()), np.int64).reshape(-1, len(symbol.domains))
+        return Relation({str(place): ids for place, ids in enumerate(table.T)}, self.radix)
+
+
+def holds(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> bool:
+    return bool(Crisp(kb).evaluate(formula, assignment))
+
+
+def at_most(limit: int, rule: ast.Statement | None = None) -> Callable[[int], None]:
+    """A budget for `Crisp`."""
+    spent = 0
+
+    def spend(amount: int) -> None:
+        nonlocal spent
+        if (spent := spent + amount) > limit:
+            subject, span = (f"'{rule.name}'", rule.span) if rule else ("this formula", None)
+            message = f"{subject} has {spent:,} cases or more to list, and the limit is {limit:,}"
+            raise TooManyCasesError(
+                message, span, "list the tuples in a table, or narrow the domains"
+            )
+
+    return spend
 
 
 def stated_literals(
-    kb: KnowledgeBase, rule: ast.Statement
+    kb: KnowledgeBase, rule: ast.Statement, limit: int = MAX_CASES
 ) -> Iterator[tuple[str, Individuals, bool]]:
     """The ground literals that a fact states outright."""
     if not is_fact(kb, rule) or rule.probability not in (None, 0, 1):
@@ -123,12 +164,9 @@ def stated_literals(
     shape = shape_of(rule.formula)
     stated = literals(shape.conclusion, sign=rule.probability != 0)
     if stated and kb.is_crisp(shape.antecedent):
-        if (cases := search_effort(kb, shape.bindings, shape.condition)) > MAX_CASES:
-            raise InputError(
-                f"'{rule.name}' has {cases:,} cases to list, and the limit is {MAX_CASES:,}",
-                rule.span,
-                "list the tuples in a table, or narrow the domains",
-            )
-        for assignment in assignments(kb, shape.bindings, shape.condition, {}):
+        cases: Iterator[dict[str, int]] = iter([{}])
+        if shape.bindings or shape.condition != TRUE:
+            cases = Crisp(kb, at_most(limit, rule)).assignments(shape.bindings, shape.condition, {})
+        for assignment in cases:
             for atom, sign in stated:
                 yield atom.symbol, individuals(atom.arguments, assignment), sign

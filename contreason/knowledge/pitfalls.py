@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator
 
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase, Sort
-from contreason.knowledge.crisp import MAX_CASES, search_effort, stated_literals
+from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError, stated_literals
 from contreason.knowledge.shapes import concluded, named_individuals, shape_of, signed_atoms
 
 Labels = dict[str, dict[int, bool]]
@@ -95,8 +96,8 @@ def stated_labels(kb: KnowledgeBase) -> Labels:
         unary = any(len(kb.symbols[name].domains) == 1 for name in concluded(kb, rule))
         rows = max((len(kb.domain_of(binding).members) for binding in shape.bindings), default=1)
         affordable = min(max(rows, 10**5), MAX_CASES)
-        if unary and search_effort(kb, shape.bindings, shape.condition) <= affordable:
-            for symbol, arguments, sign in stated_literals(kb, rule):
+        with contextlib.suppress(TooManyCasesError):
+            for symbol, arguments, sign in stated_literals(kb, rule, affordable) if unary else ():
                 if len(arguments) == 1 and not kb.symbols[symbol].fixed:
                     labels.setdefault(symbol, {})[arguments[0]] = sign
     return labels

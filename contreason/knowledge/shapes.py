@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase
@@ -30,6 +31,12 @@ class Shape(NamedTuple):
             return self.conclusion
         return ast.Connective("->", (self.condition, self.conclusion))
 
+    @property
+    def flattened(self) -> ast.Quantified:
+        """The rule under one quantifier."""
+        body = self._replace(guard=TRUE).body
+        return ast.Quantified("forall", self.bindings, body, self.guard)
+
 
 def shape_of(formula: ast.Formula) -> Shape:
     bindings: list[ast.Binding] = []
@@ -55,6 +62,44 @@ def shape_of(formula: ast.Formula) -> Shape:
 
 def _are_fresh(more: tuple[ast.Binding, ...], bindings: list[ast.Binding]) -> bool:
     return {binding.name for binding in more}.isdisjoint(binding.name for binding in bindings)
+
+
+def conjuncts(formula: ast.Formula) -> list[ast.Formula]:
+    match formula:
+        case ast.Connective("and", parts):
+            pass
+        case ast.Not(ast.Connective("or", operands)):
+            parts = tuple(map(ast.negation, operands))
+        case ast.Not(ast.Connective("->", (antecedent, conclusion))):
+            parts = antecedent, ast.negation(conclusion)
+        case _:
+            return [] if formula == TRUE else [formula]
+    return [conjunct for part in parts for conjunct in conjuncts(part)]
+
+
+def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
+    """The quantifier with each crisp condition that reads a fixed predicate moved to its guard.
+
+    A condition is a conjunct of an antecedent under `forall`, or of the body under `exists`.
+    """
+    moved: list[ast.Formula] = []
+
+    def without_guards(condition: ast.Formula) -> ast.Formula:
+        if isinstance(condition, ast.Connective) and condition.operator == "and":
+            return ast.conjunction(*map(without_guards, condition.operands))
+        if kb.is_crisp(condition) and any(isinstance(n, ast.Atom) for n in ast.walk(condition)):
+            moved.append(condition)
+            return TRUE
+        return condition
+
+    def implication(body: ast.Formula) -> ast.Formula:
+        if not isinstance(body, ast.Connective) or body.operator != "->":
+            return body
+        return Shape((), TRUE, without_guards(body.operands[0]), implication(body.operands[1])).body
+
+    body = (implication if formula.quantifier == "forall" else without_guards)(formula.body)
+    guard = ast.conjunction(formula.guard or TRUE, *moved)
+    return replace(formula, body=body if moved else formula.body, guard=guard)
 
 
 def literals(formula: ast.Formula, sign: bool = True) -> list[tuple[ast.Atom, bool]] | None:
@@ -114,6 +159,11 @@ def is_fact(kb: KnowledgeBase, rule: ast.Statement) -> bool:
 
 def named_individuals(formula: ast.Formula) -> list[ast.Constant]:
     return list(dict.fromkeys(n for n in ast.walk(formula) if isinstance(n, ast.Constant)))
+
+
+def is_learned(kb: KnowledgeBase, leaf: ast.Atom | ast.Comparison) -> bool:
+    """The opposite of `kb.is_crisp`, without a walk for an atom."""
+    return not (kb.symbols[leaf.symbol].fixed if isinstance(leaf, ast.Atom) else kb.is_crisp(leaf))
 
 
 def is_ground(formula: ast.Formula) -> bool:

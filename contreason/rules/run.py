@@ -145,12 +145,12 @@ class Run:
         formula = read_formula(interpretation.source, text)
         shape, frame = shape_of(formula), interpretation.measuring_frame()
         whole = Clause([ast.Statement("query", "formula", formula)], formula)
-        scope, _ = frame.open(shape.bindings, None, whole.scope(frame))
+        body, scope, _, mask, _ = frame.open(shape.flattened, whole.scope(frame))
         if not shape.bindings or 0 in scope.shape:
             return formula
         with interpretation.networks.measuring():
-            truths = interpretation.semantics.truth(shape.body, frame, scope)
-        place = (truths - frame.holds(shape.guard, scope).float()).expand(scope.shape).argmin()
+            truths = interpretation.semantics.truth(body, frame, scope)
+        place = (truths if mask is None else truths + 2 * ~mask).expand(scope.shape).argmin()
         chosen = {n: int(a.ids.expand(scope.shape).flatten()[place]) for n, a in scope.axes.items()}
         return case_of(interpretation.source, formula, chosen)
 

@@ -84,9 +84,10 @@ class Judge:
         while pending:
             node, scope, mask = pending.pop()
             if isinstance(node, ast.Quantified):
-                scope, guard = frame.open(node.bindings, node.guard, scope)
+                body, scope, _, guard, missed = frame.open(node, scope)
+                yield from [OPEN] if missed is not None and missed.any() else []
                 mask = mask if guard is None else guard if mask is None else mask & guard
-                pending.append((node.body, scope, mask))
+                pending.append((body, scope, mask))
             elif not isinstance(node, ast.Atom | ast.Apply):
                 pending += [(child, scope, mask) for child in ast.children(node)]
             elif not self._kb.symbols[node.symbol].fixed:

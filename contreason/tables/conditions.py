@@ -2,23 +2,14 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.language import syntax as ast
+from contreason.language.evaluation import COMPARISONS
 from contreason.tables.numbers import is_numeric, read_numbers
 from contreason.tables.table import Table, key
 
-COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
-    "=": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _YES = {"1", "1.0", "1,0", "true", "yes", "y"}
 _NO = {"0", "0.0", "0,0", "false", "no", "n", ""}
 

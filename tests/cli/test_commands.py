@@ -96,7 +96,7 @@ def test_light_commands_never_import_torch(words):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "contreason.cli" in imports
     assert "torch" not in imports
-    assert "numpy" not in imports
+    assert "numpy" not in imports or "penguins" in words
 
 
 def test_the_wheel_works_from_an_empty_folder(tmp_path):

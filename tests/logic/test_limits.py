@@ -86,8 +86,8 @@ MANY = ", ".join(f"x{i}" for i in range(33))
     ("command", "text", "says"),
     [
         ("check", "rule big: forall x, y: near(x, y)", "'big' has 9,000,000 cases"),
-        ("ask", "rule big: forall x where (exists y: near(x, y)): p(x)", "groundings at 'big'"),
-        ("train", "default big: forall x where (exists y: near(x, y)): not p(x)", "at 'big'"),
+        ("ask", "rule big: forall x where (exists y: not near(x, y)): p(x)", "groundings at 'big'"),
+        ("train", "default big: forall x where (exists y: not near(x, y)): not p(x)", "at 'big'"),
         ("check", f"rule forall {MANY} in A: p(x0)", "33 variables"),
         ("train", "predicate q(A) [hidden=(8192, 8192)]\nq(1)", "network of 'q' has 67,"),
     ],

@@ -62,7 +62,7 @@ class Narrative:
 
     def _claims(self, facts: Facts) -> list[Claim]:
         return [
-            Claim.of(self._grounder.ground(read_formula(self.kb, text), {}), probability)
+            Claim.of(self._grounder.evaluate(read_formula(self.kb, text), {}), probability)
             for probability, text in facts
         ][::-1]
 

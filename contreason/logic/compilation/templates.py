@@ -32,7 +32,7 @@ def compile_template(
 ) -> Template:
     grounder = _Lifted(kb, limits, rule)
     graph = grounder.propositions
-    body, outcome = grounder.ground(formula, {}), graph.variable("outcome")
+    body, outcome = grounder.evaluate(formula, {}), graph.variable("outcome")
     definition = Constraint(graph.iff(body, graph.test(outcome, 1)), rule)
     variables, diagram, _ = lay_out(graph, [definition], (), limits, last=[outcome])
     leaves = [cast("ast.Formula | ast.Apply", graph.keys[variable]) for variable in variables[:-1]]
@@ -47,12 +47,12 @@ class _Lifted(Grounder):
         self._rule = rule
         self._uses: dict[str, dict[tuple[ast.Term, ...], None]] = {}
 
-    def ground(self, formula: ast.Formula, assignment: Assignment) -> int:
+    def evaluate(self, formula: ast.Formula, context: Assignment) -> int:
         if isinstance(formula, ast.Quantified) or self.kb.is_crisp(formula):
             return self.propositions.flag(formula)
-        return super().ground(formula, assignment)
+        return super().evaluate(formula, context)
 
-    def _atom(self, atom: ast.Atom, assignment: Assignment) -> int:
+    def atom(self, atom: ast.Atom, context: Assignment) -> int:
         return self._shared(atom, self.propositions.flag)
 
     def _key(self, use: ast.Atom | ast.Apply, assignment: Assignment, digit: int) -> ast.Tree:

@@ -82,9 +82,12 @@ class _Judge:
         world, shape = self._world, shape_of(formula)
         assignment = generic_assignment(shape.bindings)
         condition = world.propositions.all_of(
-            (world.admitted(shape.bindings, assignment), world.ground(shape.condition, assignment))
+            (
+                world.admitted(shape.bindings, assignment),
+                world.evaluate(shape.condition, assignment),
+            )
         )
-        rivals = self._rivals(world.ground(shape.conclusion, assignment))
+        rivals = self._rivals(world.evaluate(shape.conclusion, assignment))
         rows = [world.propositions.all_of(world.row_constraints())] if rivals else []
         overridden = (
             general.rule.name

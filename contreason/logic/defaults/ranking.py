@@ -100,7 +100,7 @@ class _Tolerance:
     def allows(self, default: ast.Statement, obeyed: int) -> bool:
         world, shape = self._world, shape_of(default.formula)
         assignment = generic_assignment(shape.bindings)
-        verified = world.ground(ast.conjunction(shape.condition, shape.conclusion), assignment)
+        verified = world.evaluate(ast.conjunction(shape.condition, shape.conclusion), assignment)
         return self._solver.possible([obeyed, world.admitted(shape.bindings, assignment), verified])
 
     def _counts(self, instance: Instance) -> bool:

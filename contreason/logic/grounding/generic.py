@@ -12,6 +12,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment, individuals
 from contreason.knowledge.shapes import is_fact, is_ground, named_individuals
 from contreason.language import syntax as ast
+from contreason.language.evaluation import Leaf
 from contreason.logic.grounding.grounder import GroundAtom, Grounder
 from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.limits import Limits
@@ -70,7 +71,7 @@ class GenericWorld(Grounder):
 
     def admitted(self, bindings: Sequence[ast.Binding], assignment: Assignment) -> int:
         members = (ast.Member(ast.Variable(b.name), self.kb.domain_of(b).name) for b in bindings)
-        return self.propositions.all_of(self._member(member, assignment) for member in members)
+        return self.propositions.all_of(self.crisp(member, assignment) for member in members)
 
     def row_constraints(self) -> list[int]:
         """Which subdomains, and fixed predicates read from a table, include or exclude which."""
@@ -107,31 +108,28 @@ class GenericWorld(Grounder):
         self._spend(prod(map(len, ranges)))
         for choice in product(*ranges):
             assignment = {**outer, **{b.name: i for b, i in zip(bindings, choice, strict=True)}}
-            within = self.admitted(bindings, assignment), self.ground(guard, assignment)
+            within = self.admitted(bindings, assignment), self.evaluate(guard, assignment)
             yield assignment, self.propositions.all_of(within)
 
-    def _quantified(self, formula: ast.Quantified, outer: Assignment) -> int:
-        closed = ast.substitute(formula, {name: placeholder(i) for name, i in outer.items()})
+    def quantified(self, formula: ast.Quantified, context: Assignment) -> int:
+        closed = ast.substitute(formula, {name: placeholder(i) for name, i in context.items()})
         others = self.propositions.flag(Others(_anonymous(closed)))
-        inside = super()._quantified(formula, outer)
+        inside = super().quantified(formula, context)
         join = (
             self.propositions.all_of if formula.quantifier == "forall" else self.propositions.any_of
         )
         return join((inside, others))
 
-    def _atom(self, atom: ast.Atom, assignment: Assignment) -> int:
-        arguments = individuals(atom.arguments, assignment)
-        if min(arguments, default=0) < 0:
-            return self.propositions.flag(GroundAtom(atom.symbol, arguments))
-        return super()._atom(atom, assignment)
-
-    def _member(self, member: ast.Member, assignment: Assignment) -> int:
-        (individual,) = individuals([member.term], assignment)
-        if self.kb.domains[member.domain].is_root:
-            return TRUE
-        if individual < 0:
-            return self.propositions.flag(Membership(member.domain, individual))
-        return super()._member(member, assignment)
+    def crisp(self, leaf: Leaf, context: Assignment) -> int:
+        """What the data says of a generic individual is open, except whether it is another."""
+        match leaf:
+            case ast.Atom(symbol, terms) if min(ids := individuals(terms, context), default=0) < 0:
+                return self.propositions.flag(GroundAtom(symbol, ids))
+            case ast.Member(_, domain) if self.kb.domains[domain].is_root:
+                return TRUE
+            case ast.Member(ast.Variable(name), domain) if context[name] < 0:
+                return self.propositions.flag(Membership(domain, context[name]))
+        return super().crisp(leaf, context)
 
 
 def placeholder(individual: int) -> ast.Term:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.crisp import MAX_CASES, effort, holds
+from contreason.knowledge.crisp import MAX_CASES, Crisp, TooManyCasesError, at_most
 from contreason.knowledge.shapes import named_individuals, shape_of
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
@@ -54,33 +56,37 @@ def kinds_of(
         shape = shape_of(rule.formula)
         if len(shape.bindings) > 1:
             return None
-        own = tuple(ast.Variable(binding.name) for binding in shape.bindings)
+        variables = tuple(ast.Variable(binding.name) for binding in shape.bindings)
         crisp = []
         for part in _parts(kb, shape.body):
             if isinstance(part, ast.Atom | ast.Apply) and not kb.symbols[part.symbol].fixed:
-                if own and part.arguments != own:
+                if variables and part.arguments != variables:
                     return None
             elif kb.is_crisp(part):
                 crisp.append(part)
             else:
                 return None
-        if not own:
+        if not variables:
             named.update((c.sort, c.index) for c in named_individuals(rule.formula))
             continue
         domain = kb.domain_of(shape.bindings[0])
-        if len(domain.members) * sum(effort(kb, test) for test in crisp) > MAX_CASES:
-            return None
-        for test in (ast.Member(own[0], domain.name), *crisp):
-            renamed = ast.substitute(test, {own[0].name: ast.Variable("#")})
+        for test in (ast.Member(variables[0], domain.name), *crisp):
+            renamed = ast.substitute(test, {variables[0].name: ast.Variable("#")})
             tests.setdefault(domain.sort, {})[renamed] = None  # type: ignore[index]
     kinds: Kinds = {}
+    evaluator = Crisp(kb, at_most(MAX_CASES))
     for sort in kb.sorts:
         alike: dict[Hashable, list[int]] = {}
-        for row in kb.domains[sort].members:
-            truths = (holds(kb, test, {"#": row}) for test in tests.get(sort, ()))
+        rows = evaluator.range_of(sort)
+        try:
+            answers = [evaluator.evaluate(test, {"#": rows}) for test in tests.get(sort, ())]
+        except TooManyCasesError:
+            return None
+        columns = (np.broadcast_to(answer, len(rows)).tolist() for answer in answers)
+        for row, *truths in zip(rows.tolist(), *columns, strict=True):
             key = row if (sort, row) in named else ((marks or {}).get((sort, row)), *truths)
             alike.setdefault(key, []).append(row)
-        kinds[sort] = {rows[0]: rows for rows in alike.values()}
+        kinds[sort] = {kind[0]: kind for kind in alike.values()}
     return kinds
 
 

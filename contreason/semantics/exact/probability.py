@@ -7,37 +7,40 @@ taken to be independent of each other.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import log
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import is_learned
 from contreason.language import syntax as ast
+from contreason.language.evaluation import Evaluator
 from contreason.logic.compilation.templates import Template, compile_template
 from contreason.semantics.exact.chains import IMPOSSIBLE, chain_of
 from contreason.semantics.grounding.clauses import Clause
-from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.frame import Frame, Scope, Site
 from contreason.settings.training import Shared
 
 _Odds = tuple[Tensor, Tensor]
 """The log-probabilities that a formula is false, and that it is true."""
 
 
-class Exact:
+class Exact(Evaluator[Site, _Odds]):
     def __init__(self, settings: Shared) -> None:
         self._limits = settings.limits
         self._templates: dict[ast.Formula, Template] = {}
         self._rule: ast.Statement | None = None
 
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
-        return self._odds(formula, frame, scope)[1].exp()
+        return self.evaluate(formula, (frame, scope))[1].exp()
 
     def score(self, clause: Clause, frame: Frame) -> Tensor:
         """The mean probability of its groundings."""
-        (_, true), targets, mask = self._groundings(clause, frame)
+        (_, true), targets, mask, missed = self._groundings(clause, frame)
         errors = 1 - true.exp() if targets is None else (true.exp() - targets).abs()
-        return 1 - masked_mean(errors, mask)
+        return (1 - masked_mean(errors, mask)).masked_fill(missed & ~mask.any(), 0.5)
 
     def satisfaction(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         return _weighted_mean([self.score(clause, frame) for clause in clauses], clauses)
@@ -45,53 +48,73 @@ class Exact:
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         losses = []
         for clause in clauses:
-            odds, targets, mask = self._groundings(clause, frame)
+            odds, targets, mask, _ = self._groundings(clause, frame)
             false, true = map(learnable, odds)
             likelihood = true if targets is None else torch.lerp(false, true, targets.to(true))
             losses.append(-masked_mean(likelihood, mask))
         return _weighted_mean(losses, clauses)
 
-    def _groundings(self, clause: Clause, frame: Frame) -> tuple[_Odds, Tensor | None, Tensor]:
+    def _groundings(
+        self, clause: Clause, frame: Frame
+    ) -> tuple[_Odds, Tensor | None, Tensor, Tensor]:
+        """Their odds, targets and mask, and whether a sample may have missed some."""
         self._rule = clause.statements[0]
         scope, formula = clause.scope(frame), clause.formula
         targets = clause.targets_in(scope)
         mask = torch.ones((), dtype=torch.bool, device=frame.population.device)
+        missed = ~mask
         while isinstance(formula, ast.Quantified) and formula.quantifier == "forall":
-            scope, guard = frame.open(formula.bindings, formula.guard, scope)
-            mask, formula = mask if guard is None else mask & guard, formula.body
-        return self._odds(formula, frame, scope), targets, mask.expand(scope.shape)
+            formula, scope, _, guard, unseen = frame.open(formula, scope)
+            mask = mask if guard is None else mask & guard
+            missed = missed if unseen is None else missed | unseen.any()
+        return self.evaluate(formula, (frame, scope)), targets, mask.expand(scope.shape), missed
 
-    def _odds(self, formula: ast.Formula, frame: Frame, scope: Scope) -> _Odds:
-        match formula:
-            case ast.Atom(symbol) if not frame.kb.symbols[symbol].fixed:
-                logits = frame.logits(formula, scope)
-                return functional.logsigmoid(-logits), functional.logsigmoid(logits)
-            case ast.Not(operand):
-                return self._odds(operand, frame, scope)[::-1]
-            case _ if frame.kb.is_crisp(formula):
-                holds = frame.holds(formula, scope)
-                return holds * IMPOSSIBLE, ~holds * IMPOSSIBLE
-            case ast.Quantified():
-                return self._quantified(formula, frame, scope)
+    def is_learned(self, leaf: ast.Atom | ast.Comparison, context: Site) -> bool:
+        return is_learned(context[0].kb, leaf)
+
+    def crisp(self, leaf: ast.Formula, context: Site) -> _Odds:
+        frame, scope = context
+        holds = frame.holds(leaf, scope)
+        return holds * IMPOSSIBLE, ~holds * IMPOSSIBLE
+
+    def atom(self, atom: ast.Atom, context: Site) -> _Odds:
+        frame, scope = context
+        logits = frame.logits(atom, scope)
+        return functional.logsigmoid(-logits), functional.logsigmoid(logits)
+
+    def negation(self, operand: _Odds) -> _Odds:
+        return operand[::-1]
+
+    def comparison(self, comparison: ast.Comparison, context: Site) -> _Odds:
+        return self.connective(comparison, context)
+
+    def connective(self, formula: ast.Connective | ast.Comparison, context: Site) -> _Odds:
+        """On a circuit, since its operands may share atoms."""
+        frame, scope = context
+        if frame.kb.is_crisp(formula):
+            return self.crisp(formula, context)
         template = self._template(frame.kb, formula)
         rows: list[Tensor] = []
         for leaf in template.leaves:
             if isinstance(leaf, ast.Apply):
                 rows += frame.logits(leaf, scope).log_softmax(-1).unbind(-1)
             else:
-                rows += self._odds(leaf, frame, scope)
+                rows += self.evaluate(leaf, context)
         rows = rows or [torch.zeros((), device=frame.population.device)]
         weights = torch.stack(torch.broadcast_tensors(*rows))  # type: ignore[no-untyped-call]
         chain = chain_of(template.diagram, len(template.leaves), 1, weights.device)
         false, true = chain(weights.reshape(len(rows), -1)).view(2, *weights.shape[1:])
         return false, true
 
-    def _quantified(self, formula: ast.Quantified, frame: Frame, scope: Scope) -> _Odds:
-        inner, mask = frame.open(formula.bindings, formula.guard, scope)
+    def quantified(self, formula: ast.Quantified, context: Site) -> _Odds:
+        frame, scope = context
+        if frame.kb.is_crisp(formula):
+            return self.crisp(formula, context)
+        body, inner, dims, mask, missed = frame.open(formula, scope)
         step = 1 if formula.quantifier == "forall" else -1
         fails, holds = (
-            side.expand(inner.shape).flatten(0, inner.depth - scope.depth - 1)
-            for side in self._odds(formula.body, frame, inner)[::step]
+            side.expand(inner.shape).flatten(0, dims - 1)
+            for side in self.evaluate(body, (frame, inner))[::step]
         )
         if mask is not None:
             outside = ~mask.expand(inner.shape).reshape(holds.shape)
@@ -100,7 +123,10 @@ class Exact:
         holds = holds.clamp(min=IMPOSSIBLE / 1e6)
         before = torch.cat([holds.new_zeros(1, *holds.shape[1:]), holds.cumsum(0)])
         some_fails = (fails + before[:-1]).logsumexp(0).clamp(IMPOSSIBLE, 0)
-        return (some_fails, before[-1]) if step == 1 else (before[-1], some_fails)
+        all_hold = before[-1]
+        if missed is not None:
+            some_fails, all_hold = (s.masked_fill(missed, log(0.5)) for s in (some_fails, all_hold))
+        return (some_fails, all_hold) if step == 1 else (all_hold, some_fails)
 
     def _template(self, kb: KnowledgeBase, formula: ast.Formula) -> Template:
         if formula not in self._templates:

@@ -9,20 +9,20 @@ import torch
 from torch import Tensor
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.crisp import ARITHMETIC
+from contreason.knowledge.shapes import is_learned
 from contreason.language import syntax as ast
+from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Evaluator, Leaf
 from contreason.semantics.fuzzy.operators import LOGICS, every, some
 from contreason.semantics.grounding.clauses import Clause
-from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.frame import Frame, Scope, Site
 from contreason.settings.training import Shared
-from contreason.tables.conditions import COMPARISONS
 
 MAX_VALUE_PAIRS = 100_000
 _Spread = tuple[list[int | float | str], Tensor]
 """The values that a term can take, and in the last dimension the degree of each."""
 
 
-class Fuzzy:
+class Fuzzy(Evaluator[Site, Tensor]):
     def __init__(self, settings: Shared) -> None:
         self._settings = settings
         logic = LOGICS[settings.logic]
@@ -35,19 +35,7 @@ class Fuzzy:
         }
 
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
-        match formula:
-            case ast.Atom(symbol) if not frame.kb.symbols[symbol].fixed:
-                return frame.belief(formula, scope)
-            case ast.Not(operand):
-                return 1 - self.truth(operand, frame, scope)
-            case ast.Connective(operator, operands):
-                truths = (self.truth(operand, frame, scope) for operand in operands)
-                return reduce(self._connectives[operator], truths)
-            case ast.Quantified():
-                return self._quantified(formula, frame, scope)
-            case ast.Comparison() if not frame.kb.is_crisp(formula):
-                return self._comparison(formula, frame, scope)
-        return frame.holds(formula, scope).float()
+        return self.evaluate(formula, (frame, scope))
 
     def score(self, clause: Clause, frame: Frame) -> Tensor:
         scope = clause.scope(frame)
@@ -67,9 +55,28 @@ class Fuzzy:
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         return 1 - self.satisfaction(clauses, frame)
 
-    def _quantified(self, formula: ast.Quantified, frame: Frame, scope: Scope) -> Tensor:
-        inner, mask = frame.open(formula.bindings, formula.guard, scope)
-        truths = self.truth(formula.body, frame, inner)
+    def is_learned(self, leaf: ast.Atom | ast.Comparison, context: Site) -> bool:
+        return is_learned(context[0].kb, leaf)
+
+    def crisp(self, leaf: Leaf, context: Site) -> Tensor:
+        frame, scope = context
+        return frame.holds(leaf, scope).float()
+
+    def atom(self, atom: ast.Atom, context: Site) -> Tensor:
+        frame, scope = context
+        return frame.belief(atom, scope)
+
+    def negation(self, operand: Tensor) -> Tensor:
+        return 1 - operand
+
+    def connective(self, formula: ast.Connective, context: Site) -> Tensor:
+        truths = (self.evaluate(operand, context) for operand in formula.operands)
+        return reduce(self._connectives[formula.operator], truths)
+
+    def quantified(self, formula: ast.Quantified, context: Site) -> Tensor:
+        frame, scope = context
+        body, inner, dims, mask, missed = frame.open(formula, scope)
+        truths = self.truth(body, frame, inner)
         if mask is not None or truths.dim() < inner.depth or 0 in inner.shape:
             truths = truths.expand(inner.shape)
         weights = None if mask is None else mask.to(truths.dtype).expand(inner.shape)
@@ -78,11 +85,12 @@ class Fuzzy:
             p = written.at(frame.progress)
         else:
             p = self._settings.p_forall if universal else self._settings.p_exists
-        return (every if universal else some)(truths, inner.depth - scope.depth, p, weights)
+        truth = (every if universal else some)(truths, dims, p, weights)
+        return truth if missed is None else truth.masked_fill(missed, 0.5)
 
-    def _comparison(self, comparison: ast.Comparison, frame: Frame, scope: Scope) -> Tensor:
+    def comparison(self, comparison: ast.Comparison, context: Site) -> Tensor:
         """The degrees of the pairs of values that satisfy it, added up."""
-        pairs, degrees = self._pairs(comparison, frame, scope)
+        pairs, degrees = self._pairs(comparison, *context)
         satisfied = [float(COMPARISONS[comparison.operator](*pair)) for pair in pairs]
         return (degrees @ degrees.new_tensor(satisfied)).clamp(0, 1)
 

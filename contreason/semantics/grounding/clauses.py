@@ -9,7 +9,6 @@ from math import prod
 import torch
 from torch import Tensor
 
-from contreason.knowledge.crisp import listing_atom
 from contreason.knowledge.shapes import TRUE, is_ground, named_individuals
 from contreason.language import syntax as ast
 from contreason.semantics.grounding.frame import Frame, Scope
@@ -99,12 +98,14 @@ def _grouped(
 
 def _nested_sizes(tree: ast.Tree, population: Population) -> list[list[int]]:
     """For each innermost quantifier, the sizes of all the dimensions open there."""
-    own: list[int] = []
+    opened: list[int] = []
     if isinstance(tree, ast.Quantified):
-        kb = population.kb
-        if atom := listing_atom(kb, tree.bindings, tree.guard or TRUE):
-            own = [len(kb.symbols[atom.symbol].true_for or ())]
-        else:
-            own = [len(population.domain(kb.domain_of(b).name).ids) for b in tree.bindings]
-    inner = [sizes for child in ast.children(tree) for sizes in _nested_sizes(child, population)]
-    return [own + sizes for sizes in inner if sizes] or [own]
+        tree = population.crisp.guarded(tree)
+        plan = population.crisp.plan(tree.bindings, tree.guard or TRUE)
+        opened = [len(ids) for ids in plan.unlinked.values()]
+        if plan.linked:
+            held = population.joined(plan, tree.bindings)
+            opened.append(len(held[plan.linked[0]].ids) if held else plan.most_matches())
+    parts = [tree.body] if isinstance(tree, ast.Quantified) else ast.children(tree)
+    inner = [sizes for part in parts for sizes in _nested_sizes(part, population)]
+    return [opened + sizes for sizes in inner if sizes] or [opened]

@@ -10,28 +10,35 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.crisp import holds, listing_atom
+from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
+from contreason.knowledge.relations import take
+from contreason.knowledge.shapes import TRUE
 from contreason.language import syntax as ast
 from contreason.models.networks import Networks
 from contreason.semantics.grounding.population import Population, Range
 
 _SMALL_TABLE = 4096
-_CRISP_CELLS = 2**24
+_SMALLEST_SAMPLE = 2**15
 
 
 class Axis(NamedTuple):
-    """A variable's range, and its dimension counted from the right. A constant has depth 0."""
+    """A variable's range, and its dimension counted from the right. A constant has depth 0.
+
+    A variable whose individuals differ between outer cases spans their dimensions too: `layout`.
+    """
 
     range: Range
     depth: int
+    layout: tuple[int, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.range.ids), *[1] * (self.depth - 1)) if self.depth else ()
+        return self.layout or ((len(self.range.ids), *[1] * (self.depth - 1)) if self.depth else ())
 
     @property
     def ids(self) -> Tensor:
@@ -48,8 +55,21 @@ class Scope(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        sizes = {axis.depth: len(axis.range.ids) for axis in self.axes.values()}
+        sizes = {axis.depth: axis.shape[0] for axis in self.axes.values()}
         return tuple(sizes.get(depth, 1) for depth in range(self.depth, 0, -1))
+
+
+class Cases(NamedTuple):
+    """A quantifier's cases: the first `dims` dimensions of `scope`, where `mask` holds.
+
+    `missed` marks the outer cases whose sample is empty although their guard may not be.
+    """
+
+    body: ast.Formula
+    scope: Scope
+    dims: int
+    mask: Tensor | None
+    missed: Tensor | None
 
 
 class Sampling(NamedTuple):
@@ -79,19 +99,62 @@ class Frame:
         }
         return Scope({**scope.axes, **axes}, depth, scope.cap, scope.p)
 
-    def open(
-        self, bindings: Sequence[ast.Binding], guard: ast.Formula | None, scope: Scope
-    ) -> tuple[Scope, Tensor | None]:
-        """The scope inside a quantifier, and where its guard holds."""
-        domains = {binding.name: self.kb.domain_of(binding).name for binding in bindings}
-        if guard is not None and (atom := listing_atom(self.kb, bindings, guard)):
-            names = [term.name for term in atom.arguments if isinstance(term, ast.Variable)]
-            columns = self.population.tuples(atom.symbol, [domains[name] for name in names])
-            scope = self.bind(scope, dict(zip(names, columns, strict=True)))
-            return scope, None if guard is atom else self.holds(guard, scope)
-        for name, domain in domains.items():
-            scope = self.bind(scope, {name: self.population.domain(domain)})
-        return scope, None if guard is None else self.holds(guard, scope)
+    def open(self, formula: ast.Quantified, outer: Scope) -> Cases:
+        """Linked variables share a dimension, with their join. Each other one has its own."""
+        population, formula = self.population, self.population.crisp.guarded(formula)
+        plan = population.crisp.plan(formula.bindings, formula.guard or TRUE)
+        scope, mask, reachable = outer, None, None
+        sizes = [len(ids) for ids in plan.unlinked.values()]
+        if plan.linked and (held := population.joined(plan, formula.bindings)):
+            scope = self.bind(scope, held)
+            sizes.append(len(held[plan.linked[0]].ids))
+        elif plan.linked:
+            scope, mask, reachable, size = self._bind_matches(plan, formula.bindings, scope)
+            sizes.append(size)
+        for binding in formula.bindings:
+            if binding.name in plan.unlinked:
+                scope = self.bind(scope, {binding.name: population.narrowed(plan, binding)})
+        joined = {*plan.linked, *plan.outer}
+        if unused := [part for names, part in plan.filters if not (joined and names <= joined)]:
+            passes = self.holds(ast.conjunction(*unused), scope)
+            mask = passes if mask is None else mask & passes
+        dims, missed = scope.depth - outer.depth, None
+        if mask is not None and all(sizes) and max(sizes, default=0) > scope.cap:
+            given = [part for names, part in plan.filters if names.isdisjoint(plan.domains)]
+            missed = ~mask.expand(scope.shape).any(tuple(range(dims)))
+            missed &= self.holds(ast.conjunction(*given), outer)
+            missed = missed if reachable is None else missed & reachable
+        return Cases(formula.body, scope, dims, mask, missed)
+
+    def _bind_matches(
+        self, plan: Plan, bindings: Sequence[ast.Binding], scope: Scope
+    ) -> tuple[Scope, Tensor, Tensor, int]:
+        """Gives each outer case its own matches, padded to one length.
+
+        Also returns which are real, which cases may have any, and the most that one may have.
+        """
+        given = np.broadcast_arrays(*(scope.axes[name].ids.cpu().numpy() for name in plan.outer))
+        shape = given[0].shape if given else ()
+        outer = {name: ids.ravel() for name, ids in zip(plan.outer, given, strict=True)}
+        seed = int(torch.randint(2**62, (), generator=self.sampling.generator))
+        room = min(MAX_HELD, max(_SMALLEST_SAMPLE, scope.cap * prod(shape)))
+        sample = Sample(room, np.random.default_rng(seed))
+        rows, is_sample = plan.join_linked(outer, prod(shape), sample)
+        counts = np.bincount(rows[ORIGIN], minlength=prod(shape))
+        most = int(counts.max(initial=0))
+        places = np.arange(min(most, scope.cap))[:, None]
+        drawn = sample.generator.integers(counts.clip(1), size=(len(places), len(counts)))
+        chosen = counts.cumsum() - counts + np.where(counts > scope.cap, drawn, places)
+        rows = take(rows, np.where(places < counts, chosen, 0).ravel())
+        layout = (len(places), *[1] * (scope.depth - len(shape)), *shape)
+        columns = self.population.columns(object(), rows, bindings)
+        axes = {name: Axis(column, scope.depth + 1, layout) for name, column in columns.items()}
+        return (
+            scope._replace(axes={**scope.axes, **axes}, depth=scope.depth + 1),
+            torch.as_tensor(places < counts, device=self.population.device).view(layout),
+            torch.as_tensor((counts > 0) | is_sample, device=self.population.device).view(shape),
+            scope.cap + 1 if is_sample else most,
+        )
 
     def axes(self, terms: Sequence[ast.Term], scope: Scope) -> list[Axis]:
         return [
@@ -109,32 +172,9 @@ class Frame:
 
     def holds(self, formula: ast.Formula, scope: Scope) -> Tensor:
         """Where a formula that the data alone settles is true."""
-        match formula:
-            case ast.Atom(symbol, terms):
-                return self.population.is_true(symbol, [a.ids for a in self.axes(terms, scope)])
-            case ast.Member(term, domain):
-                return self.population.is_member(domain, self.axes([term], scope)[0].ids)
-            case ast.Comparison(sign, ast.Variable() | ast.Constant() as left, right):
-                one, other = self.axes([left, right], scope)
-                return one.ids == other.ids if sign == "=" else one.ids != other.ids
-            case ast.Not(operand):
-                return ~self.holds(operand, scope)
-            case ast.Connective(operator, (first, *others)):
-                result = self.holds(first, scope)
-                for operand in others:
-                    result = _CRISP[operator](result, self.holds(operand, scope))
-                return result
-            case ast.Quantified(quantifier, bindings, body, guard):
-                # A sample could miss the one witness, so these range as widely as memory allows.
-                room = max(1, _CRISP_CELLS // max(1, prod(scope.shape)))
-                listed = guard is not None and listing_atom(self.kb, bindings, guard)
-                cap = room if listed else int(room ** (1 / len(bindings)))
-                inner, mask = self.open(bindings, guard, scope._replace(cap=cap))
-                wanted = quantifier == "exists"
-                cases = self.holds(body, inner) == wanted
-                cases = (cases if mask is None else cases & mask).expand(inner.shape)
-                return cases.any(tuple(range(inner.depth - scope.depth))) == wanted
-        return torch.tensor(holds(self.kb, formula, {}), device=self.population.device)
+        ids = {name: axis.ids.cpu().numpy() for name, axis in scope.axes.items()}
+        truths = self.population.crisp.evaluate(formula, ids)
+        return torch.as_tensor(np.asarray(truths), device=self.population.device)
 
     def _sampled(self, whole: Range, leader: Range, cap: int) -> Range:
         size = len(whole.ids)
@@ -172,7 +212,8 @@ class Frame:
         if (symbol, False, "table") in self._values:
             return True
         sizes = [len(self.population.domain(axis.range.sort).ids) for axis in axes]
-        wanted = prod({axis.depth: len(axis.range.ids) for axis in axes}.values())
+        wanted = prod({axis.depth: axis.shape[0] for axis in axes if axis.depth}.values())
+        wanted = max([wanted, *(len(axis.range.ids) for axis in axes)])
         fits = max(sizes, default=0) <= self.sampling.batch and prod(sizes) <= self.sampling.cells
         return fits and prod(sizes) <= max(_SMALL_TABLE, 4 * wanted)
 
@@ -197,13 +238,8 @@ class Frame:
         return self._values[key]
 
 
-_CRISP = {
-    "and": torch.logical_and,
-    "or": torch.logical_or,
-    "xor": torch.logical_xor,
-    "->": torch.le,
-    "<->": torch.eq,
-}
+Site = tuple[Frame, Scope]
+"""Where a formula is evaluated."""
 
 
 def _select(table: Tensor, axes: list[Axis]) -> Tensor:

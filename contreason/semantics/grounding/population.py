@@ -11,7 +11,11 @@ from torch import Tensor
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.crisp import Crisp
+from contreason.knowledge.joins import Plan
+from contreason.knowledge.relations import Rows
 from contreason.knowledge.split import HeldOut
+from contreason.language import syntax as ast
 
 
 class Range(NamedTuple):
@@ -34,20 +38,39 @@ class Population:
         self.kb, self.device = kb, device
         self._places: dict[str, Tensor] = {}
         self._ranges: dict[object, Range] = {}
-        self._codes: dict[str, Tensor] = {}
+        self._joins: dict[Plan, dict[str, Range] | None] = {}
         for sort in kb.sorts.values():
             present = torch.ones(len(sort), dtype=torch.bool)
             present[sorted(held_out.get(sort.name, ()))] = False
             if unseen and not present.all():
                 present = ~present
             self._places[sort.name] = torch.where(present, present.cumsum(0) - 1, -1).to(device)
+        self.crisp = Crisp(kb, present={s: p.cpu().numpy() >= 0 for s, p in self._places.items()})
 
     def domain(self, name: str) -> Range:
         if name not in self._ranges:
-            domain = self.kb.domains[name]
-            ids = self._tensor(domain.members)
-            self._ranges[name] = self.listed(name, domain.sort, ids[self.has(domain.sort, ids)])
+            ids = self._tensor(self.crisp.range_of(name))
+            self._ranges[name] = self.listed(name, self.kb.domains[name].sort, ids)
         return self._ranges[name]
+
+    def narrowed(self, plan: Plan, binding: ast.Binding) -> Range:
+        """The individuals that a guard leaves to one of its variables."""
+        whole, ids = self.domain(self.kb.domain_of(binding).name), plan.domains[binding.name]
+        key = (plan, "domain", binding.name)
+        if len(ids) < len(whole.ids) and key not in self._ranges:
+            self._ranges[key] = self.listed(key, whole.sort, self._tensor(ids))
+        return self._ranges.get(key, whole)
+
+    def joined(self, plan: Plan, bindings: Sequence[ast.Binding]) -> dict[str, Range] | None:
+        """The linked variables' tuples; `None` if they are too many, or vary with an outer case."""
+        if plan not in self._joins:
+            rows = None if plan.outer else plan.whole_linked()
+            self._joins[plan] = None if rows is None else self.columns(plan, rows, bindings)
+        return self._joins[plan]
+
+    def columns(self, key: object, rows: Rows, bindings: Sequence[ast.Binding]) -> dict[str, Range]:
+        sorts = {b.name: self.kb.domain_of(b).sort for b in bindings if b.name in rows}
+        return {n: self.listed((key, n), sort, self._tensor(rows[n])) for n, sort in sorts.items()}
 
     def single(self, sort: str, individual: int) -> Range:
         key = (sort, individual)
@@ -58,34 +81,6 @@ class Population:
     def listed(self, key: object, sort: str, ids: Tensor) -> Range:
         positions = self._places[sort][ids]
         return Range(key, sort, ids, positions if bool((positions >= 0).all()) else None)
-
-    def has(self, sort: str, ids: Tensor) -> Tensor:
-        return self._places[sort][ids] >= 0
-
-    def tuples(self, symbol: str, domains: Sequence[str]) -> list[Range]:
-        """For each argument of a fixed predicate, its column of the tuples within `domains`."""
-        keys = [(symbol, *domains, place) for place in range(len(domains))]
-        if keys[0] not in self._ranges:
-            listed = sorted(self.kb.symbols[symbol].true_for or ())
-            columns = self._tensor(listed).reshape(len(listed), len(domains)).T
-            within = [
-                torch.isin(c, self.domain(d).ids) for c, d in zip(columns, domains, strict=True)
-            ]
-            for key, column, name in zip(keys, columns, domains, strict=True):
-                ids = column[torch.stack(within).all(0)]
-                self._ranges[key] = self.listed(key, self.kb.domains[name].sort, ids)
-        return [self._ranges[key] for key in keys]
-
-    def is_member(self, domain: str, ids: Tensor) -> Tensor:
-        return self._lookup(f"domain {domain}", self.kb.domains[domain].members, ids)
-
-    def is_true(self, symbol: str, arguments: Sequence[Tensor]) -> Tensor:
-        """A fixed predicate on individuals that broadcast together."""
-        name = f"symbol {symbol}"
-        tuples = () if name in self._codes else self.kb.symbols[symbol].true_for or ()
-        strides = self.strides(symbol)
-        codes = [sum(i * stride for i, stride in zip(t, strides, strict=True)) for t in tuples]
-        return self._lookup(name, codes, self.code(symbol, arguments))
 
     def strides(self, symbol: str) -> list[int]:
         sizes = [len(sort) for sort in self.kb.argument_sorts(symbol)]
@@ -98,12 +93,6 @@ class Population:
         """One number for each tuple of arguments."""
         pairs = zip(arguments, self.strides(symbol), strict=True)
         return sum((ids * stride for ids, stride in pairs), start=self._tensor(0))
-
-    def _lookup(self, name: str, codes: Sequence[int], wanted: Tensor) -> Tensor:
-        if name not in self._codes:
-            self._codes[name] = self._tensor([*sorted(codes), 2**63 - 1])
-        table = self._codes[name]
-        return table[torch.searchsorted(table, wanted.contiguous())] == wanted
 
     def _tensor(self, values: object) -> Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.device)
