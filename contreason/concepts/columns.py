@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from posixpath import normpath
 
 from contreason.concepts.perception import UNKNOWN, Perception
 from contreason.diagnostics import Faults, InputError, Span, listing, suggest
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.tables.numbers import is_missing, is_numeric, read_feature
+from contreason.tables.numbers import is_gap, is_numeric, read_feature
 from contreason.tables.table import Table, key
 
 BOOKKEEPING = ("id", "name", "split")
@@ -28,17 +29,19 @@ class Inputs:
 
     @property
     def titles(self) -> list[str]:
-        return [title for own in self.columns.values() for title in own]
+        return [title for group in self.columns.values() for title in group]
 
     def paths(self, table: Table) -> tuple[list[Path], list[Span]]:
         """Row after row, and the cell that names each. They are relative to the table."""
-        columns = [table.column(title, None) for title in self.titles]
-        cells = [(row, column) for row in range(len(table.rows)) for column in columns]
-        for row, column in (cell for cell in cells if not table.rows[cell[0]][cell[1]]):
-            raise InputError(f"'{table.header[column]}' names no image", table.span(row, column))
-        folder = Path(table.file).parent
-        paths = [folder / table.rows[row][column].replace("\\", "/") for row, column in cells]
-        return paths, [table.span(*cell) for cell in cells]
+        columns = [table.column(title) for title in self.titles]
+        folder = Path(table.file) if table.lists_images else Path(table.file).parent
+        paths, spans = [], []
+        for row, column in product(range(len(table)), columns):
+            spans.append(table.span(row, column))
+            if not (cell := table.row(row)[column]):
+                raise InputError(f"'{table.header[column]}' names no image", spans[-1])
+            paths.append(folder / cell.replace("\\", "/"))
+        return paths, spans
 
     def contents(self, table: Table) -> list[tuple[object, ...]]:
         """Each row's inputs, however their cells are spelt."""
@@ -46,14 +49,14 @@ class Inputs:
             columns = (table.cells(table.column(title, None)) for title in self.titles)
             rows = zip(*columns, strict=True)
             return [tuple(normpath(cell.replace("\\", "/")) for cell in row) for row in rows]
-        features = (feature for own in self.features(table) for feature in own)
+        features = (feature for group in self.features(table) for feature in group)
         return [tuple(value or 0.0 for value in row) for row in zip(*features, strict=True)]
 
     def features(self, table: Table) -> list[list[list[float]]]:
         """By input, feature and row."""
         return [
-            [read_feature(table, table.column(title, None)) for title in own]
-            for own in self.columns.values()
+            [read_feature(table, table.column(title)).tolist() for title in group]
+            for group in self.columns.values()
         ]
 
 
@@ -78,24 +81,29 @@ def find_inputs(
         if not found[name]:
             hint = f"name a column of image paths '{name}', or its features '{name}_x', '{name}_y'"
             raise InputError(f"'{table.file}' has no column for the input '{name}'", None, hint)
-    forms = {(len(own), len(own) == 1 and not is_numeric(table, own[0])) for own in found.values()}
+    forms = {
+        (len(group), len(group) == 1 and not is_numeric(table, group[0]))
+        for group in found.values()
+    }
     if len(forms) > 1:
         message = "the inputs share an encoder, so all must be images, or as many features"
         raise InputError(message, Span(table.file, 1))
-    columns = {name: tuple(table.header[column] for column in own) for name, own in found.items()}
+    columns = {
+        name: tuple(table.header[column] for column in group) for name, group in found.items()
+    }
     return Inputs(columns, forms.pop()[1])
 
 
 def columns_of_symbols(table: Table, perception: Perception) -> set[int]:
     """Those of labels and concepts."""
     labels = (table.find(symbol.name) for symbol in perception.labels(perception.stages[-1]))
-    concepts = (column for own in _concept_columns(table, perception) for column in own)
+    concepts = (column for group in _concept_columns(table, perception) for column in group)
     return {column for column in (*labels, *concepts) if column is not None}
 
 
 def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list[int]:
     """The number of each row's combination of label values."""
-    labels = [0] * len(table.rows)
+    labels = [0] * len(table)
     for symbol in perception.labels(kb):
         column = table.column(symbol.name, None)
         positions = _positions(table, column, symbol)
@@ -103,7 +111,9 @@ def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list
             message = f"the label '{symbol.name}' is missing in {positions.count(UNKNOWN)} rows"
             hint = "only concepts may be left out; 'predict' scores rows without labels"
             raise InputError(message, table.span(positions.index(UNKNOWN), column), hint)
-        labels = [label * symbol.size + own for label, own in zip(labels, positions, strict=True)]
+        labels = [
+            label * symbol.size + place for label, place in zip(labels, positions, strict=True)
+        ]
     return labels
 
 
@@ -112,7 +122,7 @@ def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int,
     by_input = [
         zip(
             *(
-                [UNKNOWN] * len(table.rows) if column is None else _positions(table, column, symbol)
+                [UNKNOWN] * len(table) if column is None else _positions(table, column, symbol)
                 for symbol, column in zip(perception.concepts, columns, strict=True)
             ),
             strict=True,
@@ -140,11 +150,13 @@ def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: boo
         return [named]
     if is_alone:
         return [column for column in free if is_numeric(table, column)]
-    own, features = _words(name), {}
+    stem, features = _words(name), {}
     for column in free:
         words = _words(table.header[column])
-        if words[: len(own)] == own or words[-len(own) :] == own:
-            features[words[len(own) :] if words[: len(own)] == own else words[: -len(own)]] = column
+        if words[: len(stem)] == stem or words[-len(stem) :] == stem:
+            features[words[len(stem) :] if words[: len(stem)] == stem else words[: -len(stem)]] = (
+                column
+            )
     # In order of their names, so that the inputs' features line up however the columns stand.
     return [features[words] for words in sorted(features)]
 
@@ -159,7 +171,7 @@ def _positions(table: Table, column: int, symbol: Symbol) -> list[int]:
             text = re.sub(r"^(-?\d+)[.,]0*$", r"\1", key(cell).replace("−", "-"))
             text = text if symbol.values else _TRUTHS.get(text, text)
             found[cell] = exact.get(cell, known.get(text, UNKNOWN))
-            if found[cell] == UNKNOWN and not is_missing(cell):
+            if found[cell] == UNKNOWN and not is_gap(cell):
                 hint = suggest(cell, exact) or f"its values are {listing(exact, 20)}"
                 faults.add(
                     f"'{cell}' is no value of '{symbol.name}'", table.span(row, column), hint

@@ -11,7 +11,8 @@ from torch.nn import functional
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.heads import NEVER, Head, head_for
 from contreason.concepts.perception import Perception
-from contreason.models.encoders import Builder, Scaling, checked_encoder, encoder_named
+from contreason.models.encoders import Builder, checked_encoder, encoder_named
+from contreason.models.scaling import Scaling
 from contreason.settings.learners import LearnerSettings
 
 _MEASURING_BATCH = 256

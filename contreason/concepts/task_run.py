@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,8 +24,8 @@ from contreason.settings.learners import LearnerSettings
 from contreason.storage.documents import shaped
 from contreason.storage.folders import MANIFEST
 from contreason.storage.manifests import Manifest, permitted_encoder, read_run
-from contreason.tables.folders import images_under, is_image
-from contreason.tables.table import Table, read_table
+from contreason.tables.reading import read_table
+from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
 
 
@@ -57,7 +57,7 @@ class Classified:
 
 
 class TaskRun:
-    """Get one from `open_task_run`."""
+    """An encoder that a task has trained. Get one from `open_task_run`."""
 
     def __init__(self, learner: Learner, inputs: Inputs, device: torch.device) -> None:
         self._learner, self._inputs, self._device = learner.to(device), inputs, device
@@ -68,60 +68,56 @@ class TaskRun:
         return self._learner.encoder
 
     def predict(self, data: str | Path) -> list[Classified]:
-        """Of a CSV file with the task's input columns; or of images, if the task takes one."""
-        perception = self._learner.perception
-        names, inputs = self._read(Path(data))
-        stages = torch.full((len(names),), len(perception.stages) - 1)
+        """The labels and concepts of new examples, each with its probability.
+
+        Args:
+            data: A table with the task's input columns. If the task takes one image, a folder of
+                images or a single image will do.
+        """
+        perception, table = self._learner.perception, read_table(data)
+        inputs, last = self._read(table), perception.stages[-1]
+        stages = torch.full((len(table),), len(perception.stages) - 1)
         unknown = torch.full((*inputs.shape[:2], len(perception.concepts)), UNKNOWN)
         outputs = self._learner.measure(Examples(inputs, stages, unknown, stages).to(self._device))
-        symbols = perception.labels(perception.stages[-1])
-        sizes = [symbol.size for symbol in symbols]
-        joint = outputs.labels[:, : perception.label_count(perception.stages[-1])].softmax(1).cpu()
+        sizes = [symbol.size for symbol in perception.labels(last)]
+        joint = outputs.labels[:, : perception.label_count(last)].softmax(1).cpu()
         likeliest = torch.unravel_index(joint.argmax(1), sizes)
-        labels = {
-            symbol.name: _guesses(
-                symbol,
-                joint.view(-1, *sizes)
-                .movedim(place + 1, 1)
-                .reshape(len(names), symbol.size, -1)
-                .sum(2),
-                likeliest[place],
-            )
-            for place, symbol in enumerate(symbols)
-        }
-        concepts = {}
-        for place, name in enumerate(perception.inputs):
-            for symbol in perception.concepts:
-                own = outputs.concepts[:, place, perception.columns[symbol.name]].exp()
-                concepts[f"{symbol.name}({name})"] = _guesses(symbol, own, own.argmax(1))
+        labels, concepts = {}, {}
+        for place, symbol in enumerate(perception.labels(last)):
+            by_value = joint.view(-1, *sizes).movedim(place + 1, 1)
+            marginal = by_value.reshape(len(table), symbol.size, -1).sum(2)
+            labels[symbol.name] = _guesses(symbol, marginal, likeliest[place])
+        for (place, name), symbol in product(enumerate(perception.inputs), perception.concepts):
+            chances = outputs.concepts[:, place, perception.columns[symbol.name]].exp()
+            concepts[f"{symbol.name}({name})"] = _guesses(symbol, chances, chances.argmax(1))
+        names = table.titles(*(self._inputs.titles if self._inputs.are_images else ()))
         return [
-            Classified(name, *({k: v[row] for k, v in own.items()} for own in (labels, concepts)))
+            Classified(name, *({k: v[row] for k, v in part.items()} for part in (labels, concepts)))
             for row, name in enumerate(names)
         ]
 
-    def _read(self, path: Path) -> tuple[Sequence[str], Tensor]:
+    def _read(self, table: Table) -> Tensor:
         shape, inputs = self._learner.shape, self._inputs
-        size = shape[-1], shape[-1]
-        if path.is_dir() or is_image(path):
+        if table.lists_images:
             if not inputs.are_images or len(inputs.columns) > 1:
                 hint = f"give a CSV file with the columns {', '.join(inputs.titles)}"
                 raise InputError("this run's examples are not single images", None, hint)
-            paths = images_under(path) if path.is_dir() else [path]
-            names, found = [str(own) for own in paths], read_images(paths, size)[:, None]
-        else:
-            table = read_table(path)
-            naming = table.find("id", "name", *(inputs.titles if inputs.are_images else ()))
-            cells = [""] * len(table.rows) if naming is None else table.cells(naming)
-            names = [cell or f"row {row}" for row, cell in enumerate(cells, 1)]
-            found = input_tensor(table, inputs, size)
+            inputs = Inputs(dict.fromkeys(inputs.columns, ("file",)), are_images=True)
+        found = input_tensor(table, inputs, (shape[-1], shape[-1]))
         is_grey = inputs.are_images and shape[0] == 1
-        return names, found.float().mean(2, keepdim=True).round().byte() if is_grey else found
+        return found.float().mean(2, keepdim=True).round().byte() if is_grey else found
 
 
 def open_task_run(
     folder: str | Path, *, encoder: str | Builder | None = None, device: str = "cpu"
 ) -> TaskRun:
-    """Opens the saved run of a task. It holds no code, so your own encoder must be named again."""
+    """Opens the saved run of a task.
+
+    Args:
+        folder: The run's folder, or that of a sweep with one run.
+        encoder: Your own encoder, or its `module:Class`, if the run had one. A run holds no code.
+        device: Where the encoder runs: `cpu`, `cuda`, `mps` or `auto`.
+    """
     manifest, tensors = read_run(Path(folder), TaskManifest)
     shared = {k: v for k, v in manifest.settings.items() if k in LearnerSettings.model_fields}
     settings = shaped(LearnerSettings, shared, Path(folder, MANIFEST))
@@ -140,9 +136,9 @@ def input_tensor(table: Table, inputs: Inputs, size: tuple[int, int]) -> Tensor:
     if not inputs.are_images:
         return torch.tensor(inputs.features(table), dtype=torch.double).permute(2, 0, 1)
     paths, spans = inputs.paths(table)
-    return read_images(paths, size, spans).unflatten(0, (len(table.rows), -1))  # type: ignore[no-any-return, no-untyped-call]
+    return read_images(paths, size, spans).unflatten(0, (len(table), -1))  # type: ignore[no-any-return, no-untyped-call]
 
 
 def _guesses(symbol: Symbol, chances: Tensor, chosen: Tensor) -> list[Guess]:
     pairs = zip(chances.tolist(), chosen.tolist(), strict=True)
-    return [Guess(symbol.choices[position], own[position], own) for own, position in pairs]
+    return [Guess(symbol.choices[position], row[position], row) for row, position in pairs]

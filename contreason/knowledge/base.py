@@ -13,13 +13,14 @@ from contreason.knowledge.loading.sources import Layer
 from contreason.language import syntax as ast
 from contreason.language.declarations import Values
 from contreason.tables.folders import Picture
+from contreason.tables.numbers import Numbers
 from contreason.tables.table import Table
 
 Individuals = tuple[int, ...]
 """The arguments of a ground atom, each an index into its sort."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sort:
     """A root domain. Its individuals are rows of tables, listed names, or inputs bound later."""
 
@@ -27,8 +28,8 @@ class Sort:
     source: Literal["table", "names", "inputs"]
     individuals: tuple[str, ...]
     features: tuple[str, ...] = ()
-    columns: tuple[Sequence[float], ...] = ()
-    held_out: tuple[bool | None, ...] = ()
+    columns: tuple[Numbers, ...] = ()
+    splits: tuple[str | None, ...] = ()
     tables: tuple[Table, ...] = ()
     span: Span | None = None
     images: tuple[Picture, ...] = ()
@@ -48,6 +49,10 @@ class Sort:
             if name:
                 rows.setdefault(name, []).append(index)
         return rows
+
+    def is_for_testing(self, row: int) -> bool:
+        """Whether its table says so."""
+        return bool(self.splits) and self.splits[row] in ("test", "ood")
 
     def constant(self, index: int) -> ast.Constant:
         return ast.Constant(self.individuals[index] or f"row {index + 1}", self.name, index)

@@ -73,9 +73,11 @@ def total_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
 
 
 def rules_about_test_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
-    for rule in kb.trainable if any(any(s.held_out) for s in kb.sorts.values()) else ():
+    for rule in kb.trainable if any(any(s.splits) for s in kb.sorts.values()) else ():
         for named in named_individuals(rule.formula):
-            if kb.sorts[named.sort].is_observed and kb.sorts[named.sort].held_out[named.index]:
+            if kb.sorts[named.sort].is_observed and kb.sorts[named.sort].is_for_testing(
+                named.index
+            ):
                 message = f"'{named.name}' is a test row, so training leaves out '{rule.name}'"
                 yield warning(message, named.span)
 

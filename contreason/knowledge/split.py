@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Mapping
 
-from contreason.knowledge.base import KnowledgeBase, Sort
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.shapes import named_individuals
+from contreason.tables.splits import draw_by_stratum
 
 HeldOut = Mapping[str, frozenset[int]]
 
@@ -24,24 +24,14 @@ def hold_out(
     for sort in kb.sorts.values():
         if sort.is_observed:
             first = (decided or {}).get(sort.name, 0)
-            rows = {row for row in range(first, len(sort)) if sort.held_out[row]}
-            generator = random.Random(f"{seed}/{sort.name}")
-            for stratum in _strata(kb, sort, first):
-                free = [row for row in stratum if (sort.name, row) not in named]
-                rows.update(
-                    generator.sample(free, min(len(free), int(len(stratum) * share + 1e-9)))
-                )
-            held_out[sort.name] = frozenset(rows)
+            rows = range(first, len(sort))
+            subdomains = [d for d in kb.domains.values() if d.sort == sort.name and not d.is_root]
+            strata = {
+                row: tuple(row in domain.member_set for domain in subdomains)
+                for row in rows
+                if sort.splits[row] is None
+            }
+            kept = {index for name, index in named if name == sort.name}
+            drawn = draw_by_stratum(strata, share, f"{seed}/{sort.name}", kept)
+            held_out[sort.name] = frozenset([*filter(sort.is_for_testing, rows), *drawn])
     return held_out
-
-
-def _strata(kb: KnowledgeBase, sort: Sort, first: int) -> list[list[int]]:
-    """The rows with no stated split, grouped by the subdomains that they belong to."""
-    subdomains = [
-        d.member_set for d in kb.domains.values() if d.sort == sort.name and not d.is_root
-    ]
-    strata: dict[tuple[bool, ...], list[int]] = {}
-    for row in range(first, len(sort)):
-        if sort.held_out[row] is None:
-            strata.setdefault(tuple(row in members for members in subdomains), []).append(row)
-    return list(strata.values())

@@ -27,9 +27,9 @@ def encoder_named(settings: Encoding, *, stored: bool = False) -> Builder:
         raise InputError(message, None, "name a torchvision model: --set encoder=resnet18")
     if ":" not in name:
         return partial(_built_in, name)
-    if not callable(own := imported(name)):
+    if not callable(build := imported(name)):
         raise InputError(f"the encoder '{name}' is no class or function")
-    return own
+    return build
 
 
 def checked_encoder(build: Builder, shape: tuple[int, ...], outputs: int) -> nn.Module:
@@ -53,33 +53,6 @@ def load_weights(module: nn.Module, stored: Mapping[str, Tensor]) -> None:
     except RuntimeError as error:
         reason = str(error).splitlines()[-1].strip()[:200]
         raise InputError(f"the run's weights do not fit this network: {reason}") from None
-
-
-class Scaling(nn.Module):
-    """Brings the bytes of an image between 0 and 1, and standardises features."""
-
-    centre: Tensor
-    spread: Tensor
-
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        if len(shape) == 1:
-            self.register_buffer("centre", torch.zeros(shape, dtype=torch.double))
-            self.register_buffer("spread", torch.ones(shape, dtype=torch.double))
-
-    def fit(self, inputs: Tensor) -> None:
-        if inputs.is_floating_point():
-            self.centre, self.spread = centre_and_spread(inputs)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        if inputs.is_floating_point():
-            return ((inputs - self.centre) / self.spread).clamp(-1e9, 1e9).float()
-        return inputs.float().div_(255).contiguous(memory_format=torch.channels_last)
-
-
-def centre_and_spread(rows: Tensor) -> tuple[Tensor, Tensor]:
-    centre, spread = rows.mean(0), rows.std(0, correction=0)
-    return centre, torch.where(spread > 1e-12 * centre.abs(), spread, 1.0)
 
 
 def _built_in(name: str, shape: tuple[int, ...], outputs: int) -> nn.Module:

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from contreason.knowledge.base import Sort
-from contreason.models.encoders import Scaling, checked_encoder, encoder_named, load_weights
+from contreason.models.encoders import checked_encoder, encoder_named, load_weights
 from contreason.models.pixels import read_images
+from contreason.models.scaling import Scaling
 from contreason.models.torchvision_encoders import TorchvisionEncoder
 from contreason.settings.training import Settings
 

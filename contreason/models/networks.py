@@ -7,29 +7,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
 from contreason.knowledge.split import HeldOut
-from contreason.models.encoders import centre_and_spread, load_weights
+from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
 from contreason.models.perceptron import Perceptron
+from contreason.models.scaling import Scaling
 from contreason.settings.training import Settings
 
 MAX_WEIGHTS = 50_000_000
 
 
 class Vectors(nn.Module):
-    """One row for each individual of a sort. `centre` and `spread` standardise features."""
+    """One row for each individual of a sort: its embedding, or a row of the user's tensor."""
 
     rows: Tensor
-    centre: Tensor
-    spread: Tensor
 
     def __init__(self, rows: Tensor) -> None:
         super().__init__()
+        self.width = math.prod(rows.shape[1:])
         if isinstance(rows, nn.Parameter):
             self.rows = rows
         else:
@@ -39,30 +40,27 @@ class Vectors(nn.Module):
         return self.rows if isinstance(ids, slice) else self.rows[ids]
 
     def stored(self) -> dict[str, Tensor]:
-        """Features are left out, since a run keeps their tables."""
-        parts = ("centre", "spread") if hasattr(self, "centre") else ("rows",)
-        return {part: getattr(self, part) for part in parts}
+        return {"rows": self.rows}
 
-    @property
-    def width(self) -> int:
-        return math.prod(self.rows.shape[1:])
 
-    @classmethod
-    def standardised(
-        cls, sort: Sort, held_out: frozenset[int], stored: Mapping[str, Tensor]
-    ) -> Vectors:
-        raw = torch.tensor(sort.columns, dtype=torch.float64).T
+class FeatureVectors(Vectors):
+    """A table's rows, scaled as the training rows ask. A run keeps the table, so not these."""
+
+    def __init__(self, sort: Sort, held_out: frozenset[int], stored: Mapping[str, Tensor]) -> None:
+        raw = torch.from_numpy(np.stack(sort.columns)).T
+        scaling = Scaling(tuple(raw.shape[1:]))
         if stored:
-            centre, spread = stored["centre"], stored["spread"]
+            load_weights(scaling, stored)
+        elif len(held_out) == len(sort):
+            raise InputError(f"every row of '{sort.name}' is held out", sort.span)
         else:
-            training = raw[[row for row in range(len(sort)) if row not in held_out]]
-            if not len(training):
-                raise InputError(f"every row of '{sort.name}' is held out", sort.span)
-            centre, spread = centre_and_spread(training)
-        vectors = cls(((raw - centre) / spread).clamp(-1e9, 1e9).float().contiguous())
-        # Plain attributes: they stay in double precision on the CPU wherever the rows go.
-        vectors.centre, vectors.spread = centre, spread
-        return vectors
+            scaling.fit(raw[[row for row in range(len(sort)) if row not in held_out]])
+        super().__init__(scaling(raw).contiguous())
+        # No submodule, so that it stays in double precision on the CPU wherever the rows go.
+        self._scaling = scaling.state_dict()
+
+    def stored(self) -> dict[str, Tensor]:
+        return self._scaling
 
 
 class Networks(nn.Module):
@@ -82,7 +80,7 @@ class Networks(nn.Module):
         for name in predicates.keys() - {symbol.name for symbol in learned}:
             hint = suggest(name, (symbol.name for symbol in learned))
             raise InputError(f"there is no learned predicate '{name}'", None, hint)
-        self._kb, self.own_predicates, self.own_domains = kb, set(predicates), set(domains)
+        self._kb, self.user_predicates, self.user_domains = kb, set(predicates), set(domains)
         self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
         self.most_units = 1
@@ -95,17 +93,15 @@ class Networks(nn.Module):
                 elif sort.images:
                     self._vectors[sort.name] = ImageVectors(sort, settings, saved)
                 elif sort.features:
-                    self._vectors[sort.name] = Vectors.standardised(
-                        sort, held_out[sort.name], saved
-                    )
+                    self._vectors[sort.name] = FeatureVectors(sort, held_out[sort.name], saved)
                 else:
                     rows = torch.randn(len(sort), settings.embedding)
                     if saved:
                         rows[: len(saved["rows"])] = saved["rows"]
                     self._vectors[sort.name] = Vectors(nn.Parameter(rows))
             for symbol in learned:
-                own = predicates.get(symbol.name)
-                network = self._perceptron(symbol, settings) if own is None else own
+                given = predicates.get(symbol.name)
+                network = self._perceptron(symbol, settings) if given is None else given
                 if saved := _section(stored, "symbol", symbol.name):
                     load_weights(network, saved)
                 self._networks[symbol.name] = network
@@ -116,16 +112,16 @@ class Networks(nn.Module):
         """What the networks see of some individuals; with a slice, of all."""
         return self._vectors[sort].forward(ids)
 
-    def look_again(self) -> None:
+    def forget_images(self) -> None:
         """Drops the images' vectors, which hold only until the weights move."""
         for vectors in self._vectors.values():
             if isinstance(vectors, ImageVectors):
                 vectors.forget()
 
-    def own_parts(self) -> tuple[dict[str, nn.Module], dict[str, Tensor]]:
+    def user_parts(self) -> tuple[dict[str, nn.Module], dict[str, Tensor]]:
         """The modules and tensors that the user gave."""
-        modules = {name: self._networks[name] for name in self.own_predicates}
-        return modules, {name: self.rows(name, slice(None)) for name in self.own_domains}
+        modules = {name: self._networks[name] for name in self.user_predicates}
+        return modules, {name: self.rows(name, slice(None)) for name in self.user_domains}
 
     def logits(
         self, symbol: str, rows: Sequence[Tensor], shapes: Sequence[Sequence[int]]
@@ -136,7 +132,7 @@ class Networks(nn.Module):
         """
         declared, network = self._kb.symbols[symbol], self._networks[symbol]
         values = () if declared.values is None else (declared.size,)
-        if symbol not in self.own_predicates:
+        if symbol not in self.user_predicates:
             laid_out = [
                 r.reshape(*shape, math.prod(r.shape[1:])).to(network.get_parameter("bias"))
                 for r, shape in zip(rows, shapes, strict=True)
@@ -145,8 +141,10 @@ class Networks(nn.Module):
             return built if values else built.squeeze(-1)
         shape = torch.broadcast_shapes(*shapes)  # type: ignore[no-untyped-call]
         flat = [
-            r.reshape((*own, *r.shape[1:])).expand((*shape, *r.shape[1:])).reshape(-1, *r.shape[1:])
-            for r, own in zip(rows, shapes, strict=True)
+            r.reshape((*place, *r.shape[1:]))
+            .expand((*shape, *r.shape[1:]))
+            .reshape(-1, *r.shape[1:])
+            for r, place in zip(rows, shapes, strict=True)
         ]
         output: Tensor = network(*flat)
         if output.numel() != math.prod((*shape, *values)):
@@ -162,12 +160,12 @@ class Networks(nn.Module):
         """No gradients, and a user's dropout or batch norm in evaluation mode."""
         modes = [(module, module.training) for module in self.modules()]
         self.eval()
-        self.look_again()
+        self.forget_images()
         try:
             with torch.no_grad():
                 yield
         finally:
-            self.look_again()
+            self.forget_images()
             for module, training in modes:
                 module.training = training
 
@@ -182,7 +180,7 @@ class Networks(nn.Module):
 
     def _perceptron(self, symbol: Symbol, settings: Settings) -> Perceptron:
         if symbol.kind == "label" or any(
-            sort.source == "inputs" and sort.name not in self.own_domains
+            sort.source == "inputs" and sort.name not in self.user_domains
             for sort in self._kb.argument_sorts(symbol.name)
         ):
             raise InputError(

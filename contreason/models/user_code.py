@@ -25,5 +25,5 @@ def imported(path: str) -> object:
     return getattr(found, name)
 
 
-def import_path(own: object) -> str:
-    return f"{getattr(own, '__module__', '')}:{getattr(own, '__name__', type(own).__name__)}"
+def import_path(code: object) -> str:
+    return f"{getattr(code, '__module__', '')}:{getattr(code, '__name__', type(code).__name__)}"

@@ -65,7 +65,7 @@ class Interpretation:
 
     def successor(self, kb: KnowledgeBase, settings: Settings, held_out: HeldOut) -> Interpretation:
         """A copy of the networks, for knowledge with further symbols or individuals."""
-        predicates, domains = copy.deepcopy(self.networks.own_parts())
+        predicates, domains = copy.deepcopy(self.networks.user_parts())
         stored = self.networks.state()
         return Interpretation(
             kb, settings, predicates=predicates, domains=domains, held_out=held_out, stored=stored
@@ -141,13 +141,13 @@ class Interpretation:
         )
 
     def training_frame(self, progress: float) -> Frame:
-        self.networks.look_again()
+        self.networks.forget_images()
         sampling = Sampling(self.settings.batch, self._cells(TRAINING_CELLS), self.generator)
         return Frame(self.networks, self.population, sampling, progress)
 
     def measuring_frame(self, progress: float = 1.0, *, unseen: bool = False) -> Frame:
         """Sees every grounding, or past a limit the same sample each time."""
-        self.networks.look_again()
+        self.networks.forget_images()
         cells = self._cells(MEASURING_CELLS)
         sampling = Sampling(cells, cells, torch.Generator().manual_seed(0))
         return Frame(self.networks, self._unseen if unseen else self.population, sampling, progress)

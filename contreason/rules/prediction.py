@@ -12,8 +12,8 @@ from contreason.knowledge.base import Domain, KnowledgeBase, Sort
 from contreason.knowledge.loading.domains import with_rows
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import Judge, status_of
-from contreason.tables.folders import is_image, list_images, table_of_images
-from contreason.tables.table import Table, key, read_table
+from contreason.tables.reading import read_table
+from contreason.tables.table import Table, key
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,7 @@ class Prediction:
 
 def predict_rows(trained: Interpretation, path: Path, domain: str | None) -> list[Prediction]:
     """Only the feature columns and the names are read."""
-    if path.is_dir() or is_image(path):
-        table = _without_split(table_of_images(list_images(path), str(path)))
-    else:
-        table = _without_split(read_table(path))
+    table = _without_split(read_table(path))
     kb = trained.source
     old = _sort_for(kb, table, domain)
     sort = with_rows(old, table, None)
@@ -48,16 +45,15 @@ def predict_rows(trained: Interpretation, path: Path, domain: str | None) -> lis
     interpretation = trained.successor(grown, trained.settings, trained.held_out)
     judge, rows = Judge(interpretation), range(len(old), len(sort))
     ids = torch.tensor(rows, device=interpretation.population.device)
-    names = [str(picture.path) for picture in sort.images] or sort.individuals
-    predictions = [Prediction(names[r] or f"row {r - len(old) + 1}", {}) for r in rows]
+    predictions = [Prediction(name, {}) for name in table.titles()]
     for name, symbol in kb.symbols.items():
         if symbol.fixed or [s.name for s in kb.argument_sorts(name)] != [sort.name]:
             continue
         chances = interpretation.chances(name, [(row,) for row in rows]).tolist()
         standings = judge.standing(name, [ids]).tolist()
-        for prediction, own, standing in zip(predictions, chances, standings, strict=True):
-            truth = max(own) if symbol.values else own[1]
-            value = symbol.values[own.index(truth)] if symbol.values else None
+        for prediction, row, standing in zip(predictions, chances, standings, strict=True):
+            truth = max(row) if symbol.values else row[1]
+            value = symbol.values[row.index(truth)] if symbol.values else None
             status = status_of(max(truth, 0.5) if symbol.values else truth, [standing])
             prediction.predicates[name] = Estimate(truth, status, value)
     if not predictions[0].predicates:

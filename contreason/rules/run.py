@@ -123,8 +123,8 @@ class Run:
             beliefs=relations(interpretation),
             features=interpretation.features,
             held_out={sort: sorted(rows) for sort, rows in interpretation.held_out.items()},
-            own_predicates=sorted(networks.own_predicates),
-            own_domains=sorted(networks.own_domains),
+            own_predicates=sorted(networks.user_predicates),
+            own_domains=sorted(networks.user_domains),
             layers=list(kb.layers),
             retracted=self._retracted,
         )
@@ -185,7 +185,7 @@ class _Course(NamedTuple):
         is_finished = (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists()
         if resume and is_finished and not overwrite:
             require_same(recipe, manifest_in(folder)[1].get("recipe", {}), folder)
-            own, _ = self.interpretation.networks.own_parts()
+            own, _ = self.interpretation.networks.user_parts()
             return open_run(
                 folder, predicates=own, encoder=settings.encoder, device=settings.device
             )

@@ -108,8 +108,8 @@ def _left_standing(kb: KnowledgeBase) -> list[Diagnostic]:
 def _still_held_out(earlier: Interpretation, kb: KnowledgeBase, sort: str) -> frozenset[int]:
     """A row drawn at random joins the training rows once a rule names it."""
     named = {c.index for r in kb.trainable for c in named_individuals(r.formula) if c.sort == sort}
-    stated = kb.sorts[sort].held_out
-    return frozenset(r for r in earlier.held_out.get(sort, ()) if stated[r] or r not in named)
+    stated = kb.sorts[sort].is_for_testing
+    return frozenset(r for r in earlier.held_out.get(sort, ()) if stated(r) or r not in named)
 
 
 def _stages(kb: KnowledgeBase, old: set[str], settings: Settings) -> list[Stage]:

@@ -1,1 +1,1 @@
-"""CSV files: rows, feature columns and `where` conditions."""
+"""One typed table, whatever it is read from: cells, numbers, conditions and splits. No torch."""

@@ -21,7 +21,7 @@ def columns_read(condition: ast.Formula) -> set[str]:
 def matching_rows(table: Table, condition: ast.Formula) -> list[bool]:
     match condition:
         case ast.Truth(value):
-            return [value] * len(table.rows)
+            return [value] * len(table)
         case ast.Not(operand):
             return [not picked for picked in matching_rows(table, operand)]
         case ast.Connective("and" | "or" as word, operands):
@@ -93,5 +93,5 @@ def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.N
             raise InputError("text goes in double quotes", at.span, f'write "{value[1:-1]}"')
     elif ordering or is_numeric(table, column):
         numbers = read_numbers(table, column)
-        return [sign == "!=" if cell is None else compare(cell, value) for cell in numbers]
+        return [bool(compare(cell, value)) for cell in numbers]
     return [compare(key(cell), key(str(value))) for cell in table.cells(column)]

@@ -8,6 +8,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,12 +64,8 @@ def table_of_images(listing: str, folder: str) -> Table:
         name = path.stem or Path(folder).stem
         rows.append((name, "".join(kinds[:1]), "/".join(kinds), file, checksum, split))
     header: tuple[str, ...] = ("name", "kind", "folder", "file", "sha256", "split")
-    if not all(row[-1] for row in rows):
-        if stray := any(row[-1] for row in rows) and next(row[3] for row in rows if not row[-1]):
-            raise InputError(f"'{stray}' in '{folder}' is under neither 'train' nor 'test'")
-        header = header[:-1]
-    cells = tuple(row[: len(header)] for row in rows)
-    return Table(folder, header, cells, tuple(range(1, len(rows) + 1)), lists_images=True)
+    header = header if any(row[-1] for row in rows) else header[:-1]
+    return replace(Table.of(folder, header, rows), lists_images=True)
 
 
 def pictures_in(table: Table) -> list[Picture]:

@@ -2,141 +2,140 @@
 
 from __future__ import annotations
 
-import math
 import re
-from weakref import WeakKeyDictionary
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
 
 from contreason.diagnostics import InputError
 from contreason.tables.table import Table, key
 
-_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][+-]?\d+)?")
+Numbers = NDArray[np.float64]
+
+_EXPONENT = r"([eE][+-]?\d+)?"
+_PLAIN = re.compile(rf"[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}")
+_DECIMAL_COMMA = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?{_EXPONENT}")
 _GROUPED = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
-_DECORATED = re.compile(r"[(+$€£¥'-]{0,3}\d[\d.,']*([eE][+-]?\d+)?[)%$€£¥-]{0,2}")
+_DECORATED = re.compile(rf"[(+$€£¥'-]{{0,3}}\d[\d.,']*{_EXPONENT}[)%$€£¥-]{{0,2}}")
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
 # Not NFKC, which would read 10² as 102.
 _TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _OR_LIST = (
     "or train without this column: list the others as features (a, b), or as a task's 'inputs'"
 )
-_WRITE_PLAINLY = "write decimals with a point, and no separators"
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "?", "#n/a"}
-_TRUTHS = {"true": 1.0, "false": 0.0}
+_GAPS = {"", "na", "n/a", "nan", "null", "none", "-", "?", "#n/a"}
+_TRUTHS = {"true": "1", "false": "0"}
 _LARGEST_FEATURE = 1e30
-_MARKS: WeakKeyDictionary[Table, set[str]] = WeakKeyDictionary()
 
 
 def is_numeric(table: Table, column: int) -> bool:
     """Whether at least half of the filled cells look like numbers."""
-    cells = [_tidy(cell) for cell in table.cells(column) if not is_missing(cell)]
-    return bool(cells) and 2 * sum(map(_looks_like_a_number, cells)) >= len(cells)
+    cells = table.columns[column]
+    filled = (~cells.map(is_gap, bool)).sum()
+    return bool(0 < filled <= 2 * cells.map(looks_like_a_number, bool).sum())
 
 
 def is_partly_numeric(table: Table, column: int) -> bool:
     """Of a text column: whether it looks like numbers with units, or with a word for a gap."""
-    cells = table.cells(column)
-    numbers = {cell for cell in cells if _looks_like_a_number(_tidy(cell))}
-    has_units = 2 * sum(cell.lstrip("+-")[:1].isdigit() for cell in cells) > len(cells)
-    return has_units or 2 * len(numbers) > len(set(cells))
+    cells = table.columns[column]
+    has_units = cells.map(lambda cell: cell.lstrip("+-")[:1].isdigit(), bool).mean() > 0.5
+    return bool(has_units) or 2 * sum(map(looks_like_a_number, cells.texts)) > len(cells.texts)
 
 
-def is_missing(cell: str) -> bool:
-    return key(cell) in _MISSING
+def is_gap(cell: str) -> bool:
+    """Whether it stands where a number, or a value from a known list, is not given."""
+    return len(cell) < 6 and key(cell) in _GAPS
 
 
-def read_numbers(table: Table, column: int) -> list[float | None]:
-    """The column's values, with `None` for an empty cell."""
-    cells = [_tidy(cell) for cell in table.cells(column)]
-    decimal_comma = _has_decimal_commas(table, column, cells)
-    values: list[float | None] = []
-    for row, cell in enumerate(cells):
-        if decimal_comma:
-            cell = (
-                cell.replace(".", "").replace(",", ".") if _DECIMAL_COMMA.fullmatch(cell) else "!"
-            )
-        elif "," in cell and _GROUPED.fullmatch(cell):
-            cell = cell.replace(",", "")
-        if _PLAIN.fullmatch(cell) and math.isfinite(float(cell)):
-            values.append(float(cell))
-        elif is_missing(cells[row]) or key(cells[row]) in _TRUTHS:
-            values.append(_TRUTHS.get(key(cells[row])))
-        else:
-            raise InputError(
-                f"'{table.rows[row][column]}' in column '{table.header[column]}' is not a number"
-                + (" with a decimal comma, like the others" if decimal_comma else ""),
-                table.span(row, column),
-                f"correct it, {_OR_LIST}",
-            )
-    return values
+def looks_like_a_number(cell: str) -> bool:
+    cell = _tidy(cell)
+    return bool(
+        _PLAIN.fullmatch(cell) or (_DECORATED.fullmatch(cell) and not _DATE.fullmatch(cell))
+    )
 
 
-def read_feature(table: Table, column: int) -> list[float]:
-    values = read_numbers(table, column)
-    if None in values:
+def read_numbers(table: Table, column: int) -> Numbers:
+    """The column's values, with NaN for a gap."""
+    import pandas as pd
+
+    cells = table.columns[column]
+    texts = [_tidy(text) for text in cells.texts]
+    if decimal_comma := _has_decimal_commas(table, column, texts):
+        points = str.maketrans(",", ".", ".")
+        plain = [t.translate(points) if _DECIMAL_COMMA.fullmatch(t) else "" for t in texts]
+    else:
+        plain = [t.replace(",", "") if "," in t and _GROUPED.fullmatch(t) else t for t in texts]
+    spelt = np.array([_TRUTHS.get(t.lower(), p) for t, p in zip(texts, plain, strict=True)], object)
+    valid = np.isfinite(pd.to_numeric(pd.Series(spelt), errors="coerce").to_numpy(float))
+    if (wrong := ~valid & [not is_gap(text) for text in cells.texts]).any():
+        row = cells.first(wrong)
         raise InputError(
-            f"the feature '{table.header[column]}' is missing in {values.count(None)} of its rows",
-            table.span(values.index(None), column),
+            f"'{table.row(row)[column]}' in column '{table.header[column]}' is not a number"
+            + (" with a decimal comma, like the others" if decimal_comma else ""),
+            table.span(row, column),
+            f"correct it, {_OR_LIST}",
+        )
+    # pandas' own conversion can differ from Python's in the last digit.
+    return np.take(np.where(valid, spelt, "nan").astype(float), cells.codes)
+
+
+def read_feature(table: Table, column: int) -> Numbers:
+    values = read_numbers(table, column)
+    if (gaps := np.isnan(values)).any():
+        raise InputError(
+            f"the feature '{table.header[column]}' is missing in {gaps.sum()} of its rows",
+            table.span(int(gaps.argmax()), column),
             f"fill them in, {_OR_LIST}",
         )
-    numbers = [value for value in values if value is not None]
-    if abs(extreme := max(numbers, key=abs, default=0)) > _LARGEST_FEATURE:
-        span = table.span(numbers.index(extreme), column)
+    if (huge := np.abs(values) > _LARGEST_FEATURE).any():
+        span = table.span(int(huge.argmax()), column)
         raise InputError(f"a feature is at most {_LARGEST_FEATURE:g} in size", span)
-    return numbers
-
-
-def _looks_like_a_number(cell: str) -> bool:
-    return not _DATE.fullmatch(cell) and bool(_PLAIN.fullmatch(cell) or _DECORATED.fullmatch(cell))
+    return values
 
 
 def _tidy(cell: str) -> str:
     if cell.isascii() and " " not in cell:
         return cell
-    return re.sub(r"(?<=\d)\s(?=\d{3}\b)|\s(?=[%$€£¥])", "", cell.translate(_TO_ASCII))
+    cell = re.sub(r"\d", lambda digit: str(int(digit[0])), cell.translate(_TO_ASCII))
+    return re.sub(r"(?<=\d)\s(?=\d{3}\b)|\s(?=[%$€£¥])", "", cell)
 
 
-def _has_decimal_commas(table: Table, column: int, cells: list[str]) -> bool:
-    with_comma = [row for row, cell in enumerate(cells) if "," in cell]
-    if not with_comma:
-        return _has_thousands_points(table, column, cells)
-    if not all(_GROUPED.fullmatch(cells[row]) for row in with_comma):
-        return any(_DECIMAL_COMMA.fullmatch(cells[row]) for row in with_comma)
-    if any(cell and not _DECIMAL_COMMA.fullmatch(cell) and not is_missing(cell) for cell in cells):
-        return False
-    if table.delimiter == ";":
-        return True
+def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
+    """`1,604` and `1.604` can be read both ways, so the rest of the table must settle them."""
+    commas, points = ([text for text in texts if mark in text] for mark in ",.")
+    if commas:
+        if not all(map(_GROUPED.fullmatch, commas)):
+            return any(map(_DECIMAL_COMMA.fullmatch, commas))
+        if not all(_DECIMAL_COMMA.fullmatch(text) or is_gap(text) for text in texts):
+            return False
+        if table.delimiter == ";":
+            return True
+        doubt = "a decimal comma or"
+    else:
+        if not points or not all(map(_DECIMAL_COMMA.fullmatch, points)):
+            return False
+        marks = _decimal_marks(table)
+        if "," not in marks or (marks == {","} and table.delimiter == ";"):
+            return "," in marks
+        doubt = "a decimal point or, as another column has decimal commas,"
+    cell = (commas or points)[0]
     raise InputError(
-        f"'{cells[with_comma[0]]}' in column '{table.header[column]}' may hold a decimal comma "
-        "or a thousands separator",
-        table.span(with_comma[0], column),
-        _WRITE_PLAINLY,
+        f"'{cell}' in column '{table.header[column]}' may hold {doubt} a thousands separator",
+        table.span(table.columns[column].first(np.array(texts) == cell), column),
+        "write decimals with a point, and no separators",
     )
 
 
-def _has_thousands_points(table: Table, column: int, cells: list[str]) -> bool:
-    """1.604 is a whole number in a table whose other columns have decimal commas."""
-    dotted = [row for row, cell in enumerate(cells) if "." in cell]
-    if not dotted or not all(_DECIMAL_COMMA.fullmatch(cells[row]) for row in dotted):
-        return False
-    marks = _decimal_marks(table)
-    if "," not in marks or (marks == {","} and table.delimiter == ";"):
-        return "," in marks
-    raise InputError(
-        f"'{cells[dotted[0]]}' in column '{table.header[column]}' may hold a decimal point or, "
-        "as another column has decimal commas, a thousands separator",
-        table.span(dotted[0], column),
-        _WRITE_PLAINLY,
-    )
-
-
+@lru_cache(maxsize=1)
 def _decimal_marks(table: Table) -> set[str]:
     """Those of the columns that can be read in only one way. Kept, as every column may ask."""
-    if table not in _MARKS:
-        marks = set()
-        for column in range(len(table.header)):
-            cells = [_tidy(cell) for cell in table.cells(column) if not is_missing(cell)]
-            by_comma, by_point = (all(map(s.fullmatch, cells)) for s in (_DECIMAL_COMMA, _PLAIN))
-            if by_point != by_comma:
-                marks.add("," if by_comma else ".")
-        _MARKS[table] = marks
-    return _MARKS[table]
+    marks = set()
+    for cells in table.columns:
+        by_comma, by_point = (
+            all(spelling.fullmatch(_tidy(text)) or is_gap(text) for text in cells.texts)
+            for spelling in (_DECIMAL_COMMA, _PLAIN)
+        )
+        if by_point != by_comma:
+            marks.add("," if by_comma else ".")
+    return marks

@@ -82,7 +82,9 @@ def test_held_out_rows_are_never_trained_on_and_do_not_depend_on_the_seed(points
     contreason.run_task(points, Spy, steps=4, seed=3, split="validation")
     by_split = {"train": set(), "validation": set(), "test": set()}
     for rows in tables_of(points, split="validation").stages:
-        for cells, split in zip(rows.table.rows, rows.splits, strict=True):
+        for cells, split in zip(
+            map(rows.table.row, range(len(rows.table))), rows.splits, strict=True
+        ):
             by_split[split].add(round(float(cells[0]) + float(cells[1]), 3))
     assert set(seen) == by_split["train"]
     assert min(map(len, by_split.values())) > 15

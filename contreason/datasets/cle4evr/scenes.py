@@ -21,7 +21,7 @@ from contreason.models.pixels import read_images
 from contreason.settings.concept_tasks import SceneTask
 from contreason.settings.learners import SceneSettings
 from contreason.tables.numbers import read_feature
-from contreason.tables.table import read_table
+from contreason.tables.reading import read_table
 
 MAX_SCENES = 100_000
 _SPLITS = ("train", "validation", "test")

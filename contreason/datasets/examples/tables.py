@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import random
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -23,10 +22,9 @@ from contreason.settings.concept_tasks import TableStage, TableTask
 from contreason.settings.learners import ExampleSettings
 from contreason.tables.folders import checksum_of
 from contreason.tables.numbers import is_numeric, read_feature
-from contreason.tables.table import Table, key, read_table
-
-_SPLITS = {"train": "train", "validation": "validation", "test": "test", "ood": "ood"}
-_SPLITS |= {"training": "train", "val": "validation", "valid": "validation"}
+from contreason.tables.reading import read_table
+from contreason.tables.splits import draw_by_content, stated_splits
+from contreason.tables.table import Table, key
 
 
 class Rows(NamedTuple):
@@ -38,7 +36,7 @@ class Rows(NamedTuple):
     splits: list[str]
 
     def of(self, split: str) -> list[int]:
-        return [row for row, own in enumerate(self.splits) if own == split]
+        return [row for row, name in enumerate(self.splits) if name == split]
 
 
 class ExampleTables:
@@ -71,7 +69,7 @@ class ExampleTables:
         if not self.inputs.are_images:
             return files
         named = (zip(*self.inputs.paths(rows.table), strict=True) for rows in self.stages)
-        images = dict(pair for own in named for pair in own)
+        images = dict(pair for pairs in named for pair in pairs)
         joined = "".join(checksum_of(path, span) for path, span in images.items())
         return files | {"(images)": hashlib.sha256(joined.encode()).hexdigest()}
 
@@ -141,25 +139,12 @@ class ExampleTables:
 
     def _splits(self, table: Table, stage: int) -> list[str]:
         """What the table does not state is drawn: first the test rows, then the validation rows."""
-        settings, column = self._settings, table.find("split")
-        splits = ["train"] * len(table.rows)
-        for row, cell in enumerate(() if column is None else table.cells(column)):
-            if column is not None and key(cell) not in _SPLITS:
-                message = f"a split is 'train', 'validation', 'test' or 'ood', not '{cell}'"
-                raise InputError(message, table.span(row, column))
-            splits[row] = _SPLITS[key(cell)]
-        # By content, so that a row that several stages share is held out of them all.
+        settings, splits = self._settings, [split or "train" for split in stated_splits(table)]
         contents = self.inputs.contents(table)
-        for split in dict.fromkeys(("test", settings.split)):
-            if split not in splits:
-                free = {
-                    row: random.Random(f"{settings.split_seed}/{split}/{contents[row]}").random()
-                    for row, own in enumerate(splits)
-                    if own == "train"
-                }
-                bound = max(settings.holdout, min(free.values(), default=0))
-                for row in (row for row, draw in free.items() if draw <= bound):
-                    splits[row] = split
+        for split in (s for s in dict.fromkeys(("test", settings.split)) if s not in splits):
+            free = {row: contents[row] for row, stated in enumerate(splits) if stated == "train"}
+            for row in draw_by_content(free, settings.holdout, f"{settings.split_seed}/{split}"):
+                splits[row] = split
         if "train" not in splits:
             raise InputError(f"stage {stage} has too few rows to train on some and hold some out")
         return splits

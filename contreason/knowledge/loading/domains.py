@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
+import numpy as np
+
 from contreason.diagnostics import (
     Diagnostic,
     Faults,
@@ -22,10 +24,10 @@ from contreason.language.declarations import DomainDeclaration, InputDeclaration
 from contreason.tables.conditions import columns_read, doubts, matching_rows
 from contreason.tables.folders import pictures_in
 from contreason.tables.numbers import is_numeric, is_partly_numeric, read_feature
+from contreason.tables.splits import stated_splits
 from contreason.tables.table import Table, key
 
 _NOT_FEATURES = {"id", "name", "split", ""}
-_SPLITS = {"train": False, "test": True}
 
 
 class AlreadyReportedError(InputError):
@@ -104,18 +106,18 @@ class Domains:
         if sort.source == "inputs":
             message = f"'{domain.name}' has no table for 'where' to read"
             raise InputError(message, condition.span)
-        tables = sort.tables or (_table_of_names(sort),)
+        tables = sort.tables or (Table.of(sort.name, ["name"], [*zip(sort.individuals)]),)
         wanted = columns_read(condition)
         usable = [all(table.find(column) is not None for column in wanted) for table in tables]
         picked: list[bool] = []
         for table, has_columns in zip(tables, usable, strict=True):
             skip = any(usable) and not has_columns
-            if skip and table.rows:
+            if skip and len(table):
                 lacking = listing(column for column in sorted(wanted) if table.find(column) is None)
                 message = f"'{table.file}' has no column {lacking}, so none of its rows meets this"
                 hint = "rules about the rest then cover them; to score rows only, use 'predict'"
                 self.notes.append(warning(message, condition.span, hint))
-            picked += [False] * len(table.rows) if skip else matching_rows(table, condition)
+            picked += [False] * len(table) if skip else matching_rows(table, condition)
         self.notes += doubts(list(compress(tables, usable)), condition)
         return [index for index in domain.members if picked[index]]
 
@@ -162,7 +164,9 @@ class Domains:
         sort = self.sorts.get(name)
         if sort is None:
             features = self._features(declaration, table, items)
-            sort = Sort(name, "table", (), features, ((),) * len(features), span=declaration.span)
+            sort = Sort(
+                name, "table", (), features, (np.zeros(0),) * len(features), span=declaration.span
+            )
         self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
         if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
             message = (
@@ -245,36 +249,20 @@ def with_rows(sort: Sort, table: Table, span: Span | None) -> Sort:
     columns = []
     for feature, earlier in zip(sort.features, sort.columns, strict=True):
         with faults:
-            columns.append([*earlier, *read_feature(table, table.column(feature, span))])
+            columns.append(np.append(earlier, read_feature(table, table.column(feature, span))))
     faults.raise_any()
-    naming = table.find("id", "name")
-    names = [""] * len(table.rows) if naming is None else table.cells(naming)
     return replace(
         sort,
-        individuals=(*sort.individuals, *names),
+        individuals=(*sort.individuals, *table.names()),
         columns=tuple(columns),
-        held_out=(*sort.held_out, *_held_out(table)),
+        splits=(*sort.splits, *stated_splits(table)),
         tables=(*sort.tables, table),
         images=(*sort.images, *(pictures_in(table) if table.lists_images else ())),
     )
 
 
-def _held_out(table: Table) -> list[bool | None]:
-    column = table.find("split")
-    if column is None:
-        return [None] * len(table.rows)
-    for row, cell in enumerate(table.cells(column)):
-        if key(cell) not in _SPLITS:
-            raise InputError(f"a split is 'train' or 'test', not '{cell}'", table.span(row, column))
-    return [_SPLITS[key(cell)] for cell in table.cells(column)]
-
-
 def _unseen_rows(table: Table, sort: Sort) -> Table:
     """Teaching a table again, perhaps grown, adds only the rows that are new."""
-    seen = {row for old in sort.tables if old.header == table.header for row in old.rows}
-    return table.part([index for index, row in enumerate(table.rows) if row not in seen])
-
-
-def _table_of_names(sort: Sort) -> Table:
-    rows = tuple((name,) for name in sort.individuals)
-    return Table(sort.name, ("name",), rows, (1,) * len(rows))
+    alike = [old for old in sort.tables if old.header == table.header]
+    seen = {old.row(row) for old in alike for row in range(len(old))}
+    return table.part([r for r in range(len(table)) if table.row(r) not in seen]) if seen else table

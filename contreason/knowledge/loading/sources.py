@@ -15,7 +15,8 @@ from contreason.language.declarations import Include, Item
 from contreason.language.parser import parse
 from contreason.language.syntax import Name
 from contreason.tables.folders import list_images, table_of_images
-from contreason.tables.table import MAX_CSV_MB, Table, parse_table
+from contreason.tables.reading import MAX_TABLE_MB, parse_table
+from contreason.tables.table import Table
 
 MAX_FOL_MB = 32
 MAX_INCLUDE_DEPTH = 50
@@ -73,7 +74,7 @@ class Reader:
             self._files[f"{name}/"] = list_images(_on_disk(name), path.span)
         if f"{name}/" in self._files:
             return table_of_images(self._files[f"{name}/"], name)
-        return parse_table(self._text(name, MAX_CSV_MB, path.span), name)
+        return parse_table(self._text(name, MAX_TABLE_MB, path.span), name)
 
     def _expand(
         self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults

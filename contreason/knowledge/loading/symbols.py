@@ -86,16 +86,16 @@ def _true_for(
     if all(title in names for title, names in zip(table.header, known, strict=False)):
         message = f"'{table.file}' starts with individuals, but its first row must be a header"
         raise InputError(message, declaration.path.span)
-    holds = yes_or_no(table, arity) if len(table.header) > arity else [True] * len(table.rows)
+    holds = yes_or_no(table, arity) if len(table.header) > arity else [True] * len(table)
     return frozenset(
         tuple(_individual(table, row, i, domain, domains) for i, domain in enumerate(arguments))
-        for row in range(len(table.rows))
+        for row in range(len(table))
         if holds[row]
     )
 
 
 def _individual(table: Table, row: int, column: int, domain: Domain, domains: Domains) -> int:
-    name, named = table.rows[row][column], domains.sorts[domain.sort].rows_named
+    name, named = table.row(row)[column], domains.sorts[domain.sort].rows_named
     rows = [index for index in named.get(name, ()) if index in domain.member_set]
     if len(rows) == 1:
         return rows[0]

@@ -1,0 +1,97 @@
+"""Files to tables. pandas parses them, and is imported only then."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from contreason.diagnostics import InputError, Span, read_text
+from contreason.language.tokens import normal_name
+from contreason.tables.folders import is_image, list_images, table_of_images
+from contreason.tables.table import Cells, Table, key
+
+MAX_TABLE_MB = 512
+MAX_COLUMNS = 20_000
+_HEAD = 200
+"""The lines that settle the delimiter and the header."""
+
+_END = "\x01"
+"""Added as each line's last cell, since pandas pads a short row without a word."""
+
+
+def read_table(path: str | Path) -> Table:
+    """A folder of images, or one image, is a table with a row for each."""
+    path = Path(path)
+    if path.is_dir() or is_image(path):
+        return table_of_images(list_images(path), str(path))
+    return parse_table(read_text(path, MAX_TABLE_MB), str(path))
+
+
+def parse_table(text: str, file: str) -> Table:
+    if "\0" in text:
+        raise InputError("this file is not UTF-8 text", Span(file, 1), "save it as UTF-8")
+    lines = _lines(re.sub(r"\Asep=.\n", "\n", normal_name(text)), file)
+    filled = np.stack([cells.map(lambda t: t not in ("", _END), bool) for cells in lines.columns])
+    rows = np.flatnonzero(filled.any(0))
+    # The lines above the header are titles: they fill at most half of the columns.
+    counts = filled.sum(0)[rows[:_HEAD]]
+    most = counts.max(initial=0)
+    is_header = (2 * counts > most) | (~filled[0, rows[:_HEAD]] & (counts == most - 1))
+    if len(rows) < 2 or not len(body := rows[is_header.argmax() + 1 :]):
+        raise InputError("this table has no rows", Span(file, 1), "it needs a header, then rows")
+    top = rows[is_header.argmax()]
+    width, titles = np.flatnonzero(filled[:, top]).max() + 1, lines.row(top)
+    ends = np.stack([cells.map(_END.__eq__, bool) for cells in lines.columns])
+    for row in body[np.vstack([ends[:width, body], filled[width:, body]]).any(0)][:1]:
+        cells = lines.row(row)[: ends[:, row].argmax() or None]
+        raise InputError(
+            f"this row has {len(cells)} cells, but the header has {width}",
+            Span(file, int(lines.lines[row]), text=lines.delimiter.join(cells)),
+            "complete the row, or delete it if it is a note"
+            if len(cells) < width
+            else f"a cell that holds '{lines.delimiter}' needs double quotes",
+        )
+    body = body[np.any([codes[body] != codes[top] for _, codes in lines.columns[:width]], 0)]
+    kept = [column for column in range(width) if titles[column] or filled[column, body].any()]
+    for title, count in Counter(key(titles[column]) for column in kept).most_common(1):
+        if count > 1:
+            span = Span(file, int(lines.lines[top]), text=lines.delimiter.join(titles[:width]))
+            raise InputError(f"{count} columns are named '{title}'", span, "rename them")
+    header, columns = (tuple(parts[column] for column in kept) for parts in (titles, lines.columns))
+    return Table(file, header, columns, lines.lines, lines.delimiter).part(body)  # type: ignore[arg-type]
+
+
+def _lines(text: str, file: str) -> Table:
+    """Every line as a row, titles and empty ones too, with `_END` after its last cell."""
+    import pandas as pd
+
+    head = re.sub(r'"[^"]*"', "", text[: 2**22]).split("\n")[:_HEAD]
+    # No library's sniffer reads both title lines and decimal commas; the steadiest mark does.
+    counts = {mark: Counter(line.count(mark) for line in head if mark in line) for mark in ",;\t|"}
+    mark = max(counts, key=lambda m: max(((n, c) for c, n in counts[m].items()), default=(0, 0)))
+    if (width := max(counts[mark], default=0) + 3) > MAX_COLUMNS:
+        raise InputError(f"a table has at most {MAX_COLUMNS:,} columns", Span(file, 1))
+    end = f"{mark}{_END}\n"
+    try:
+        frame = pd.read_csv(
+            io.StringIO(f"{text}\n".replace("\n", end)),
+            sep=mark,
+            names=range(width),
+            dtype="category",
+            na_filter=False,
+            skipinitialspace=True,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(f"cannot read this table: {error}".strip(), Span(file, 1)) from None
+    columns, heights = [], np.ones(len(frame), int)
+    for _, column in frame.items():
+        raw = Cells(np.array(column.cat.categories, object), column.cat.codes.to_numpy())
+        tidy = Cells.of([cell.replace(end, "\n").strip() for cell in raw.texts])
+        columns.append(Cells(tidy.texts, tidy.codes[raw.codes]))
+        heights += raw.map(lambda cell: cell.count("\n"), int)
+    return Table(file, ("",) * width, tuple(columns), heights.cumsum(), mark)
