@@ -12,11 +12,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--curriculum", default="completion", metavar="C", help=shared.CURRICULUM_HELP
     )
     shared.add_planning_arguments(parser)
+    shared.add_limit_arguments(parser)
 
 
 def run(options: Namespace) -> None:
     from contreason.curriculum.planning import plan
 
-    stages = plan(options.file, options.curriculum, stages=options.stages, seed=options.seed or 0)
+    stages = plan(
+        options.file,
+        options.curriculum,
+        stages=options.stages,
+        seed=options.seed or 0,
+        limits=shared.limits_from(options),
+    )
     result = {"stages": [asdict(stage) for stage in stages]}
     shared.emit(options, result, shared.describe_stages(stages, most=200))

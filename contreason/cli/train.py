@@ -19,11 +19,14 @@ def run(options: Namespace) -> None:
     from contreason.curriculum.planning import plan
     from contreason.knowledge.loading.assembly import load
     from contreason.logic.checking import check
+    from contreason.settings.training import Settings
+    from contreason.settings.validation import validate
 
     settings = shared.settings_from(options)
     curriculum = options.curriculum or settings.get("curriculum", "completion")
     kb, name = load(options.file), Path(options.file).stem
-    stages = plan(kb, curriculum, stages=settings.get("stages"), seed=settings.get("seed", 0))
+    chosen = validate(Settings, settings)
+    stages = plan(kb, curriculum, stages=chosen.stages, seed=chosen.seed, limits=chosen.limits)
     if options.out:
         require_free(Path(options.out), overwrite=options.overwrite or options.resume)
     shared.warn(check(kb))

@@ -34,7 +34,7 @@ class Head(nn.Module):
         self._perception, self._kb, self._settings = perception, kb, settings
         if perception.label_count(kb) > MAX_LISTED_LABELS:
             message = f"a task's labels have at most {MAX_LISTED_LABELS:,} combinations"
-            raise InputError(message, None, "for more, use contreason.Circuit in your own loop")
+            raise InputError(message, None, "for more, use contreason.Circuit in your scores loop")
 
     def loss(self, log_likelihoods: Tensor) -> Tensor:
         return -log_likelihoods.mean()
@@ -113,7 +113,8 @@ def logits_by_symbol(
         n: logits[..., columns] for n, columns in perception.columns.items() if n in kb.symbols
     }
     return {
-        n: own if kb.symbols[n].values else own[..., 1] - own[..., 0] for n, own in known.items()
+        n: scores if kb.symbols[n].values else scores[..., 1] - scores[..., 0]
+        for n, scores in known.items()
     }
 
 

@@ -10,6 +10,7 @@ from contreason.curriculum import ordering
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
+from contreason.logic.limits import Limits
 
 CURRICULA = {
     "baseline": "Every rule in one stage.",
@@ -26,6 +27,7 @@ def plan(
     *,
     stages: int | None = None,
     seed: int = 0,
+    limits: Limits | None = None,
 ) -> list[Stage]:
     """The stages of a named curriculum or a TOML file, merged or split to `stages` if given."""
     # These bring numpy, which listing the curricula does not need.
@@ -52,7 +54,7 @@ def plan(
         shuffled = random.Random(seed).sample(names, len(names))
         groups = [shuffled[start::count] for start in range(count)]
     else:
-        exceptions = overrides(kb)
+        exceptions = overrides(kb, limits or Limits())
         order = ordering.completion if curriculum == "completion" else ordering.separation
         keys = order(kb, exceptions)
         by_key: dict[ordering.Key, list[str]] = {key: [] for key in sorted(keys.values())}

@@ -144,6 +144,10 @@ def concluded(kb: KnowledgeBase, rule: ast.Statement) -> list[str]:
     return list(dict.fromkeys(atom.symbol for atom in atoms))
 
 
+def is_defeasible(rule: ast.Statement) -> bool:
+    return rule.kind in ("default", "closed")
+
+
 def is_fact(kb: KnowledgeBase, rule: ast.Statement) -> bool:
     """A `fact`, or a rule that states literals of individuals whom the data alone picks out."""
     if rule.kind != "rule":

@@ -146,6 +146,10 @@ class Statement(Node):
     unnamed: bool = field(default=False, compare=False)
 
 
+def query(formula: Formula) -> Statement:
+    return Statement("query", "formula", formula)
+
+
 def children(tree: Tree) -> tuple[Tree, ...]:
     match tree:
         case Atom() | Apply():

@@ -9,13 +9,11 @@ from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
-from contreason.logic.defaults.findings import Inquiry
-from contreason.logic.defaults.ranking import rank_defaults
-from contreason.logic.grounding.grounder import Grounder
+from contreason.logic.consequences import Consequences
 from contreason.logic.grounding.groups import rule_groups
 from contreason.logic.limits import BudgetError, Limits
 from contreason.logic.sat.solver import UndecidedError
-from contreason.logic.theory import clash, contradiction, ground_theory
+from contreason.logic.theory import Theory, contradiction
 
 QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)
 
@@ -23,7 +21,9 @@ QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)
 def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list[Diagnostic]:
     """The warnings about a knowledge base. Its errors are raised when it is loaded.
 
-    Past `limits`, a note stands in for the test of consistency.
+    Args:
+        knowledge: A knowledge base, a `.fol` file, or the name of a bundled one.
+        limits: The budgets for the test of consistency. Past them, a note stands in for it.
     """
     kb = as_knowledge(knowledge)
     warnings = [*kb.notes, *pitfalls.featureless_tables(kb), *pitfalls.rules_about_test_rows(kb)]
@@ -36,10 +36,11 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         if twins := pitfalls.twin_rows(sort):
             warnings += pitfalls.inseparable_rows(kb, sort, twins, _labels(kb, limits))
     try:
-        if clashing := clash(ground_theory(Grounder(kb, limits), kb.rules, {})):
+        theory = Theory(kb, kb.rules, limits)
+        if clashing := theory.clash():
             warnings.append(contradiction(clashing, "warning"))
         else:
-            warnings += rank_defaults(kb, kb.rules, limits).warnings
+            warnings += theory.ranking.warnings
     except (BudgetError, UndecidedError):
         message = "the consistency test was skipped, since this file is too large for a quick one"
         warnings.append(Diagnostic(message, None, "raise --max-groundings, or use 'ask'", "note"))
@@ -51,7 +52,7 @@ def _labels(kb: KnowledgeBase, limits: Limits) -> pitfalls.Labels:
     labels = pitfalls.stated_labels(kb)
     for rules in rule_groups(kb, kb.trainable):
         with contextlib.suppress(BudgetError, UndecidedError):
-            for symbol, arguments, basis, target in Inquiry(kb, rules, limits).findings():
+            for symbol, arguments, basis, target in Consequences(kb, rules, limits).conclusions():
                 if basis == "decided" and len(arguments[0]) == 1 and not kb.symbols[symbol].values:
                     truths = labels.setdefault(symbol, {})
                     truths.update((row, target[1] == 1) for (row,) in arguments)

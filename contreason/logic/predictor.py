@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.logic.compilation.layout import Layout, lay_out
 from contreason.logic.defaults.closure import Asked
-from contreason.logic.grounding.components import connected, split
-from contreason.logic.grounding.grounder import GroundAtom, Grounder
+from contreason.logic.grounding.components import independent, split
+from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.grounding.propositions import Constraint
 from contreason.logic.limits import Limits
-from contreason.logic.theory import clash, contradiction, ground_theory, is_defeasible
+from contreason.logic.theory import Theory
 
 
 class Part(NamedTuple):
@@ -38,15 +39,12 @@ class Predictor:
         for rule in filter(is_defeasible, kb.rules):
             hint = "state it as a 'rule', or train the file with contreason.train"
             raise InputError("a circuit takes no default or closed predicate", rule.span, hint)
-        self.kb, self._limits = kb, limits
+        self.kb = kb
         self.inputs = [name for name in learned if inputs is None or name in inputs]
-        self._grounder = Grounder(kb, limits)
-        self.graph = self._grounder.propositions
-        self.theory = ground_theory(self._grounder, kb.rules, {})
-        if clashing := clash(self.theory):
-            raise InputError([contradiction(clashing)])
+        self.theory = Theory(kb, kb.rules, limits).consistent()
+        self.graph = self.theory.graph
         self.digits = {
-            symbol.name: self._grounder.digits(symbol)
+            symbol.name: self.theory.grounder.digits(symbol)
             for symbol in kb.symbols.values()
             if symbol.kind == "label"
         }
@@ -63,12 +61,9 @@ class Predictor:
         is_input = isinstance(key, GroundAtom) and key.symbol in self.inputs
         return key if is_input and variable not in self.theory.chances else None  # type: ignore[return-value]
 
-    def ground(self, formula: ast.Formula) -> int:
-        return self._grounder.question(ast.Statement("query", "formula", formula))
-
     def indicator(self, formula: ast.Formula) -> tuple[int, Constraint]:
         """A new variable, and the constraint that makes it the formula's truth."""
-        ground = self.ground(formula)
+        ground = self.theory.ground(ast.query(formula))
         asked = self.graph.variable(Asked(ground))
         return asked, Constraint(self.graph.iff(ground, self.graph.test(asked, 1)), None)
 
@@ -84,16 +79,12 @@ class Predictor:
             or self.input_atom(variable)
             or (isinstance(key, GroundAtom) and self.kb.symbols[key.symbol].kind == "concept")
         }
-        items: list[Constraint | int] = [*split(graph, self.theory.strict), *extra, *labels]
         parts = []
-        for group in connected(
-            items,
-            lambda item: [item] if isinstance(item, int) else graph.variables_in(item.formula),
+        for constraints, digits in independent(
+            graph, [*split(graph, self.theory.strict), *extra], labels
         ):
-            constraints = [item for item in group if isinstance(item, Constraint)]
-            own = [item for item in group if isinstance(item, int)]
-            last = own if listing_labels else []
-            layout = lay_out(graph, constraints, random, self._limits, also=own, last=last)
+            last = digits if listing_labels else []
+            layout = lay_out(graph, constraints, random, self.theory.limits, also=digits, last=last)
             assignments = prod(graph.sizes[v] for v in layout.variables if v in random)
             total = layout.diagram.paths_to(layout.frontier) == assignments
             parts.append(Part(layout, len(last), total))

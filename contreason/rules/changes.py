@@ -17,7 +17,7 @@ from contreason.language.printer import show
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.defaults.revision import Retractions, parts_of
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.statuses import BELIEVED, OPEN, TORN, Judge, status_of
+from contreason.rules.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 
 _MOST_ATOMS = 1_000_000
 _MOST_EXAMPLES = 5
@@ -53,7 +53,7 @@ def changes_between(
 ) -> Changes:
     """The earlier networks are asked about the later run's individuals, new rows included."""
     old = earlier.successor(later.source, later.settings, later.held_out)
-    known, judges = earlier.kb.symbols, (Judge(earlier), Judge(later))
+    known, judges = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
     queries = {}
     for query in later.kb.queries:
         truth = later.measure(query)[0]
@@ -92,7 +92,7 @@ def _symbol_change(
     earlier: Interpretation,
     old: Interpretation,
     later: Interpretation,
-    judges: tuple[Judge, Judge],
+    judges: tuple[Statuses, Statuses],
     name: str,
 ) -> SymbolChange:
     """A new individual with no features had no belief to change."""
@@ -107,8 +107,8 @@ def _symbol_change(
     was, now = was.where(was_sure >= BELIEVED, -1), now.where(is_sure >= BELIEVED, -1)
     ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(limits))
 
-    def standings_by(judge: Judge, rows: Tensor) -> Tensor:
-        found = judge.standing(name, list(rows.T.to(later.population.device)))
+    def standings_by(judge: Statuses, rows: Tensor) -> Tensor:
+        found = judge.coverage(name, list(rows.T.to(later.population.device)))
         return found.cpu().expand(len(rows))
 
     sizes = ids.new_tensor([len(sort) for sort in earlier.kb.argument_sorts(name)])

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from contreason.knowledge.shapes import is_fact, literals, shape_of
 from contreason.language import syntax as ast
-from contreason.logic.defaults.findings import Finding, Inquiry
+from contreason.logic.consequences import Conclusion, Consequences
 from contreason.logic.defaults.unlabelled import unlabelled_rows
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.rules.interpretation import Interpretation
@@ -60,7 +60,7 @@ class RuleObjective(Objective):
             unlabelled_rows(self._kb, rules, interpretation.feature_sorts, self._limits)
             for rules in self._groups
         ]
-        self._findings: dict[int, tuple[dict[GroundAtom, int], list[Finding]]] = {}
+        self._findings: dict[int, tuple[dict[GroundAtom, int], list[Conclusion]]] = {}
         self._targets: dict[str, Targets] = {}
         self._clauses: dict[Clause, tuple[list[str], bool]] = {}
         self._reconsider(trust=0)
@@ -120,7 +120,7 @@ class RuleObjective(Objective):
                 for row, value in zip(rows, state["guesses"][number][symbol], strict=True)
             }
             if number not in self._findings or self._findings[number][0] != beliefs:
-                findings = Inquiry(self._kb, rules, self._limits, beliefs).findings()
+                findings = Consequences(self._kb, rules, self._limits, beliefs).conclusions()
                 self._findings[number] = beliefs, list(findings)
             guessed = {
                 (self._kb.argument_sorts(symbol)[0].name, row)

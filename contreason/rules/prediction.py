@@ -11,7 +11,7 @@ from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
 from contreason.knowledge.loading.domains import with_rows
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.statuses import Judge, status_of
+from contreason.rules.statuses import Statuses, status_of
 from contreason.tables.reading import read_table
 from contreason.tables.table import Table, key
 
@@ -43,14 +43,14 @@ def predict_rows(trained: Interpretation, path: Path, domain: str | None) -> lis
         domains={**kb.domains, sort.name: Domain(sort.name, sort.name, range(len(sort)))},
     )
     interpretation = trained.successor(grown, trained.settings, trained.held_out)
-    judge, rows = Judge(interpretation), range(len(old), len(sort))
+    judge, rows = Statuses(interpretation), range(len(old), len(sort))
     ids = torch.tensor(rows, device=interpretation.population.device)
     predictions = [Prediction(name, {}) for name in table.titles()]
     for name, symbol in kb.symbols.items():
         if symbol.fixed or [s.name for s in kb.argument_sorts(name)] != [sort.name]:
             continue
         chances = interpretation.chances(name, [(row,) for row in rows]).tolist()
-        standings = judge.standing(name, [ids]).tolist()
+        standings = judge.coverage(name, [ids]).tolist()
         for prediction, row, standing in zip(predictions, chances, standings, strict=True):
             truth = max(row) if symbol.values else row[1]
             value = symbol.values[row.index(truth)] if symbol.values else None

@@ -26,7 +26,7 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.prediction import Prediction, predict_rows
 from contreason.rules.stages import StageResult, cut_short, teach_stages
-from contreason.rules.statuses import Judge
+from contreason.rules.statuses import Statuses
 from contreason.rules.teaching import Revision
 from contreason.semantics.grounding.clauses import Clause
 from contreason.settings.training import Settings
@@ -133,8 +133,8 @@ class Run:
         Path(folder, RESULTS).unlink(missing_ok=True)
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self._interpretation)
+    def _judge(self) -> Statuses:
+        return Statuses(self._interpretation)
 
     def _belief(self, query: ast.Statement) -> Belief:
         truth, held_out = self._interpretation.measure(query)
@@ -229,7 +229,9 @@ def trained(kb: KnowledgeBase, settings: Settings, hooks: Hooks) -> Run:
 
 
 def _first_course(kb: KnowledgeBase, settings: Settings, **own: Any) -> _Course:
-    stages = plan(kb, settings.curriculum, stages=settings.stages, seed=settings.seed)
+    stages = plan(
+        kb, settings.curriculum, stages=settings.stages, seed=settings.seed, limits=settings.limits
+    )
     return _Course(Interpretation(kb, settings, **own), stages, (), {})
 
 

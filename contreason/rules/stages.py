@@ -138,7 +138,9 @@ def _rehearsal_share(interpretation: Interpretation) -> float:
     settings, kb = interpretation.settings, interpretation.source
     if settings.rehearsal is not None:
         return settings.rehearsal
-    if settings.defaults == "plain" or (not interpretation.reasoned and overrides(kb)):
+    if settings.defaults == "plain" or (
+        not interpretation.reasoned and overrides(kb, settings.limits)
+    ):
         return PLAIN_REHEARSAL
     return 1.0
 

@@ -1,4 +1,4 @@
-"""Where a run's beliefs are in conflict, or rest on no rule: judged from what it has learned."""
+"""Where a run's beliefs are in conflict, or rest on no rule: read from what it has learned."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from contreason.knowledge.shapes import concluded, is_fact, is_ground, named_ind
 from contreason.language import syntax as ast
 from contreason.language.printer import show_statement
 from contreason.logic.checking import QUICK
-from contreason.logic.defaults.explanation import Explanation, Reason, explain
-from contreason.logic.defaults.findings import Inquiry
+from contreason.logic.consequences import Consequences
+from contreason.logic.defaults.explanation import Explanation, Reason
 from contreason.logic.grounding.grounder import GroundAtom, Instance
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.grounding.propositions import TRUE
@@ -29,20 +29,15 @@ BELIEVED, DISBELIEVED = 0.7, 0.3
 OPEN, COVERED, TORN = range(3)
 
 
-def status_of(truth: float, standings: Collection[int]) -> str:
-    """`standings` are those of the ground atoms that a formula reads."""
+def status_of(truth: float, coverages: Collection[int]) -> str:
+    """`coverages` are those of the ground atoms that a formula reads."""
     by_truth = "true" if truth >= BELIEVED else "false" if truth <= DISBELIEVED else "unknown"
-    if TORN in standings and (COVERED not in standings or by_truth == "unknown"):
+    if TORN in coverages and (COVERED not in coverages or by_truth == "unknown"):
         return "conflict"
-    return "unknown" if standings and COVERED not in standings else by_truth
+    return "unknown" if coverages and COVERED not in coverages else by_truth
 
 
-def _answer(inquiry: Inquiry, formula: ast.Formula) -> str:
-    asked = inquiry.grounder.question(ast.Statement("query", "formula", formula))
-    return inquiry.closure.answer(asked)[0]
-
-
-class Judge:
+class Statuses:
     """Reasons with the rules, but takes the networks' word in place of the tables' columns."""
 
     def __init__(self, interpretation: Interpretation) -> None:
@@ -65,20 +60,20 @@ class Judge:
             for rule in rules
             for atom in kb.learned_atoms(rule.formula)
         }
-        self._judged: dict[int, dict[str, tuple[AtomIndex, Tensor]] | None] = {}
+        self._coverages: dict[int, dict[str, tuple[AtomIndex, Tensor]] | None] = {}
 
-    def standing(self, symbol: str, ids: list[Tensor]) -> Tensor:
+    def coverage(self, symbol: str, ids: list[Tensor]) -> Tensor:
         """`OPEN`, `COVERED` or `TORN`, for arguments that broadcast together."""
         shape = self._interpretation.population.code(symbol, ids)
-        judged = self._judge(self._group_of[symbol]) if symbol in self._group_of else {}
-        otherwise = COVERED if judged is None or symbol in self._observed else OPEN
-        if not judged or symbol not in judged:
+        known = self._coverage_of_group(self._group_of[symbol]) if symbol in self._group_of else {}
+        otherwise = COVERED if known is None or symbol in self._observed else OPEN
+        if not known or symbol not in known:
             return torch.full_like(shape, otherwise)
-        index, standings = judged[symbol]
-        found, finding = index.find(ids)
-        return torch.where(found, standings[finding], otherwise)
+        index, coverages = known[symbol]
+        found, conclusion = index.find(ids)
+        return torch.where(found, coverages[conclusion], otherwise)
 
-    def _standings(self, tree: ast.Tree, frame: Frame, scope: Scope) -> Iterator[int]:
+    def _coverages_in(self, tree: ast.Tree, frame: Frame, scope: Scope) -> Iterator[int]:
         """Those of the ground atoms that a formula reads."""
         pending: list[tuple[ast.Tree, Scope, Tensor | None]] = [(tree, scope, None)]
         while pending:
@@ -91,50 +86,50 @@ class Judge:
             elif not isinstance(node, ast.Atom | ast.Apply):
                 pending += [(child, scope, mask) for child in ast.children(node)]
             elif not self._kb.symbols[node.symbol].fixed:
-                own = self.standing(node.symbol, [a.ids for a in frame.axes(node.arguments, scope)])
+                found = self.coverage(
+                    node.symbol, [a.ids for a in frame.axes(node.arguments, scope)]
+                )
                 if mask is not None:
-                    own = own.masked_select(mask)
-                yield from (kind for kind in (OPEN, COVERED, TORN) if (own == kind).any())
+                    found = found.masked_select(mask)
+                yield from (kind for kind in (OPEN, COVERED, TORN) if (found == kind).any())
 
     def status(self, query: ast.Statement, truth: float) -> str:
         formula, frame = query.formula, self._interpretation.measuring_frame()
-        standings = set(self._standings(formula, frame, Clause([query], formula).scope(frame)))
+        coverages = set(self._coverages_in(formula, frame, Clause([query], formula).scope(frame)))
         is_compound = len(list(self._kb.learned_atoms(formula))) > 1
-        leaves_open = COVERED not in standings or (OPEN in standings and is_ground(formula))
-        if is_compound and standings and leaves_open:
+        leaves_open = COVERED not in coverages or (OPEN in coverages and is_ground(formula))
+        if is_compound and coverages and leaves_open:
             # The rules may settle a formula while they leave its atoms open, or the reverse.
             with contextlib.suppress(BudgetError, UndecidedError):
-                found = _answer(self._inquiry_into(formula), formula)
-                standings = {{"unknown": OPEN, "conflict": TORN}.get(found, COVERED)}
-        return status_of(truth, standings)
+                found = self._consequences_for(formula).status(formula)
+                coverages = {{"unknown": OPEN, "conflict": TORN}.get(found, COVERED)}
+        return status_of(truth, coverages)
 
-    def _inquiry_into(self, case: ast.Formula, *, own_beliefs: bool = True) -> Inquiry:
-        """`own_beliefs` lets the networks give evidence on the formula's own symbols too."""
+    def _consequences_for(self, case: ast.Formula, *, believe_case: bool = True) -> Consequences:
+        """`believe_case` lets the networks give evidence on the formula's own symbols too."""
         kb, limits = self._kb, self._interpretation.settings.limits
         symbols = {atom.symbol for atom in kb.learned_atoms(case)}
         numbers = sorted({self._group_of[name] for name in symbols if name in self._group_of})
         rules = [rule for number in numbers for rule in self._groups[number]]
-        asked = ast.Statement("query", "formula", case)
+        asked = ast.query(case)
         among = kinds_of(kb, [*rules, asked]) if is_ground(case) else None
         if among is not None:
             ground = (r for r in (*rules, asked) if is_ground(r.formula))
             named = [c for rule in ground for c in named_individuals(rule.formula)]
             among = {s: {c.index: [c.index] for c in named if c.sort == s} for s in kb.sorts}
         beliefs = {
-            a: v for a, v in self._beliefs(rules).items() if own_beliefs or a.symbol not in symbols
+            a: v for a, v in self._beliefs(rules).items() if believe_case or a.symbol not in symbols
         }
-        return Inquiry(kb, rules, limits, beliefs, among)
+        return Consequences(kb, rules, limits, beliefs, among)
 
     def explain(self, case: ast.Formula) -> Explanation:
         """By the rules where they reach the networks' answer, and otherwise by that belief."""
-        kb, inquiry = self._kb, self._inquiry_into(case, own_beliefs=False)
-        if _answer(believing := self._inquiry_into(case), case) != _answer(inquiry, case):
-            inquiry = believing
+        kb, reasoned = self._kb, self._consequences_for(case, believe_case=False)
+        if (believing := self._consequences_for(case)).status(case) != reasoned.status(case):
+            reasoned = believing
         symbols = {atom.symbol for atom in kb.learned_atoms(case)}
-        with inquiry.grounder.apart():
-            instances = [i for rule in inquiry.rules for i in inquiry.grounder.instances(rule)]
-        instances += [self._as_instance(inquiry, *test) for test in inquiry.believed.items()]
-        found = explain(inquiry.grounder, inquiry.closure, instances, inquiry.ranks, case)
+        evidence = [self._as_instance(reasoned, *test) for test in reasoned.believed.items()]
+        found = reasoned.theory.explain(case, evidence)
         examples = [
             Reason.of("teaches", rule, show_statement(rule))
             for rule in self._from_tables
@@ -142,30 +137,33 @@ class Judge:
         ]
         return replace(found, reasons=(*found.reasons, *examples))
 
-    def _judge(self, number: int) -> dict[str, tuple[AtomIndex, Tensor]] | None:
+    def _coverage_of_group(self, number: int) -> dict[str, tuple[AtomIndex, Tensor]] | None:
         """`None` where the rules are too large to reason with, so truth alone gives the status."""
-        if number not in self._judged:
+        if number not in self._coverages:
             rules, population = self._groups[number], self._interpretation.population
             has_defaults = any(rule.kind == "default" for rule in rules)
             limits = self._interpretation.settings.limits if has_defaults else QUICK
             try:
-                findings = grouped(
-                    Inquiry(self._kb, rules, limits, self._beliefs(rules)).findings()
+                conclusions = grouped(
+                    Consequences(self._kb, rules, limits, self._beliefs(rules)).conclusions()
                 )
             except (BudgetError, UndecidedError):
-                self._judged[number] = None
+                self._coverages[number] = None
                 return None
-            self._judged[number] = {
+            self._coverages[number] = {
                 symbol: (
-                    AtomIndex(population, own),
+                    AtomIndex(population, some),
                     torch.tensor(
-                        [TORN if finding.basis == "conflict" else COVERED for finding in own],
+                        [
+                            TORN if conclusion.basis == "conflict" else COVERED
+                            for conclusion in some
+                        ],
                         device=population.device,
                     ),
                 )
-                for symbol, own in findings.items()
+                for symbol, some in conclusions.items()
             }
-        return self._judged[number]
+        return self._coverages[number]
 
     def _beliefs(self, rules: list[ast.Statement]) -> dict[GroundAtom, int]:
         """What the networks hold firmly of the observed symbols, the firmest first."""
@@ -183,8 +181,8 @@ class Judge:
             ]
         return {atom: value for _, atom, value in sorted(firm)}
 
-    def _as_instance(self, inquiry: Inquiry, variable: int, value: int) -> Instance:
-        graph = inquiry.theory.graph
+    def _as_instance(self, reasoned: Consequences, variable: int, value: int) -> Instance:
+        graph = reasoned.theory.graph
         key = graph.keys[variable]
         assert isinstance(key, GroundAtom)
         atom, values = self._kb.ground_atom(*key[:2]), self._kb.symbols[key.symbol].values

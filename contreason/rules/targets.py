@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
-from contreason.logic.defaults.findings import Finding
+from contreason.logic.consequences import Conclusion
 from contreason.models.networks import Networks
 from contreason.semantics.grounding.frame import Frame, Sampling, Scope
 from contreason.semantics.grounding.population import Population
@@ -23,7 +23,7 @@ _SURE = 1e-7
 class AtomIndex:
     """Finds the ground atoms of one symbol in a list of findings."""
 
-    def __init__(self, population: Population, findings: list[Finding]) -> None:
+    def __init__(self, population: Population, findings: list[Conclusion]) -> None:
         self._population, self.symbol = population, findings[0].symbol
         device, arguments = population.device, [a for f in findings for a in f.arguments]
         self.ids = torch.tensor(arguments, dtype=torch.long, device=device).T
@@ -43,7 +43,7 @@ class Targets:
     """One symbol's targets. Each kind of case weighs the same, so a rare exception is learned."""
 
     def __init__(
-        self, population: Population, findings: list[Finding], weights: list[float]
+        self, population: Population, findings: list[Conclusion], weights: list[float]
     ) -> None:
         self.index = AtomIndex(population, findings)
         self._symbol = population.kb.symbols[self.index.symbol]
@@ -93,7 +93,7 @@ class Targets:
 
 
 def targets_of(
-    findings: Iterable[Finding],
+    findings: Iterable[Conclusion],
     population: Population,
     guessed: Collection[tuple[str, int]],
     trust: float,
@@ -121,15 +121,15 @@ def targets_of(
     return targets
 
 
-def grouped(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
-    by_symbol: dict[str, list[Finding]] = {}
+def grouped(findings: Iterable[Conclusion]) -> dict[str, list[Conclusion]]:
+    by_symbol: dict[str, list[Conclusion]] = {}
     for finding in findings:
         by_symbol.setdefault(finding.symbol, []).append(finding)
     return by_symbol
 
 
 def _profiles(
-    kb: KnowledgeBase, by_symbol: Mapping[str, list[Finding]]
+    kb: KnowledgeBase, by_symbol: Mapping[str, list[Conclusion]]
 ) -> dict[tuple[str, int], tuple[object, ...]]:
     """All that is concluded of each representative alone. Equal profiles make one kind of case."""
     profiles: dict[tuple[str, int], tuple[object, ...]] = {}

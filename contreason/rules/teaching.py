@@ -116,4 +116,10 @@ def _stages(kb: KnowledgeBase, old: set[str], settings: Settings) -> list[Stage]
     new = [rule for rule in kb.statements if rule.name not in old]
     if not (unseen := replace(kb, statements=tuple(new))).trainable:
         return [Stage(tuple(rule.name for rule in kb.trainable))]
-    return plan(unseen, settings.curriculum, stages=settings.stages, seed=settings.seed)
+    return plan(
+        unseen,
+        settings.curriculum,
+        stages=settings.stages,
+        seed=settings.seed,
+        limits=settings.limits,
+    )

@@ -99,5 +99,5 @@ def test_exceptions_are_found_among_many_rules_that_agree():
     for i in (0, 17, 39):
         lines += [f"default special{i}: p{i}(X) -> g{i}(X)", f"p{i}(X) -> b{i}(X)"]
         lines.append(f"not (f{i}(X) and g{i}(X))")
-    found = overrides(contreason.parse("\n".join(lines)))
+    found = overrides(contreason.parse("\n".join(lines)), contreason.Limits())
     assert found == {f"special{i}": [f"general{i}"] for i in (0, 17, 39)}

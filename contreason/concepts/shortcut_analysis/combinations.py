@@ -8,10 +8,10 @@ from typing import NamedTuple
 from contreason.concepts.perception import UNKNOWN, Perception
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import read_formula
+from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.limits import Limits
 from contreason.logic.predictor import Predictor
-from contreason.logic.sat.solver import Solver
 
 Traits = tuple[int, ...]
 """The position of each concept's value, for one input."""
@@ -46,22 +46,20 @@ class Labeller:
 
     def __init__(self, perception: Perception, kb: KnowledgeBase, limits: Limits) -> None:
         self._perception, self._predictor = perception, Predictor(kb, None, limits)
-        self._graph, self._solver = self._predictor.graph, Solver(self._predictor.graph)
-        for constraint in self._predictor.theory.strict:
-            self._solver.require(constraint.formula)
+        self._theory, self._graph = self._predictor.theory, self._predictor.graph
 
     def label(self, inputs: Sequence[Traits]) -> int | None:
         """The label of these inputs, if they have exactly one."""
         predictor, graph = self._predictor, self._graph
         given = self._tests(_values(self._perception, inputs))
-        variables = [v for own in predictor.label_variables.values() for v in own]
-        if (model := self._solver.model(given, variables)) is None:
+        variables = [v for spelling in predictor.label_variables.values() for v in spelling]
+        if (model := self._theory.solver.model(given, variables)) is None:
             return None
-        if self._solver.possible([*given, -graph.all_of(graph.test(*t) for t in model.items())]):
+        if self._theory.possible([*given, -graph.all_of(graph.test(*t) for t in model.items())]):
             return None
         label = 0
-        for name, own in predictor.label_variables.items():
-            pairs = zip(predictor.digits[name], own, strict=True)
+        for name, spelling in predictor.label_variables.items():
+            pairs = zip(predictor.digits[name], spelling, strict=True)
             label *= predictor.kb.symbols[name].size
             label += sum(digit.place * model[variable] for digit, variable in pairs)
         return label
@@ -69,7 +67,7 @@ class Labeller:
     def allows(self, inputs: Sequence[Traits], label: int) -> bool:
         """Whether the rules can hold with this label, and with those traits that are known."""
         values = _values(self._perception, inputs) | self.digits(label)
-        return self._solver.possible(self._tests(values))
+        return self._theory.possible(self._tests(values))
 
     def digits(self, label: int) -> dict[GroundAtom, int]:
         return {
@@ -80,11 +78,11 @@ class Labeller:
 
     def satisfying(self, condition: str, traits: Sequence[Traits]) -> Iterator[Combination]:
         """Of the classes that have these traits: the combinations with exactly one label."""
-        formula = self._predictor.ground(read_formula(self._predictor.kb, condition))
+        formula = self._theory.ground(ast.query(read_formula(self._predictor.kb, condition)))
 
         def completions(classes: tuple[int, ...]) -> Iterator[Combination]:
             inputs = [traits[number] for number in classes]
-            if not self._solver.possible(
+            if not self._theory.possible(
                 [formula, *self._tests(_values(self._perception, inputs))]
             ):
                 return

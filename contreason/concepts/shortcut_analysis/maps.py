@@ -17,7 +17,7 @@ from contreason.knowledge.crisp import Assignment, individuals
 from contreason.language import syntax as ast
 from contreason.logic.compilation.diagrams import DEAD
 from contreason.logic.compilation.layout import Layout, lay_out
-from contreason.logic.grounding.components import connected, propagate
+from contreason.logic.grounding.components import independent, propagate
 from contreason.logic.grounding.grounder import GroundAtom, Grounder
 from contreason.logic.grounding.propositions import Constraint, Propositions
 
@@ -120,7 +120,8 @@ class Maps:
                 if atom.symbol in kb.symbols:
                     self.first_seen.setdefault(Seen(atom.symbol, value), number)
             for rule in (rule for rule in kb.rules if rule.probability in (None, 1)):
-                formula = grounder.question(rule)
+                with grounder.apart():
+                    formula = grounder.whole(rule)
                 found = ((graph.find(atom), value) for atom, value in combination.digits.items())
                 labels = {variable: value for variable, value in found if variable is not None}
                 self._constraints.append(Constraint(graph.restrict(formula, labels), rule))
@@ -134,20 +135,8 @@ class Maps:
         given = [Constraint(graph.test(self._variable(s), s.value), None) for s in annotated]
         forced, rest = propagate(graph, [*given, *self._constraints])
         free = [v for v in map(self._variable, self.first_seen) if v not in forced]
-        items: list[Constraint | int] = [*rest, *free]
-        groups = connected(
-            items, lambda i: [i] if isinstance(i, int) else graph.variables_in(i.formula)
-        )
-        return [
-            lay_out(
-                graph,
-                [item for item in group if isinstance(item, Constraint)],
-                (),
-                self._support.limits,
-                also=[item for item in group if isinstance(item, int)],
-            )
-            for group in groups
-        ]
+        parts = independent(graph, rest, free)
+        return [lay_out(graph, some, (), self._support.limits, also=also) for some, also in parts]
 
     def _count(self, annotated: Sequence[Seen] = ()) -> int:
         return prod(layout.diagram.counts[0][0] for layout in self._layouts(annotated))

@@ -9,11 +9,9 @@ from contreason.diagnostics import InputError
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.loading.assembly import read_formula
 from contreason.logic.defaults.revision import Claim, retain
-from contreason.logic.grounding.grounder import GroundAtom, Grounder
+from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.limits import Limits
-from contreason.logic.sat.entailment import forced_values
-from contreason.logic.sat.solver import Solver
-from contreason.logic.theory import clash, contradiction, ground_theory
+from contreason.logic.theory import Theory
 
 Facts = Iterable[tuple[float | None, str]]
 Truths = dict[GroundAtom, float]
@@ -33,13 +31,7 @@ class Narrative:
         }
         domains = {name: Domain(name, name, range(len(sort))) for name, sort in sorts.items()}
         self.kb = replace(background, sorts=sorts, domains=domains)
-        self._grounder = Grounder(self.kb, limits)
-        theory = ground_theory(self._grounder, self.kb.rules, {})
-        if clashing := clash(theory):
-            raise InputError([contradiction(clashing)])
-        self._solver = Solver(theory.graph)
-        for constraint in theory.strict:
-            self._solver.require(constraint.formula)
+        self._theory = Theory(self.kb, self.kb.rules, limits).consistent()
         self._stated: list[Claim] = []
         self._derived: list[Claim] = []
 
@@ -47,29 +39,29 @@ class Narrative:
         """Revises all earlier facts. What was once derived stays, but yields to any fact."""
         stated = [*self._claims(facts), *self._stated]
         claims = [*stated, *self._derived]
-        kept = retain(self._solver, claims)
+        kept = retain(self._theory, claims)
         self._stated = [claim for claim, stays in zip(stated, kept, strict=False) if stays]
         truths = self._truths([claim for claim, stays in zip(claims, kept, strict=True) if stays])
-        flag = self._grounder.propositions.flag
+        flag = self._theory.graph.flag
         self._derived = [Claim(flag(atom)) for atom, truth in truths.items() if truth == 1]
         return truths
 
     def alone(self, facts: Facts) -> Truths:
         """What follows from these facts with no earlier ones."""
         claims = self._claims(facts)
-        kept = retain(self._solver, claims)
+        kept = retain(self._theory, claims)
         return self._truths([claim for claim, stays in zip(claims, kept, strict=True) if stays])
 
     def _claims(self, facts: Facts) -> list[Claim]:
         return [
-            Claim.of(self._grounder.evaluate(read_formula(self.kb, text), {}), probability)
+            Claim.of(self._theory.grounder.evaluate(read_formula(self.kb, text), {}), probability)
             for probability, text in facts
         ][::-1]
 
     def _truths(self, claims: Sequence[Claim]) -> Truths:
-        graph = self._grounder.propositions
+        graph = self._theory.graph
         certain = [claim.formula for claim in claims if claim.probability is None]
-        values: dict[int, float] = {**forced_values(self._solver, certain, range(len(graph.keys)))}
+        values: dict[int, float] = {**self._theory.forced_values(certain)}
         for formula, probability in claims:
             if probability is not None and (literal := graph.as_assignment(formula)):
                 values[literal[0]] = probability if literal[1] else 1 - probability

@@ -6,14 +6,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contreason.logic.compilation.layout import lay_out
 from contreason.logic.defaults.kept import KeptModels, Pulls, kept_models
 from contreason.logic.grounding.components import connected, propagate, unopposed
 from contreason.logic.grounding.propositions import TRUE, Constraint
-from contreason.logic.limits import Limits
-from contreason.logic.theory import Theory
+
+if TYPE_CHECKING:
+    from contreason.logic.theory import Theory
 
 
 class Broken(NamedTuple):
@@ -47,10 +48,11 @@ class Verdict:
 
 
 class Closure:
-    def __init__(self, theory: Theory, limits: Limits) -> None:
-        self._graph, self._chances, self._limits = theory.graph, theory.chances, limits
+    def __init__(self, theory: Theory) -> None:
+        self._graph, self._chances, self._limits = theory.graph, theory.chances, theory.limits
         graph = theory.graph
         self._values, constraints = _settled(theory)
+        self._required = {constraint.formula for constraint in constraints}
         self._ranks: dict[int, int] = {}
         self._broken: dict[int, int] = {}
         for number, (instance, rank) in enumerate(theory.defaults):
@@ -74,6 +76,14 @@ class Closure:
             return ("true", 1.0) if verdict.may_hold else ("false", 0.0)
         is_torn = bool(self._ranks) and (True, True) in verdict.pulls()
         return "conflict" if is_torn else "unknown", min(1.0, max(0.0, verdict.probability))
+
+    def probability(self, formula: int) -> float:
+        return self._verdict(self._graph.restrict(formula, self._values)).probability
+
+    def entails(self, formula: int) -> bool:
+        """Whether its status is true. Conjuncts are asked one by one, which shares circuits."""
+        parts = self._graph.conjuncts(self._graph.restrict(formula, self._values))
+        return not any(self._verdict(part).may_fail for part in parts)
 
     def outcome(self, variable: int) -> tuple[str, dict[int, float]] | None:
         """How the rules bear on a variable, and on its values; `None` if they leave it open."""
@@ -99,12 +109,12 @@ class Closure:
 
     def _verdict(self, formula: int) -> Verdict:
         graph = self._graph
+        if self._required.issuperset(graph.conjuncts(formula)):
+            return Verdict.certain(True)
         if formula in self._broken:
             formula = -self._broken[formula]
         if formula < 0:
             return self._verdict(-formula).negated()
-        if formula == TRUE:
-            return Verdict.certain(True)
         if test := graph.tests.get(formula):
             return self._read(*self._alone(test[0]), *test)
         groups = connected(graph.conjuncts(formula), self._touched)

@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
+from typing import TYPE_CHECKING
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment
-from contreason.knowledge.shapes import is_fact, shape_of
+from contreason.knowledge.shapes import is_defeasible, is_fact, shape_of
 from contreason.language import syntax as ast
 from contreason.language.printer import show, show_statement
-from contreason.logic.defaults.closure import Closure
 from contreason.logic.grounding.components import connected
-from contreason.logic.grounding.grounder import Grounder, Instance
+from contreason.logic.grounding.grounder import Instance
 from contreason.logic.sat.solver import Solver
-from contreason.logic.theory import is_defeasible
+
+if TYPE_CHECKING:
+    from contreason.logic.theory import Theory
 
 _ROLES = ("wins", "agrees", "conflicts", "defeated", "supports", "bears")
 
@@ -57,42 +59,37 @@ def case_of(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> 
     constants: dict[str, ast.Term] = {
         b.name: kb.sorts[kb.domain_of(b).sort].constant(assignment[b.name]) for b in shape.bindings
     }
-    return ast.substitute(shape._replace(guard=ast.Truth(True)).body, constants)
+    return ast.substitute(shape.flattened.body, constants)
 
 
 def explain(
-    grounder: Grounder,
-    closure: Closure,
-    instances: Sequence[Instance],
-    ranks: Mapping[str, int],
-    case: ast.Formula,
+    theory: Theory, instances: Sequence[Instance], asked: int, case: ast.Formula
 ) -> Explanation:
-    asked = grounder.question(ast.Statement("query", "formula", case))
-    hearing = _Hearing(grounder, closure, instances, asked)
-    roles = hearing.roles(ranks)
+    argument, ranks = _Argument(theory, instances, asked), theory.ranking.ranks
+    roles = argument.roles(ranks)
     ordered = sorted(roles, key=lambda n: (_ROLES.index(roles[n]), n))
-    reasons = (_reason(grounder.kb, roles[n], hearing.near[n], ranks) for n in ordered)
+    reasons = (_reason(theory.kb, roles[n], argument.near[n], ranks) for n in ordered)
     return Explanation(show(case), tuple(reasons))
 
 
-class _Hearing:
+class _Argument:
     """The ground rules that are connected with a formula, known by their place in `near`."""
 
-    def __init__(
-        self, grounder: Grounder, closure: Closure, instances: Sequence[Instance], asked: int
-    ) -> None:
-        self._kb, self._graph, self._asked = grounder.kb, grounder.propositions, asked
-        graph, self._solver = self._graph, Solver(grounder.propositions)
-        own = graph.variables_in(asked)
+    def __init__(self, theory: Theory, instances: Sequence[Instance], asked: int) -> None:
+        self._kb, self._graph, self._asked = theory.kb, theory.graph, asked
+        graph, closure, self._solver = theory.graph, theory.closure, Solver(theory.graph)
+        variables = graph.variables_in(asked)
         groups = connected(
-            [None, *instances], lambda i: graph.variables_in(i.formula) if i else own
+            [None, *instances], lambda i: graph.variables_in(i.formula) if i else variables
         )
         self.near = [instance for instance in groups[0] if instance]
         self._sign = {"true": 1, "false": -1}.get(closure.answer(asked)[0], 0)
         self._outcomes = [closure.answer(instance.formula)[0] for instance in self.near]
         numbered = list(enumerate(self.near))
-        self._fired = {n for n, i in numbered if closure.answer(i.condition)[0] == "true"}
-        self._direct = {n for n, i in numbered if {*own} & {*graph.variables_in(i.conclusion)}}
+        self._fired = {n for n, i in numbered if closure.entails(i.condition)}
+        self._direct = {
+            n for n, i in numbered if {*variables} & {*graph.variables_in(i.conclusion)}
+        }
         self._holding = {n for n, outcome in enumerate(self._outcomes) if outcome == "true"}
         self._defaults = {n for n, i in numbered if is_defeasible(i.rule)}
         self._facts = {n for n, i in numbered if is_fact(self._kb, i.rule)}
@@ -100,7 +97,7 @@ class _Hearing:
         self._links = graph.all_of(self.near[n].formula for n in links)
 
     def roles(self, ranks: Mapping[str, int]) -> dict[int, str]:
-        roles = {n: role for n in sorted(self._fired) if (role := self._own_role(n))}
+        roles = {n: role for n in sorted(self._fired) if (role := self._direct_role(n))}
         goals = [self.near[n].condition for n, role in roles.items() if role == "conflicts"]
         given = []
         if agreeing := [n for n, role in roles.items() if role == "agrees"]:
@@ -121,7 +118,7 @@ class _Hearing:
             roles = dict.fromkeys(range(len(self.near)), "bears") | roles
         return roles
 
-    def _own_role(self, number: int) -> str | None:
+    def _direct_role(self, number: int) -> str | None:
         is_direct, outcome = number in self._direct, self._outcomes[number]
         if outcome != "true" and (is_direct or self._pushes(number, 1) or self._pushes(number, -1)):
             return {"false": "defeated", "conflict": "conflicts"}.get(outcome, "bears")

@@ -26,35 +26,39 @@ from contreason.logic.grounding.generic import (
 )
 from contreason.logic.grounding.grounder import Instance
 from contreason.logic.limits import BudgetError, Limits
-from contreason.logic.sat.solver import Solver
+from contreason.logic.theory import Theory
 
 
 @lru_cache(maxsize=1)
-def overrides(kb: KnowledgeBase) -> dict[str, list[str]]:
+def overrides(kb: KnowledgeBase, limits: Limits) -> dict[str, list[str]]:
     """For each rule that is an exception, the names of the rules that it overrides."""
     schemas = [rule for rule in kb.trainable if is_schema(kb, rule) and rule.kind != "closed"]
-    judge = cache(lambda signature: _Judge(kb, signature, schemas))
+    compared = cache(lambda signature: _Specificity(kb, limits, signature, schemas))
 
     @cache
     def overridden(formula: ast.Formula, named: bool) -> list[str]:
-        return judge(signature_of(kb, shape_of(formula).bindings)).overridden_by(formula, named)
+        return compared(signature_of(kb, shape_of(formula).bindings)).overridden_by(formula, named)
 
     try:
         found = {rule.name: overridden(rule.formula, False) for rule in schemas}
         found |= {name: overridden(fact, True) for name, fact in _facts_as_schemas(kb, schemas)}
     except BudgetError as error:
         message = f"{error.subject} has too many variables to compare it with the other rules"
-        hint = "split it, or train with --curriculum baseline --defaults plain"
+        hint = (
+            "split it, raise --max-groundings, or train with --curriculum baseline --defaults plain"
+        )
         raise InputError(message, error.diagnostics[0].span, hint) from None
     return {name: general for name, general in found.items() if general}
 
 
-class _Judge:
+class _Specificity:
+    """Compares the rules in the generic world of one signature."""
+
     def __init__(
-        self, kb: KnowledgeBase, signature: Signature, schemas: list[ast.Statement]
+        self, kb: KnowledgeBase, limits: Limits, signature: Signature, schemas: list[ast.Statement]
     ) -> None:
         self._kb = kb
-        self._world = GenericWorld(kb, Limits(), signature, schemas)
+        self._world = GenericWorld(kb, limits, signature, schemas)
         graph = self._world.propositions
         instances = {rule.name: list(self._world.instances(rule)) for rule in schemas}
         self._whole = {
@@ -68,9 +72,8 @@ class _Judge:
                 self._teachers.setdefault(symbol, []).append(rule)
             for instance in instances[rule.name]:
                 self._general.setdefault(instance.conclusion, []).append(instance)
-        self._plain, self._linked = Solver(graph), Solver(graph)
-        for link in _links(kb, schemas):
-            self._linked.require(self._whole[link.name])
+        self._plain = Theory(kb, (), limits, grounder=self._world)
+        self._linked = self._plain.in_world(self._world, _links(kb, schemas))
         self._places = {other: place for place, other in enumerate(self._general)}
         self._by_sign = sorted(self._general)
         self._block = cache(lambda start, stop: graph.all_of(self._by_sign[start:stop]))
@@ -98,29 +101,29 @@ class _Judge:
 
     def _conflicting(self, conclusion: int) -> list[Instance]:
         others = {-conclusion}.union(
-            *(self._excluded(solver, conclusion) for solver in (self._linked, self._plain))
+            *(self._excluded(theory, conclusion) for theory in (self._linked, self._plain))
         )
         in_order = sorted(others & self._places.keys(), key=self._places.__getitem__)
         return [instance for other in in_order for instance in self._general[other]]
 
-    def _excluded(self, solver: Solver, conclusion: int) -> Iterator[int]:
+    def _excluded(self, theory: Theory, conclusion: int) -> Iterator[int]:
         """Most conclusions agree, so they are tested in blocks, which are halved if they clash."""
-        pending = [(0, len(self._by_sign))] if solver.possible([conclusion]) else []
+        pending = [(0, len(self._by_sign))] if theory.possible([conclusion]) else []
         while pending:
             start, stop = pending.pop()
             block = self._block(start, stop)
-            if solver.possible([conclusion, block]):
+            if theory.possible([conclusion, block]):
                 continue
             if stop - start > 1:
                 pending += [(start, middle := (start + stop) // 2), (middle, stop)]
-            elif solver.possible([block]):
+            elif theory.possible([block]):
                 yield self._by_sign[start]
 
     def _more_specific(
         self, condition: int, formula: ast.Formula, general: Instance, rows: list[int], named: bool
     ) -> bool:
         reads, concludes = zip(*map(self._sides, (formula, general.rule.formula)), strict=True)
-        upstream = [self._upstream(own, concludes[0] | concludes[1]) for own in reads]
+        upstream = [self._upstream(read, concludes[0] | concludes[1]) for read in reads]
         for rules in zip(*upstream, strict=True):
             given = [*rows, *rules]
             if self._plain.possible([*given, condition]):
@@ -211,8 +214,8 @@ def _facts_as_schemas(
             [*(frozenset([one]) for one in variables), frozenset(variables)]
         ):
             known += [lifted(*fact) for fact in about.get(subjects, ()) if fact[0] != atom.symbol]
-        own = lifted(atom.symbol, individuals(atom.arguments, {}), sign)
-        body = ast.Connective("->", (ast.conjunction(*known), own))
+        conclusion = lifted(atom.symbol, individuals(atom.arguments, {}), sign)
+        body = ast.Connective("->", (ast.conjunction(*known), conclusion))
         bindings = tuple(
             ast.Binding(variable.name, sort) for (sort, _), variable in variables.items()
         )

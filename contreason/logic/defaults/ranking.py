@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from contreason.diagnostics import Diagnostic, warning
-from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.shapes import named_individuals, shape_of
+from contreason.knowledge.shapes import is_defeasible, named_individuals, shape_of
 from contreason.language import syntax as ast
 from contreason.logic.grounding.generic import (
     GenericWorld,
@@ -17,9 +16,9 @@ from contreason.logic.grounding.generic import (
     signature_of,
 )
 from contreason.logic.grounding.grounder import Instance
-from contreason.logic.limits import Limits
-from contreason.logic.sat.solver import Solver
-from contreason.logic.theory import is_defeasible
+
+if TYPE_CHECKING:
+    from contreason.logic.theory import Theory
 
 CLOSED_WORLD_RANK = -1
 
@@ -29,9 +28,9 @@ class Ranking(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def rank_defaults(kb: KnowledgeBase, rules: Iterable[ast.Statement], limits: Limits) -> Ranking:
+def rank_defaults(theory: Theory) -> Ranking:
     """A closed world yields to every default. One about named individuals moves no schema."""
-    rules = list(rules)
+    kb, rules = theory.kb, theory.rules
     defaults = [rule for rule in rules if rule.kind == "default"]
     strict = [rule for rule in rules if not is_defeasible(rule) and is_schema(kb, rule)]
     schemas = [rule for rule in defaults if not _is_particular(rule)]
@@ -41,7 +40,7 @@ def rank_defaults(kb: KnowledgeBase, rules: Iterable[ast.Statement], limits: Lim
         bindings = shape_of(rule.formula).bindings
         key = None if _is_particular(rule) else signature_of(kb, bindings)
         if key not in worlds:
-            worlds[key] = _Tolerance(kb, limits, key, strict, defaults if key is None else schemas)
+            worlds[key] = _Tolerance(theory, key, strict, defaults if key is None else schemas)
         return worlds[key]
 
     tests = {rule.name: tolerance(rule) for rule in defaults}
@@ -74,18 +73,15 @@ class _Tolerance:
 
     def __init__(
         self,
-        kb: KnowledgeBase,
-        limits: Limits,
+        theory: Theory,
         signature: Signature | None,
         strict: Sequence[ast.Statement],
         defaults: Sequence[ast.Statement],
     ) -> None:
-        self._world = world = GenericWorld(kb, limits, signature or (), [*strict, *defaults])
-        self._solver = Solver(world.propositions)
-        required = [*world.label_bounds(), *map(world.whole, strict)]
+        world = GenericWorld(theory.kb, theory.limits, signature or (), [*strict, *defaults])
+        self._world, self._strict = world, theory.in_world(world, strict)
         instances = {rule.name: list(world.instances(rule)) for rule in defaults}
-        for formula in (*required, *world.row_constraints()):
-            self._solver.require(formula)
+        self._strict.assume(world.propositions.all_of(world.row_constraints()))
         self._formulas = {
             name: world.propositions.all_of(
                 i.formula for i in some if signature is None or self._counts(i)
@@ -101,11 +97,11 @@ class _Tolerance:
         world, shape = self._world, shape_of(default.formula)
         assignment = generic_assignment(shape.bindings)
         verified = world.evaluate(ast.conjunction(shape.condition, shape.conclusion), assignment)
-        return self._solver.possible([obeyed, world.admitted(shape.bindings, assignment), verified])
+        return self._strict.possible([obeyed, world.admitted(shape.bindings, assignment), verified])
 
     def _counts(self, instance: Instance) -> bool:
         """A named individual may be an exception, and so may a relation's diagonal."""
         chosen = list(instance.assignment.values())
         if chosen and min(chosen) >= 0:
             return False
-        return len(set(chosen)) == len(chosen) or self._solver.possible([instance.formula])
+        return len(set(chosen)) == len(chosen) or self._strict.possible([instance.formula])

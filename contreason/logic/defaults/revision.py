@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
-from contreason.knowledge.shapes import concluded, is_fact, shape_of
+from contreason.knowledge.shapes import concluded, is_defeasible, is_fact, shape_of
 from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import Grounder
 from contreason.logic.grounding.groups import Kinds, kinds_of, rule_groups
+from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.limits import Limits
-from contreason.logic.sat.solver import Solver
-from contreason.logic.theory import clash, ground_theory, is_defeasible
+from contreason.logic.theory import Theory
 
 Retractions = Mapping[str, Sequence[Individuals]]
 """For each fact, the choices of its variables that no longer hold.
@@ -35,10 +35,10 @@ class Claim(NamedTuple):
         return cls(formula, probability)
 
 
-def retain(solver: Solver, claims: Sequence[Claim], given: Iterable[int] = ()) -> list[bool]:
-    """Whether each claim, the most trusted first, fits with those kept before it."""
-    graph = solver.propositions
-    kept, certain = [False] * len(claims), graph.all_of(given)
+def retain(theory: Theory, claims: Sequence[Claim]) -> list[bool]:
+    """Whether each claim, the most trusted first, fits the theory and those kept before it."""
+    graph = theory.graph
+    kept, certain = [False] * len(claims), TRUE
     uncertain: list[int] = []
     pending = [range(len(claims))] if claims else []
     while pending:
@@ -47,8 +47,8 @@ def retain(solver: Solver, claims: Sequence[Claim], given: Iterable[int] = ()) -
         open_ = [*uncertain, *(abs(claims[i].formula) for i in batch if claims[i].probability)]
         if (
             len(set(open_)) == len(open_)
-            and solver.possible([sure])
-            and all(solver.possible([sure, side]) for f in open_ for side in (f, -f))
+            and theory.possible([sure])
+            and all(theory.possible([sure, side]) for f in open_ for side in (f, -f))
         ):
             certain, uncertain = sure, open_
             kept[batch.start : batch.stop] = [True] * len(batch)
@@ -64,19 +64,19 @@ def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
         if kb.newest.isdisjoint(r.name for r in rules) or not any(is_fact(kb, r) for r in rules):
             continue
         kinds = kinds_of(kb, rules)
-        grounder = Grounder(kb, limits, kinds)
-        theory = ground_theory(grounder, (rule for rule in rules if not is_fact(kb, rule)), {})
+        theory = Theory(kb, (rule for rule in rules if not is_fact(kb, rule)), limits, among=kinds)
         # Rules that contradict each other would rule out every fact.
-        while clashing := clash(theory):
-            theory.strict = [c for c in theory.strict if c.rule is not clashing[0]]
+        while clashing := theory.clash():
+            theory = Theory(
+                kb, (r for r in theory.rules if r is not clashing[0]), limits, among=kinds
+            )
         facts = [
             (rule.name, cases, Claim.of(formula, rule.probability))
             for rule in reversed(rules)
             if is_fact(kb, rule)
-            for cases, formula in _cases(grounder, rule, kinds)
+            for cases, formula in _cases(theory.grounder, rule, kinds)
         ]
-        given = (constraint.formula for constraint in theory.strict)
-        kept = retain(Solver(theory.graph), [claim for *_, claim in facts], given)
+        kept = retain(theory, [claim for *_, claim in facts])
         for (name, cases, _), stays in zip(facts, kept, strict=True):
             if not stays:
                 retracted.setdefault(name, []).extend(cases)

@@ -9,9 +9,10 @@ from operator import and_
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.shapes import concluded, is_fact
 from contreason.language import syntax as ast
-from contreason.logic.grounding.grounder import GroundAtom, Grounder
+from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.grounding.groups import kinds_of
 from contreason.logic.limits import Limits
+from contreason.logic.theory import Theory
 
 _Labels = frozenset[tuple[str, int]]
 
@@ -49,10 +50,10 @@ def _rows_by_labels(
     if not sorts:
         return {}
     kinds = kinds_of(kb, facts)
-    grounder = Grounder(kb, limits, kinds)
-    graph = grounder.propositions
+    theory = Theory(kb, facts, limits, among=kinds)
+    graph = theory.graph
     stated: dict[tuple[str, int], set[tuple[str, int]]] = {}
-    for literal in graph.conjuncts(graph.all_of([grounder.whole(fact) for fact in facts])):
+    for literal in graph.conjuncts(graph.all_of([c.formula for c in theory.strict if c.rule])):
         if test := graph.as_assignment(literal):
             atom = graph.keys[test[0]]
             if isinstance(atom, GroundAtom) and len(atom.individuals) == 1:

@@ -60,6 +60,20 @@ def unopposed(graph: Propositions, wishes: dict[int, int], formulas: list[int]) 
     return wishes
 
 
+def independent(
+    graph: Propositions, constraints: Sequence[Constraint], variables: Sequence[int]
+) -> list[tuple[list[Constraint], list[int]]]:
+    """The constraints and some variables, in parts that share no variable."""
+    items: list[Constraint | int] = [*constraints, *variables]
+    groups = connected(
+        items, lambda i: [i] if isinstance(i, int) else graph.variables_in(i.formula)
+    )
+    return [
+        ([i for i in group if isinstance(i, Constraint)], [i for i in group if isinstance(i, int)])
+        for group in groups
+    ]
+
+
 def connected(
     items: Sequence[Item], touches: Callable[[Item], Iterable[Hashable]]
 ) -> list[list[Item]]:

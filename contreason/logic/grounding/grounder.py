@@ -75,10 +75,6 @@ class Grounder(Evaluator[Assignment, int]):
     def whole(self, rule: ast.Statement) -> int:
         return self.propositions.all_of([instance.formula for instance in self.instances(rule)])
 
-    def question(self, query: ast.Statement) -> int:
-        with self.apart():
-            return self.whole(query)
-
     @contextmanager
     def apart(self) -> Iterator[None]:
         """What is grounded inside has a budget of its own."""

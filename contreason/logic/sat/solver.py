@@ -50,9 +50,19 @@ class Solver:
             return None
         true = {literal for literal in self._sat.get_model() if literal > 0}
         return {
-            variable: [(abs(test) in true) == (test > 0) for test in own].index(True)
-            for variable, own in tests.items()
+            variable: [(abs(test) in true) == (test > 0) for test in literals].index(True)
+            for variable, literals in tests.items()
         }
+
+    def forced_values(self, given: Sequence[int], variables: Collection[int]) -> dict[int, int]:
+        """The variables that have one value in every model of `given`, which must have a model."""
+        forced = self.model(given, variables) or {}
+        for variable in variables:
+            if variable in forced:
+                differs = -self.propositions.test(variable, forced[variable])
+                other = self.model([*given, differs], forced)
+                forced = {v: value for v, value in forced.items() if not other or other[v] == value}
+        return forced
 
     def clash(self, candidates: Sequence[int], given: Sequence[int] = ()) -> list[int]:
         """The positions of a minimal set of candidates that cannot hold with `given`."""

@@ -83,16 +83,16 @@ class Circuit(nn.Module):
     def forward(self, logits: Logits) -> Tensor:
         """The log-probability of each label value: a dimension for the batch and for each label."""
         listed, graph = self._listed(), self._predictor.graph
-        variables = [v for own in self._predictor.label_variables.values() for v in reversed(own)]
+        variables = [v for some in self._predictor.label_variables.values() for v in reversed(some)]
         table = self._rows.table(self._rows.inputs(logits), None)
         batch = table.shape[1]
         joint = table.new_zeros(*[1] * len(variables), batch)
         for part, product in listed:
-            own = part.layout.variables[-part.outputs :]
-            shape = [graph.sizes[variable] if variable in own else 1 for variable in variables]
+            outputs = part.layout.variables[-part.outputs :]
+            shape = [graph.sizes[variable] if variable in outputs else 1 for variable in variables]
             joint = joint + product.each(table)[0].view(*shape, batch)
         digits = self._predictor.digits
-        joint = joint.reshape(*(prod(d.size for d in own) for own in digits.values()), batch)
+        joint = joint.reshape(*(prod(d.size for d in label) for label in digits.values()), batch)
         sizes = [len(values) for values in self.labels.values()]
         flat = joint[tuple(map(slice, sizes))].reshape(prod(sizes), batch).T
         flat = flat.log_softmax(1).masked_fill(flat < IMPOSSIBLE / 2, -inf)
@@ -138,14 +138,14 @@ class _Product:
         self.groups: dict[tuple[Diagram, int, int], list[list[int]]] = {}
         self._placed: dict[torch.device, list[tuple[Chain, Tensor, int]]] = {}
         for (variables, diagram, frontier), outputs, _ in parts:
-            own = [
+            places = [
                 row
                 for variable in variables
                 for row in (
                     rows.constant([IMPOSSIBLE, 0]) if variable == true else rows.of(variable)
                 )
             ]
-            self.groups.setdefault((diagram, frontier, outputs), []).append(own)
+            self.groups.setdefault((diagram, frontier, outputs), []).append(places)
 
     def each(self, table: Tensor) -> list[Tensor]:
         """For each group, its chain's result, summed over its parts."""

@@ -105,8 +105,8 @@ class Rows:
         if missing := [atom for atom in self._atoms[name] if atom not in given]:
             hint = f"give each, or '{name}' as one tensor; Circuit(file, inputs=[...]) needs fewer"
             raise InputError(f"there are no logits for {listing(missing)}", None, hint)
-        own = shape[len(symbol.domains) :]
-        atoms = [_shaped(given.pop(atom), atom, own) for atom in self._atoms[name]]
+        values = shape[len(symbol.domains) :]
+        atoms = [_shaped(given.pop(atom), atom, values) for atom in self._atoms[name]]
         if len({len(atom) for atom in atoms}) != 1:
             raise InputError(f"the logits of '{name}' must all have one batch size")
         return torch.stack(atoms, 1)

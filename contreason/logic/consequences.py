@@ -4,27 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.shapes import is_fact
 from contreason.language import syntax as ast
-from contreason.logic.defaults.closure import Closure
-from contreason.logic.defaults.ranking import rank_defaults
+from contreason.logic.defaults.ranking import Ranking
 from contreason.logic.defaults.revision import Claim, retain
-from contreason.logic.grounding.grounder import GroundAtom, Grounder
+from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.grounding.groups import Kinds, kinds_of
-from contreason.logic.grounding.propositions import Constraint
 from contreason.logic.limits import Limits
-from contreason.logic.sat.entailment import entailed_values
-from contreason.logic.sat.solver import Solver
-from contreason.logic.theory import clash, ground_theory
+from contreason.logic.theory import Theory
 
 Beliefs = Mapping[GroundAtom, int]
 
 
-class Finding(NamedTuple):
+class Conclusion(NamedTuple):
     """`target` has a probability for each of the symbol's values; false comes before true.
 
     `basis` is `decided`, `conflict`, `chance` (it hangs on probabilistic facts) or `believed`.
@@ -36,7 +31,7 @@ class Finding(NamedTuple):
     target: tuple[float, ...]
 
 
-class Inquiry:
+class Consequences:
     """Unlike a `Reasoner`, it bears a contradiction: the clashing rules yield where they must.
 
     Beliefs count in their order, as far as they fit with the strict rules and facts.
@@ -50,47 +45,44 @@ class Inquiry:
         beliefs: Beliefs | None = None,
         among: Kinds | None = None,
     ) -> None:
-        self.kb, self._limits = kb, limits
+        self.kb = kb
         marks: dict[tuple[str, int], frozenset[tuple[str, int]]] = {}
         for atom, value in (beliefs or {}).items():
             if len(atom.individuals) == 1:
                 key = kb.argument_sorts(atom.symbol)[0].name, atom.individuals[0]
                 marks[key] = marks.get(key, frozenset()) | {(atom.symbol, value)}
         self._kinds = among or kinds_of(kb, rules, marks)
-        self.rules = [_as_certain(rule) for rule in rules]
-        self.ranks = rank_defaults(kb, self.rules, limits).ranks
-        above_defaults = max(self.ranks.values(), default=0) + 1
-        while True:
-            self.grounder = Grounder(kb, limits, self._kinds)
-            self.theory = ground_theory(self.grounder, self.rules, self.ranks)
-            if not (clashing := clash(self.theory)):
-                break
+        theory = Theory(kb, map(_as_certain, rules), limits, among=self._kinds)
+        ranks = dict(theory.ranking.ranks)
+        above_defaults = max(ranks.values(), default=0) + 1
+        while clashing := theory.clash():
             general = [rule for rule in clashing if not is_fact(kb, rule)]
-            self.ranks.update((r.name, above_defaults + (not general)) for r in general or clashing)
+            ranks.update((r.name, above_defaults + (not general)) for r in general or clashing)
+            theory = Theory(kb, theory.rules, limits, among=self._kinds, ranking=Ranking(ranks, []))
+        self.theory, self._has_defaults = theory, bool(theory.defaults)
         self.believed = self._admit(beliefs or {})
 
-    @cached_property
-    def closure(self) -> Closure:
-        return Closure(self.theory, self._limits)
+    def status(self, formula: ast.Formula) -> str:
+        return self.theory.answer(self.theory.ground(ast.query(formula)))[0]
 
-    def findings(self) -> Iterator[Finding]:
-        """Nothing is found of an atom that the rules leave open."""
+    def conclusions(self) -> Iterator[Conclusion]:
+        """Nothing is concluded of an atom that the rules leave open."""
         graph, chances = self.theory.graph, self.theory.chances
         atoms = [(v, key) for v, key in enumerate(graph.keys) if isinstance(key, GroundAtom)]
-        entailed = {} if self.theory.defaults else entailed_values(self.theory)
+        entailed = {} if self._has_defaults else self.theory.entailed_values()
         for variable, atom in atoms:
             outcome: tuple[str, Mapping[int, float]] | None = None
             if variable in self.believed:
                 outcome = "believed", {self.believed[variable]: 1.0}
-            elif self.theory.defaults:
-                outcome = self.closure.outcome(variable)
+            elif self._has_defaults:
+                outcome = self.theory.closure.outcome(variable)
             elif variable in entailed:
                 outcome = "decided", {entailed[variable]: 1.0}
             elif variable in chances:
                 outcome = "chance", dict(enumerate(chances[variable]))
             if outcome and self.kb.symbols[atom.symbol].kind != "label":
                 target = tuple(outcome[1].get(value, 0.0) for value in range(graph.sizes[variable]))
-                yield Finding(atom.symbol, self.alike(atom), outcome[0], target)
+                yield Conclusion(atom.symbol, self.alike(atom), outcome[0], target)
 
     def alike(self, atom: GroundAtom) -> list[Individuals]:
         """The arguments of all the atoms that this one stands for."""
@@ -100,16 +92,17 @@ class Inquiry:
         return [(row,) for row in kinds.get(atom.individuals[0], atom.individuals)]
 
     def _admit(self, beliefs: Beliefs) -> dict[int, int]:
-        graph, strict = self.theory.graph, self.theory.strict
+        graph = self.theory.graph
         tests = [
             (variable, value)
             for atom, value in beliefs.items()
             if (variable := graph.find(atom)) is not None and variable not in self.theory.chances
         ]
         claims = [Claim(graph.test(*test)) for test in tests]
-        kept = retain(Solver(graph), claims, [constraint.formula for constraint in strict])
+        kept = retain(self.theory, claims)
         admitted = dict(test for test, stays in zip(tests, kept, strict=True) if stays)
-        strict += [Constraint(graph.test(*test), None) for test in admitted.items()]
+        for test in admitted.items():
+            self.theory.assume(graph.test(*test))
         return admitted
 
 
