@@ -43,7 +43,13 @@ class Diagnostic:
 
 
 class InputError(ValueError):
-    """A fault in the user's files, formulas or settings. `str()` gives the full report."""
+    """A fault in the user's files, formulas or settings. `str()` gives the full report.
+
+    Args:
+        fault: A message, or several diagnostics. Either becomes `diagnostics`.
+        span: The place in a file that a message is about.
+        hint: What to do about it.
+    """
 
     def __init__(
         self, fault: str | Sequence[Diagnostic], span: Span | None = None, hint: str | None = None

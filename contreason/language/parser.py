@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 
 import lark
 
-from contreason.cache import cached
 from contreason.diagnostics import Faults, InputError, Span
 from contreason.language.builder import Builder
 from contreason.language.declarations import Item
@@ -201,17 +199,6 @@ def _check_depth(formula: Formula, span: Span) -> None:
 
 @cache
 def _lark() -> lark.Lark:
-    """Building the LALR table would double the time of `check`, and lark's own cache pickles."""
+    """Built anew in each process, since lark's cache is a pickle."""
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-
-    def build_table() -> str:
-        built = lark.Lark(grammar, parser="lalr", lexer="basic")
-        return json.dumps(built.memo_serialize([lark.lexer.TerminalDef, lark.grammar.Rule]))
-
-    def with_integer_keys(entries: dict[str, Any]) -> dict[Any, Any]:
-        return {int(key) if key.isdigit() else key: value for key, value in entries.items()}
-
-    table = cached("grammar-1", lark.__version__ + grammar, build_table)
-    data, memo = json.loads(table, object_hook=with_integer_keys)
-    loaded: lark.Lark = lark.Lark._load_from_dict(data, memo, transformer=Builder())  # type: ignore[no-untyped-call]
-    return loaded
+    return lark.Lark(grammar, parser="lalr", lexer="basic", transformer=Builder())

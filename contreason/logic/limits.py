@@ -17,7 +17,14 @@ FLAGS = {
 
 @dataclass(frozen=True)
 class Limits:
-    """How much exact reasoning may spend: ground formulas in all, and on each circuit."""
+    """How much exact reasoning may spend: passing a budget raises `InputError`.
+
+    Args:
+        groundings: Tuples that joins try, and values that arithmetic lists, in all.
+        nodes: Nodes of one circuit.
+        memory_mb: Megabytes for compiling one circuit; enforced on Linux only.
+        seconds: Time for compiling one circuit.
+    """
 
     groundings: int = 1_000_000
     nodes: int = 1_000_000

@@ -201,19 +201,21 @@ class _Flow(torch.autograd.Function):
         )
         for number in reversed(range(len(chain.layers))):
             layer = chain.layers[number]
-            owns = gradient.split_with_sizes([b.nodes for b in layer]) if layer[1:] else [gradient]
+            blocks = (
+                gradient.split_with_sizes([b.nodes for b in layer]) if layer[1:] else [gradient]
+            )
             if number:
                 gradient = flows.new_zeros(sum(b.nodes for b in chain.layers[number - 1]), batch)
-            for (degree, nodes, sources), own in zip(layer[::-1], owns[::-1], strict=True):
+            for (degree, nodes, sources), block in zip(layer[::-1], blocks[::-1], strict=True):
                 share, flow = parts.pop()
                 if degree > 1:
                     shape = degree, nodes, batch
-                    torch.mul(share.view(shape), own, out=flow.view(shape))
+                    torch.mul(share.view(shape), block, out=flow.view(shape))
                 else:
-                    flow.copy_(own)
+                    flow.copy_(block)
                 if number:
                     gradient.index_add_(0, sources, flow)
         total = flows.new_zeros(context.height, batch)
-        for own in rows.view(chain.factors, chain.weighed):
-            total.index_add_(0, own, flows[: chain.weighed])
+        for factor in rows.view(chain.factors, chain.weighed):
+            total.index_add_(0, factor, flows[: chain.weighed])
         return total, None, None

@@ -25,11 +25,13 @@ MAX_LISTED_LABELS = 10_000
 class Circuit(nn.Module):
     """Exact, differentiable probabilities from the logits of a file's concepts and predicates.
 
-    `logits` maps each symbol to a tensor of the shape `(batch, *circuit.inputs[symbol])`, or each
-    atom, such as `"digit(a)"`, to its own. `labels` maps each label to its values. Either may be
-    one tensor where the file has only one. Results are on the device of the logits.
+    P(labels | logits) = Σ P(c) · (the share of c's models with these labels) / Σ P(c), over the
+    assignments c of the inputs that have a model. Results are on the device of the logits.
 
-    With `inputs`, only those symbols take logits. Other predicates are summed over, like labels.
+    Args:
+        knowledge: A knowledge base, a `.fol` file, or the name of a bundled one.
+        inputs: The symbols that take logits; by default all. Other predicates are summed over.
+        limits: The budgets for grounding and compiling; by default `Limits()`.
     """
 
     def __init__(
@@ -62,9 +64,15 @@ class Circuit(nn.Module):
     def log_probability(
         self, logits: Logits, labels: Labels | None = None, *, formula: str | None = None
     ) -> Tensor:
-        """For each example, of the labels and the formula under the rules.
+        """Of the labels and the formula under the rules, with the shape `(batch,)`.
 
         With neither, it is the log-probability that the inputs satisfy the rules.
+
+        Args:
+            logits: For each symbol a tensor `(batch, *self.inputs[symbol])`, or one for each atom,
+                such as `"digit(a)"`. A lone symbol's tensor may be given bare.
+            labels: For each label its values, `(batch,)`. A lone label's may be given bare.
+            formula: Any formula over the file's symbols.
         """
         product = self._whole if formula is None else self._with_formula(formula)
         inputs = self._rows.inputs(logits)
@@ -77,11 +85,19 @@ class Circuit(nn.Module):
     def loss(
         self, logits: Logits, labels: Labels | None = None, *, formula: str | None = None
     ) -> Tensor:
-        """The mean of −`log_probability`: DeepProbLog's loss, or with no labels semantic loss."""
+        """The mean of −`log_probability`: DeepProbLog's loss, or with no labels semantic loss.
+
+        Args:
+            logits, labels, formula: As for `log_probability`.
+        """
         return -self.log_probability(logits, labels, formula=formula).mean()
 
     def forward(self, logits: Logits) -> Tensor:
-        """The log-probability of each label value: a dimension for the batch and for each label."""
+        """The log-probability of each label value: a dimension for the batch and for each label.
+
+        Args:
+            logits: As for `log_probability`.
+        """
         listed, graph = self._listed(), self._predictor.graph
         variables = [v for some in self._predictor.label_variables.values() for v in reversed(some)]
         table = self._rows.table(self._rows.inputs(logits), None)
@@ -99,7 +115,11 @@ class Circuit(nn.Module):
         return flat.reshape(batch, *sizes)
 
     def predict(self, logits: Logits) -> dict[str, Tensor]:
-        """The most probable labels, jointly. A named value is given by its position."""
+        """The most probable labels, jointly, each `(batch,)`. A named value is its position.
+
+        Args:
+            logits: As for `log_probability`.
+        """
         with torch.no_grad():
             joint = self(logits)
         best, chosen = joint.flatten(1).argmax(1), {}
