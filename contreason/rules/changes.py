@@ -16,6 +16,7 @@ from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.defaults.revision import Retractions, parts_of
+from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 
@@ -53,19 +54,19 @@ def changes_between(
 ) -> Changes:
     """The earlier networks are asked about the later run's individuals, new rows included."""
     old = earlier.successor(later.source, later.settings, later.held_out)
-    known, judges = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
+    known, statuses = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
     queries = {}
     for query in later.kb.queries:
-        truth = later.measure(query)[0]
+        truth = measures.measure(later, query)[0]
         was_known = all(atom.symbol in known for atom in later.kb.learned_atoms(query.formula))
-        was = old.measure(query)[0] if was_known else None
+        was = measures.measure(old, query)[0] if was_known else None
         if was is not None and _could_be_asked(earlier.source, query.formula):
-            changed = judges[0].status(query, was) != judges[1].status(query, truth)
+            changed = statuses[0].status(query, was) != statuses[1].status(query, truth)
         else:
             changed = was is not None and status_of(was, ()) != status_of(truth, ())
         queries[query.name] = QueryChange(was, truth, changed)
     symbols = {
-        name: _symbol_change(earlier, old, later, judges, name)
+        name: _symbol_change(earlier, old, later, statuses, name)
         for name, symbol in known.items()
         if not symbol.fixed
         and prod(len(later.kb.domains[d].members) for d in symbol.domains) <= _MOST_ATOMS
@@ -92,7 +93,7 @@ def _symbol_change(
     earlier: Interpretation,
     old: Interpretation,
     later: Interpretation,
-    judges: tuple[Statuses, Statuses],
+    statuses: tuple[Statuses, Statuses],
     name: str,
 ) -> SymbolChange:
     """A new individual with no features had no belief to change."""
@@ -100,25 +101,25 @@ def _symbol_change(
         len(sort if sort.name in later.feature_sorts else earlier.kb.sorts[sort.name])
         for sort in later.kb.argument_sorts(name)
     ]
-    arguments = [t for t in later.tuples_of(name) if all(map(int.__lt__, t, limits))]
+    arguments = [t for t in measures.tuples_of(later, name) if all(map(int.__lt__, t, limits))]
     (was_sure, was), (is_sure, now) = (
-        side.chances(name, arguments).max(-1) for side in (old, later)
+        measures.chances(side, name, arguments).max(-1) for side in (old, later)
     )
     was, now = was.where(was_sure >= BELIEVED, -1), now.where(is_sure >= BELIEVED, -1)
     ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(limits))
 
-    def standings_by(judge: Statuses, rows: Tensor) -> Tensor:
-        found = judge.coverage(name, list(rows.T.to(later.population.device)))
+    def coverage_by(statuses: Statuses, rows: Tensor) -> Tensor:
+        found = statuses.coverage(name, list(rows.T.to(later.population.device)))
         return found.cpu().expand(len(rows))
 
     sizes = ids.new_tensor([len(sort) for sort in earlier.kb.argument_sorts(name)])
     existed = (ids < sizes).all(1)
-    was[existed] = was[existed].where(standings_by(judges[0], ids[existed]) != OPEN, -1)
-    standings = standings_by(judges[1], ids)
-    moved = ((was != now) & (standings != OPEN)).nonzero().flatten().tolist()
+    was[existed] = was[existed].where(coverage_by(statuses[0], ids[existed]) != OPEN, -1)
+    coverages = coverage_by(statuses[1], ids)
+    moved = ((was != now) & (coverages != OPEN)).nonzero().flatten().tolist()
     values, examples = later.kb.symbols[name].values or ("false", "true"), []
     for place in moved[:_MOST_EXAMPLES]:
-        unsure = "in conflict" if standings[place] == TORN else "unknown"
+        unsure = "in conflict" if coverages[place] == TORN else "unknown"
         value = values[int(now[place])] if now[place] >= 0 else unsure
         examples.append(f"{show(later.kb.ground_atom(name, arguments[place]))} is now {value}")
     return SymbolChange(len(moved), len(arguments) - len(moved), examples)

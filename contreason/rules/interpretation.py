@@ -3,24 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
-from itertools import product
-from math import prod
 
 import torch
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError, suggest
-from contreason.knowledge.base import Domain, Individuals, KnowledgeBase
+from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
-from contreason.knowledge.shapes import concluded, named_individuals
 from contreason.knowledge.split import HeldOut, hold_out
-from contreason.language import syntax as ast
-from contreason.logic.grounding.groups import rule_groups, without_rows
-from contreason.logic.limits import BudgetError
 from contreason.models.networks import Networks
+from contreason.rules.training_rules import TrainingRules
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
@@ -36,6 +30,8 @@ UNITS_A_CELL = 64
 
 
 class Interpretation:
+    """`source` is the knowledge as written, and `kb` has its closed predicates completed."""
+
     def __init__(
         self,
         kb: KnowledgeBase,
@@ -56,6 +52,7 @@ class Interpretation:
         self.held_out = (
             hold_out(kb, settings.seed, settings.holdout) if held_out is None else held_out
         )
+        self.training = TrainingRules(self.source, self.kb, self.held_out, settings)
         self.networks = Networks(
             self.kb, settings, self.held_out, predicates or {}, domains or {}, stored or {}
         )
@@ -78,113 +75,27 @@ class Interpretation:
     def move_to(self, device: torch.device) -> None:
         self.networks.to(device)
         self.population = Population(self.kb, self.held_out, device)
-        self._unseen = Population(self.kb, self.held_out, device, unseen=True)
-
-    @cached_property
-    def rules(self) -> dict[str, ast.Statement]:
-        """The rules to train on: not those that name a held-out row."""
-        return {
-            rule.name: rule
-            for rule in self.kb.trainable
-            if not any(
-                c.index in self.held_out.get(c.sort, ()) for c in named_individuals(rule.formula)
-            )
-        }
-
-    @cached_property
-    def training_kb(self) -> KnowledgeBase:
-        return without_rows(self.source, self.held_out)
-
-    @cached_property
-    def reasoned(self) -> list[list[ast.Statement]]:
-        """The groups of rules that are taught through their closure.
-
-        Those are the ones with a default, or with facts that a trained network must relearn.
-        """
-        if self.settings.defaults == "plain":
-            return []
-        rules = [rule for rule in self.source.trainable if rule.name in self.rules]
-        return [
-            group
-            for group in rule_groups(self.source, rules)
-            if any(
-                rule.kind == "default"
-                or not self.source.revised.isdisjoint(concluded(self.kb, rule))
-                for rule in group
-            )
-        ]
-
-    def tuples_of(self, symbol: str) -> list[Individuals]:
-        """The arguments of every ground atom of a symbol, held-out rows too."""
-        members = [self.kb.domains[name].members for name in self.kb.symbols[symbol].domains]
-        if prod(map(len, members)) > self.settings.max_groundings:
-            raise BudgetError(self.settings.limits, "groundings", None)
-        return list(product(*members))
-
-    def chances(self, symbol: str, arguments: Sequence[Individuals]) -> Tensor:
-        """For each tuple of arguments, the probability of each value; false before true."""
-        sorts, size = self.kb.argument_sorts(symbol), self.kb.symbols[symbol].size
-        ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(sorts))
-        parts = [torch.zeros(0, size)]
-        with self.networks.measuring():
-            for batch in ids.split(self._cells(TRAINING_CELLS // 16)) if arguments else ():  # type: ignore[no-untyped-call]
-                rows = [self.networks.rows(s.name, batch[:, i]) for i, s in enumerate(sorts)]
-                logits = self.networks.logits(symbol, rows, [(len(batch),)] * len(rows))
-                if self.kb.symbols[symbol].values is None:
-                    logits = torch.stack([torch.zeros_like(logits), logits], -1)
-                parts.append(logits.softmax(-1).reshape(-1, size).cpu())
-        return torch.cat(parts)
+        self.unseen = Population(self.kb, self.held_out, device, unseen=True)
 
     def clauses(self, names: Iterable[str]) -> list[Clause]:
-        return clauses_of(
-            (self.rules[name] for name in names if name in self.rules), self.population
-        )
+        rules = self.training.rules
+        return clauses_of((rules[name] for name in names if name in rules), self.population)
 
     def training_frame(self, progress: float) -> Frame:
         self.networks.forget_images()
-        sampling = Sampling(self.settings.batch, self._cells(TRAINING_CELLS), self.generator)
+        sampling = Sampling(self.settings.batch, self.cells(TRAINING_CELLS), self.generator)
         return Frame(self.networks, self.population, sampling, progress)
 
     def measuring_frame(self, progress: float = 1.0, *, unseen: bool = False) -> Frame:
         """Sees every grounding, or past a limit the same sample each time."""
         self.networks.forget_images()
-        cells = self._cells(MEASURING_CELLS)
+        cells = self.cells(MEASURING_CELLS)
         sampling = Sampling(cells, cells, torch.Generator().manual_seed(0))
-        return Frame(self.networks, self._unseen if unseen else self.population, sampling, progress)
+        return Frame(self.networks, self.unseen if unseen else self.population, sampling, progress)
 
-    def _cells(self, usual: int) -> int:
+    def cells(self, usual: int) -> int:
         """Larger networks take fewer groundings at once, so that memory stays bounded."""
         return max(1, usual * UNITS_A_CELL // max(UNITS_A_CELL, self.networks.most_units))
-
-    def satisfaction(
-        self, names: Iterable[str], progress: float = 1.0
-    ) -> tuple[float, dict[str, float]]:
-        """That of all the rules, and the truth of each clause."""
-        if not (clauses := self.clauses(names)):
-            return 1.0, {}
-        with self.networks.measuring():
-            frame = self.measuring_frame(progress)
-            whole = float(self.semantics.satisfaction(clauses, frame))
-            return whole, {c.title: float(self.semantics.score(c, frame)) for c in clauses}
-
-    def measure(self, query: ast.Statement, progress: float = 1.0) -> tuple[float, float | None]:
-        """The truth on training individuals, and on held-out ones if it ranges over any."""
-        ranges = [
-            self.kb.domain_of(binding)
-            for node in ast.walk(query.formula)
-            if isinstance(node, ast.Quantified)
-            for binding in node.bindings
-        ]
-        split = [domain for domain in ranges if self.held_out.get(domain.sort)]
-        has_unseen = bool(split) and all(len(self._unseen.domain(d.name).ids) for d in split)
-        clause = Clause([query], query.formula)
-        with self.networks.measuring():
-            truth = float(self.semantics.score(clause, self.measuring_frame(progress)))
-            if not has_unseen:
-                return truth, None
-            return truth, float(
-                self.semantics.score(clause, self.measuring_frame(progress, unseen=True))
-            )
 
 
 def _with_tensors(kb: KnowledgeBase, tensors: Mapping[str, Tensor]) -> KnowledgeBase:

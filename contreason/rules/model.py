@@ -86,7 +86,7 @@ class Model(nn.Module):
     def _chosen(self, rules: Iterable[str] | None) -> list[Clause]:
         names = None if rules is None else (rules,) if isinstance(rules, str) else tuple(rules)
         if names not in self._clauses:
-            known = self._interpretation.rules
+            known = self._interpretation.training.rules
             for name in set(names or ()) - known.keys():
                 raise InputError(
                     f"there is no rule '{name}' to train on", None, suggest(name, known)

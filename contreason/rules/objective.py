@@ -13,6 +13,7 @@ from contreason.language import syntax as ast
 from contreason.logic.consequences import Conclusion, Consequences
 from contreason.logic.defaults.unlabelled import unlabelled_rows
 from contreason.logic.grounding.grounder import GroundAtom
+from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.targets import SettledFrame, Targets, targets_of
@@ -51,9 +52,11 @@ class RuleObjective(Objective):
     ) -> None:
         self._rehearsal, self._until_learned = rehearsal, until_learned
         self._past_errors: list[float] = []
-        self._interpretation, self._kb = interpretation, interpretation.training_kb
+        self._interpretation, self._kb = interpretation, interpretation.training.kb
         self._limits, chosen = interpretation.settings.limits, set(names)
-        groups = ([r for r in rules if r.name in chosen] for rules in interpretation.reasoned)
+        groups = (
+            [r for r in rules if r.name in chosen] for rules in interpretation.training.reasoned
+        )
         self._groups = [rules for rules in groups if rules]
         self._reasoned = {rule.name for rules in self._groups for rule in rules}
         self._unlabelled = [
@@ -164,4 +167,8 @@ class RuleObjective(Objective):
         return is_fact(self._kb, rule) and rule.probability is None and stated is not None
 
     def _likeliest(self, symbol: str, rows: list[int]) -> list[int]:
-        return self._interpretation.chances(symbol, [(row,) for row in rows]).argmax(-1).tolist()
+        return (
+            measures.chances(self._interpretation, symbol, [(row,) for row in rows])
+            .argmax(-1)
+            .tolist()
+        )

@@ -10,6 +10,7 @@ import torch
 from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
 from contreason.knowledge.loading.domains import with_rows
+from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import Statuses, status_of
 from contreason.tables.reading import read_table
@@ -43,18 +44,18 @@ def predict_rows(trained: Interpretation, path: Path, domain: str | None) -> lis
         domains={**kb.domains, sort.name: Domain(sort.name, sort.name, range(len(sort)))},
     )
     interpretation = trained.successor(grown, trained.settings, trained.held_out)
-    judge, rows = Statuses(interpretation), range(len(old), len(sort))
+    statuses, rows = Statuses(interpretation), range(len(old), len(sort))
     ids = torch.tensor(rows, device=interpretation.population.device)
     predictions = [Prediction(name, {}) for name in table.titles()]
     for name, symbol in kb.symbols.items():
         if symbol.fixed or [s.name for s in kb.argument_sorts(name)] != [sort.name]:
             continue
-        chances = interpretation.chances(name, [(row,) for row in rows]).tolist()
-        standings = judge.coverage(name, [ids]).tolist()
-        for prediction, row, standing in zip(predictions, chances, standings, strict=True):
+        chances = measures.chances(interpretation, name, [(row,) for row in rows]).tolist()
+        coverages = statuses.coverage(name, [ids]).tolist()
+        for prediction, row, coverage in zip(predictions, chances, coverages, strict=True):
             truth = max(row) if symbol.values else row[1]
             value = symbol.values[row.index(truth)] if symbol.values else None
-            status = status_of(max(truth, 0.5) if symbol.values else truth, [standing])
+            status = status_of(max(truth, 0.5) if symbol.values else truth, [coverage])
             prediction.predicates[name] = Estimate(truth, status, value)
     if not predictions[0].predicates:
         raise InputError(f"no learned predicate has '{sort.name}' as its only argument")

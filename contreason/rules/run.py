@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor, nn
 
 from contreason.curriculum.planning import plan
-from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula
 from contreason.knowledge.loading.sources import Reader
-from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
-from contreason.logic.defaults.explanation import Explanation, case_of
+from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
+from contreason.rules import measures
 from contreason.rules.changes import Changes, changes_between
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
@@ -27,12 +26,11 @@ from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.prediction import Prediction, predict_rows
 from contreason.rules.stages import StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
-from contreason.rules.teaching import Revision
-from contreason.semantics.grounding.clauses import Clause
+from contreason.rules.teaching import TrainingPlan, plan_teaching
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.checkpoints import Checkpoints
-from contreason.storage.documents import Recipe, recipe_of, require_same
+from contreason.storage.documents import Recipe, require_same
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, require_free
 from contreason.storage.manifests import permitted_encoder, read_run, write_run
 from contreason.storage.results import manifest_in
@@ -72,16 +70,23 @@ class Run:
         return {query.name: self._belief(query) for query in self._interpretation.kb.queries}
 
     def ask(self, formula: str) -> Belief:
-        """What the networks believe of any formula."""
+        """What the networks believe of `formula`, which is `.fol` text or the name of a query."""
         resolved = read_formula(self._interpretation.source, formula)
         return self._belief(ast.Statement("query", "formula", resolved))
 
     def why(self, formula: str) -> Explanation:
-        """The rules that apply, given what the networks believe, and which of them wins."""
-        return self._judge.explain(self._weakest_case(formula))
+        """The rules that apply to `formula`, given the networks' beliefs, and which one wins."""
+        return self._statuses.explain(
+            measures.weakest_case(self._interpretation, read_formula(self.knowledge, formula))
+        )
 
     def predict(self, data: str | Path, *, domain: str | None = None) -> list[Prediction]:
-        """The truth and status of each predicate of one argument, for new rows or images."""
+        """The truth and status of each predicate and concept of one argument, on new rows.
+
+        Args:
+            data: A table with the features' columns, a folder of images, or an image.
+            domain: Whose rows they are, if the columns fit several domains.
+        """
         return predict_rows(self._interpretation, Path(data), domain)
 
     def teach(
@@ -94,24 +99,24 @@ class Run:
         on_step: Callback | None = None,
         **settings: Any,
     ) -> Run:
-        """A new run that goes on from this one, with the file's knowledge added.
+        """A new run that goes on from this one, which stays as it is.
 
-        The keywords are those of `train`, and change this run's settings. This run stays as it is.
+        Args:
+            file: The knowledge to add. A statement replaces an earlier one of its name.
+            out, resume, overwrite, on_step: As for `train`.
+            **settings: Changes to this run's settings.
         """
-        revision = Revision(self._interpretation, self._retracted, file, settings)
-        course = _Course(
-            revision.interpretation, revision.stages, revision.known, revision.retracted
-        )
-        return course.follow_in(out, on_step, resume=resume, overwrite=overwrite)
+        planned = plan_teaching(self._interpretation, self._retracted, file, settings)
+        return _followed_in(out, planned, on_step, resume, overwrite)
 
     def changes_since(self, earlier: Run) -> Changes:
-        """What was retracted, and how beliefs moved, since a run that this one was taught from."""
+        """What was retracted, and how beliefs moved, since this run's ancestor `earlier`."""
         return changes_between(
             earlier._interpretation, self._interpretation, earlier._retracted, self._retracted
         )
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Writes a folder that needs no other file to be opened again."""
+        """Writes a `folder` that needs no other file. `overwrite` replaces a run there."""
         require_free(Path(folder), overwrite=overwrite)
         interpretation = self._interpretation
         kb, networks = interpretation.kb, interpretation.networks
@@ -133,68 +138,12 @@ class Run:
         Path(folder, RESULTS).unlink(missing_ok=True)
 
     @cached_property
-    def _judge(self) -> Statuses:
+    def _statuses(self) -> Statuses:
         return Statuses(self._interpretation)
 
     def _belief(self, query: ast.Statement) -> Belief:
-        truth, held_out = self._interpretation.measure(query)
-        return Belief(self._judge.status(query, truth), truth, held_out)
-
-    def _weakest_case(self, text: str) -> ast.Formula:
-        interpretation = self._interpretation
-        formula = read_formula(interpretation.source, text)
-        shape, frame = shape_of(formula), interpretation.measuring_frame()
-        whole = Clause([ast.Statement("query", "formula", formula)], formula)
-        body, scope, _, mask, _ = frame.open(shape.flattened, whole.scope(frame))
-        if not shape.bindings or 0 in scope.shape:
-            return formula
-        with interpretation.networks.measuring():
-            truths = interpretation.semantics.truth(body, frame, scope)
-        place = (truths if mask is None else truths + 2 * ~mask).expand(scope.shape).argmin()
-        chosen = {n: int(a.ids.expand(scope.shape).flatten()[place]) for n, a in scope.axes.items()}
-        return case_of(interpretation.source, formula, chosen)
-
-
-class _Course(NamedTuple):
-    """Stages for some networks to follow. `known` names the rules that they were taught before."""
-
-    interpretation: Interpretation
-    stages: Sequence[Stage]
-    known: Sequence[str]
-    retracted: dict[str, list[Individuals]]
-
-    def recipe(self) -> Recipe:
-        interpretation = self.interpretation
-        return recipe_of(
-            interpretation.settings,
-            files=list(interpretation.kb.checksums.values()),
-            curriculum=[asdict(stage) for stage in self.stages],
-            known=self.known,
-        )
-
-    def follow(self, hooks: Hooks) -> Run:
-        results = teach_stages(self.interpretation, self.stages, hooks, self.known)
-        return Run(self.interpretation, results, self.retracted, self.recipe())
-
-    def follow_in(
-        self, out: str | Path | None, on_step: Callback | None, *, resume: bool, overwrite: bool
-    ) -> Run:
-        if out is None:
-            return self.follow(Hooks(on_step))
-        folder, recipe, settings = Path(out), self.recipe(), self.interpretation.settings
-        is_finished = (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists()
-        if resume and is_finished and not overwrite:
-            require_same(recipe, manifest_in(folder)[1].get("recipe", {}), folder)
-            own, _ = self.interpretation.networks.user_parts()
-            return open_run(
-                folder, predicates=own, encoder=settings.encoder, device=settings.device
-            )
-        seconds = settings.checkpoint_seconds
-        checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-        run = self.follow(Hooks(on_step, checkpoints))
-        run.save(folder, overwrite=True)
-        checkpoints.discard()
-        return run
+        truth, held_out = measures.measure(self._interpretation, query)
+        return Belief(self._statuses.status(query, truth), truth, held_out)
 
 
 def train(
@@ -211,13 +160,19 @@ def train(
 ) -> Run:
     """Trains networks on the knowledge, stage by stage.
 
-    `predicates` and `domains` are as for `Model`. The run is checkpointed and saved in `out`, if
-    given; with `resume`, one that is there goes on. `on_step` is called with a `Progress` after
-    each step. Other keywords are settings, such as `seed`, `semantics` and `steps`.
+    Args:
+        knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
+        curriculum: `completion`, `separation`, `baseline`, `random`, or a TOML file.
+        predicates, domains: Your own modules and tensors, as for `Model`.
+        out: The folder in which the run is checkpointed and saved.
+        resume: Whether to go on with a run in `out`, or return it if it has finished.
+        overwrite: Whether to replace a run in `out`.
+        on_step: Is called with a `Progress` after each step.
+        **settings: Such as `seed`, `semantics` and `steps`.
     """
     chosen = validate(Settings, {**settings, "curriculum": str(curriculum)})
-    course = _first_course(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
-    return course.follow_in(out, on_step, resume=resume, overwrite=overwrite)
+    planned = _first_plan(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
+    return _followed_in(out, planned, on_step, resume, overwrite)
 
 
 def warnings_about(run: Run) -> list[Diagnostic]:
@@ -225,14 +180,44 @@ def warnings_about(run: Run) -> list[Diagnostic]:
 
 
 def trained(kb: KnowledgeBase, settings: Settings, hooks: Hooks) -> Run:
-    return _first_course(kb, settings).follow(hooks)
+    return _followed(_first_plan(kb, settings), hooks)
 
 
-def _first_course(kb: KnowledgeBase, settings: Settings, **own: Any) -> _Course:
+def _first_plan(kb: KnowledgeBase, settings: Settings, **given: Any) -> TrainingPlan:
     stages = plan(
         kb, settings.curriculum, stages=settings.stages, seed=settings.seed, limits=settings.limits
     )
-    return _Course(Interpretation(kb, settings, **own), stages, (), {})
+    return TrainingPlan(Interpretation(kb, settings, **given), stages, (), {})
+
+
+def _followed(planned: TrainingPlan, hooks: Hooks) -> Run:
+    results = teach_stages(planned.interpretation, planned.stages, hooks, planned.known)
+    return Run(planned.interpretation, results, planned.retracted, planned.recipe())
+
+
+def _followed_in(
+    out: str | Path | None,
+    planned: TrainingPlan,
+    on_step: Callback | None,
+    resume: bool,
+    overwrite: bool,
+) -> Run:
+    if out is None:
+        return _followed(planned, Hooks(on_step))
+    folder, recipe, settings = Path(out), planned.recipe(), planned.interpretation.settings
+    is_finished = (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists()
+    if resume and is_finished and not overwrite:
+        require_same(recipe, manifest_in(folder)[1].get("recipe", {}), folder)
+        modules, _ = planned.interpretation.networks.user_parts()
+        return open_run(
+            folder, predicates=modules, encoder=settings.encoder, device=settings.device
+        )
+    seconds = settings.checkpoint_seconds
+    checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
+    run = _followed(planned, Hooks(on_step, checkpoints))
+    run.save(folder, overwrite=True)
+    checkpoints.discard()
+    return run
 
 
 def open_run(
@@ -242,7 +227,14 @@ def open_run(
     encoder: str | None = None,
     device: str = "cpu",
 ) -> Run:
-    """Opens a saved run. It holds no code, so your own modules and encoder must be given again."""
+    """Opens a saved run. It holds no code, so yours must be given again.
+
+    Args:
+        folder: The run's folder, or that of a sweep with one run.
+        predicates: Your own modules, if it was trained with any. They get the stored weights.
+        encoder: Your own encoder of images as `module:Class`, if it was trained with one.
+        device: Where the networks run: `cpu`, `cuda`, `mps` or `auto`.
+    """
     manifest, tensors = read_run(Path(folder), KnowledgeManifest)
     changes = {"device": device, "encoder": permitted_encoder(manifest.settings, encoder)}
     if missing := sorted(set(manifest.own_predicates) - set(predicates or ())):

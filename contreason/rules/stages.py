@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.defaults.overrides import overrides
+from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
@@ -80,10 +81,12 @@ def teach_stages(
 
     def measure(number: int, objective: Objective) -> None:
         queries = {
-            query.name: Measure(*interpretation.measure(query, trainer.progress))
+            query.name: Measure(*measures.measure(interpretation, query, trainer.progress))
             for query in interpretation.kb.queries
         }
-        satisfaction = interpretation.satisfaction(taught_in(number + 1), trainer.progress)
+        satisfaction = measures.satisfaction(
+            interpretation, taught_in(number + 1), trainer.progress
+        )
         result = StageResult(stages[number].rules, *satisfaction, queries, objective.name)
         results.append(json.dumps(asdict(result)))
 
@@ -106,9 +109,9 @@ def objectives_in(stages: Sequence[StageResult]) -> str | None:
 
 def cut_short(interpretation: Interpretation) -> Iterator[Diagnostic]:
     """Warns if a set number of steps ended before all that the rules settle was learned."""
-    if (steps := interpretation.settings.steps) is None or not interpretation.reasoned:
+    if (steps := interpretation.settings.steps) is None or not interpretation.training.reasoned:
         return
-    errors = RuleObjective(interpretation, interpretation.rules, Rehearsal([])).errors()
+    errors = RuleObjective(interpretation, interpretation.training.rules, Rehearsal([])).errors()
     if missed := int((errors > DISBELIEVED).sum()):
         message = f"after {steps} steps, {missed} beliefs are still not what the rules conclude"
         yield warning(message, None, "raise --steps, or leave it out to train until they are")
@@ -129,7 +132,7 @@ def _lengths(stages: Sequence[Stage], total: int | None) -> list[int]:
 def _learning_rate(interpretation: Interpretation) -> float:
     """Real Logic saturates its networks at the rate that suits a log loss."""
     settings = interpretation.settings
-    has_log_loss = settings.semantics == "exact" or interpretation.reasoned
+    has_log_loss = settings.semantics == "exact" or interpretation.training.reasoned
     return settings.learning_rate or (0.01 if has_log_loss else 0.003)
 
 
@@ -139,7 +142,7 @@ def _rehearsal_share(interpretation: Interpretation) -> float:
     if settings.rehearsal is not None:
         return settings.rehearsal
     if settings.defaults == "plain" or (
-        not interpretation.reasoned and overrides(kb, settings.limits)
+        not interpretation.training.reasoned and overrides(kb, settings.limits)
     ):
         return PLAIN_REHEARSAL
     return 1.0

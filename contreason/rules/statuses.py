@@ -20,6 +20,7 @@ from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.limits import BudgetError
 from contreason.logic.sat.solver import UndecidedError
+from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.targets import AtomIndex, grouped
 from contreason.semantics.grounding.clauses import Clause
@@ -170,8 +171,8 @@ class Statuses:
         read = {atom.symbol for rule in rules for atom in self._kb.learned_atoms(rule.formula)}
         firm = []
         for symbol in sorted(read & self._observed):
-            arguments = self._interpretation.tuples_of(symbol)
-            chances, values = self._interpretation.chances(symbol, arguments).max(-1)
+            arguments = measures.tuples_of(self._interpretation, symbol)
+            chances, values = measures.chances(self._interpretation, symbol, arguments).max(-1)
             firm += [
                 (-chance, GroundAtom(symbol, individuals), value)
                 for individuals, chance, value in zip(
@@ -190,7 +191,9 @@ class Statuses:
         if values:
             use = ast.Apply(atom.symbol, atom.arguments)
             formula = ast.Comparison("=", use, ast.Value(values[value]))
-        chance = float(self._interpretation.chances(key.symbol, [key.individuals])[0, value])
+        chance = float(
+            measures.chances(self._interpretation, key.symbol, [key.individuals])[0, value]
+        )
         belief = ast.Statement("belief", f"truth {chance:.2f}", formula)
         test = graph.test(variable, value)
         return Instance(belief, {}, TRUE, test, test)

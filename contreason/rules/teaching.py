@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from contreason.curriculum.planning import CURRICULA, plan
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
-from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Reader
@@ -20,44 +20,59 @@ from contreason.logic.defaults.revision import Retractions, merged, revise, with
 from contreason.rules.interpretation import Interpretation
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
+from contreason.storage.documents import Recipe, recipe_of
 
 _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
 
 
-class Revision:
-    """`known` names the earlier rules, and `stages` teach the new ones."""
+class TrainingPlan(NamedTuple):
+    """Stages for some networks to follow. `known` names the rules that they were taught before."""
 
-    def __init__(
-        self,
-        earlier: Interpretation,
-        retracted: Retractions,
-        file: KnowledgeBase | str | Path,
-        changes: Mapping[str, Any],
-    ) -> None:
-        settings = _settings(earlier.settings, changes)
-        readers = [Reader(layer, offline=True) for layer in earlier.source.layers]
-        if isinstance(file, KnowledgeBase):
-            readers += [Reader(layer, offline=True) for layer in file.layers]
-        else:
-            readers.append(Reader.of_file(file))
-        whole = assemble(readers, earlier.features)
-        _require_same_shapes(earlier.source, whole)
-        _require_revisable(earlier.source, whole)
-        # A fact stays retracted unless it is stated again.
-        standing = {name: cases for name, cases in retracted.items() if name not in whole.newest}
-        further = revise(without_retracted(whole, standing), settings.limits)
-        self.retracted = merged(whole, standing, further)
-        kb = without_retracted(whole, self.retracted)
-        kb = replace(kb, notes=(*kb.notes, *_left_standing(kb)))
-        decided = {name: len(sort) for name, sort in earlier.source.sorts.items()}
-        fresh = hold_out(kb, settings.seed, settings.holdout, decided)
-        held_out = {sort: rows | _still_held_out(earlier, kb, sort) for sort, rows in fresh.items()}
-        self.interpretation = earlier.successor(kb, settings, held_out)
-        before = {rule.name: rule for rule in earlier.source.trainable}
-        old = {r.name for r in kb.trainable if r.name not in kb.newest or before.get(r.name) == r}
-        old &= before.keys()
-        self.known = [rule.name for rule in kb.trainable if rule.name in old]
-        self.stages = _stages(kb, old, settings)
+    interpretation: Interpretation
+    stages: Sequence[Stage]
+    known: Sequence[str]
+    retracted: dict[str, list[Individuals]]
+
+    def recipe(self) -> Recipe:
+        interpretation = self.interpretation
+        return recipe_of(
+            interpretation.settings,
+            files=list(interpretation.kb.checksums.values()),
+            curriculum=[asdict(stage) for stage in self.stages],
+            known=self.known,
+        )
+
+
+def plan_teaching(
+    earlier: Interpretation,
+    retracted: Retractions,
+    file: KnowledgeBase | str | Path,
+    changes: Mapping[str, Any],
+) -> TrainingPlan:
+    settings = _settings(earlier.settings, changes)
+    readers = [Reader(layer, offline=True) for layer in earlier.source.layers]
+    if isinstance(file, KnowledgeBase):
+        readers += [Reader(layer, offline=True) for layer in file.layers]
+    else:
+        readers.append(Reader.of_file(file))
+    whole = assemble(readers, earlier.features)
+    _require_same_shapes(earlier.source, whole)
+    _require_revisable(earlier.source, whole)
+    # A fact stays retracted unless it is stated again.
+    standing = {name: cases for name, cases in retracted.items() if name not in whole.newest}
+    further = revise(without_retracted(whole, standing), settings.limits)
+    retractions = merged(whole, standing, further)
+    kb = without_retracted(whole, retractions)
+    kb = replace(kb, notes=(*kb.notes, *_left_standing(kb)))
+    decided = {name: len(sort) for name, sort in earlier.source.sorts.items()}
+    fresh = hold_out(kb, settings.seed, settings.holdout, decided)
+    held_out = {sort: rows | _still_held_out(earlier, kb, sort) for sort, rows in fresh.items()}
+    before = {rule.name: rule for rule in earlier.source.trainable}
+    old = {r.name for r in kb.trainable if r.name not in kb.newest or before.get(r.name) == r}
+    old &= before.keys()
+    known = [rule.name for rule in kb.trainable if rule.name in old]
+    interpretation = earlier.successor(kb, settings, held_out)
+    return TrainingPlan(interpretation, _stages(kb, old, settings), known, retractions)
 
 
 def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:

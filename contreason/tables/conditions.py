@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.language import syntax as ast
+from contreason.language.boolean import BooleanEvaluator
 from contreason.language.evaluation import COMPARISONS
 from contreason.tables.numbers import is_numeric, read_numbers
-from contreason.tables.table import Table, key
+from contreason.tables.table import Mask, Table, key
 
 _YES = {"1", "1.0", "1,0", "true", "yes", "y"}
 _NO = {"0", "0.0", "0,0", "false", "no", "n", ""}
@@ -18,34 +21,33 @@ def columns_read(condition: ast.Formula) -> set[str]:
     return {key(name.text) for name, _ in _tests(condition)}
 
 
-def matching_rows(table: Table, condition: ast.Formula) -> list[bool]:
-    match condition:
-        case ast.Truth(value):
-            return [value] * len(table)
-        case ast.Not(operand):
-            return [not picked for picked in matching_rows(table, operand)]
-        case ast.Connective("and" | "or" as word, operands):
-            combine = all if word == "and" else any
-            parts = [matching_rows(table, operand) for operand in operands]
-            return [combine(row) for row in zip(*parts, strict=True)]
-        case ast.Atom(name, ()):
-            return yes_or_no(table, table.column(name, condition.span))
-        case ast.Comparison(sign, ast.Name(name) as left, ast.Name(value) | ast.Value(value)):
-            return _compare(table, table.column(name, left.span), sign, value, condition)
-    raise InputError(
-        "a 'where' compares columns with values, joined by 'and', 'or' and 'not'",
-        condition.span,
-        'for example: where kind = "penguin" and mass > 3',
-    )
+class Where(BooleanEvaluator[Table]):
+    """Evaluates a condition on all of a table's rows. A bare name in it is a column."""
+
+    def crisp(self, leaf: ast.Formula, context: Table) -> Mask:
+        match leaf:
+            case ast.Truth(value):
+                return np.full(len(context), value)
+            case ast.Atom(name, ()):
+                return yes_or_no(context, context.column(name, leaf.span))
+            case ast.Comparison(sign, ast.Name(name) as left, ast.Name(value) | ast.Value(value)):
+                return _compare(context, context.column(name, left.span), sign, value, leaf)
+        raise InputError(
+            "a 'where' compares columns with values, joined by 'and', 'or' and 'not'",
+            leaf.span,
+            'for example: where kind = "penguin" and mass > 3',
+        )
+
+    def quantified(self, formula: ast.Quantified, context: Table) -> Mask:
+        return self.crisp(formula, context)
 
 
-def yes_or_no(table: Table, column: int) -> list[bool]:
-    cells = [key(cell) for cell in table.cells(column)]
-    for row, cell in enumerate(cells):
-        if cell not in _YES | _NO:
-            message = f"column '{table.header[column]}' must hold 1 or 0, true or false, yes or no"
-            raise InputError(message, table.span(row, column))
-    return [cell in _YES for cell in cells]
+def yes_or_no(table: Table, column: int) -> Mask:
+    cells = table.columns[column]
+    if (wrong := cells.map(lambda cell: key(cell) not in _YES | _NO, bool)).any():
+        message = f"column '{table.header[column]}' must hold 1 or 0, true or false, yes or no"
+        raise InputError(message, table.span(int(wrong.argmax()), column))
+    return cells.map(lambda cell: key(cell) in _YES, bool)
 
 
 def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnostic]:
@@ -83,7 +85,7 @@ def _tests(condition: ast.Formula) -> list[tuple[ast.Name, ast.Term | None]]:
     return tests
 
 
-def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.Node) -> list[bool]:
+def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.Node) -> Mask:
     compare = COMPARISONS[sign]
     ordering = sign not in ("=", "!=")
     if isinstance(value, str):
@@ -92,6 +94,5 @@ def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.N
         if len(value) > 2 and value[0] == value[-1] == "'":
             raise InputError("text goes in double quotes", at.span, f'write "{value[1:-1]}"')
     elif ordering or is_numeric(table, column):
-        numbers = read_numbers(table, column)
-        return [bool(compare(cell, value)) for cell in numbers]
-    return [compare(key(cell), key(str(value))) for cell in table.cells(column)]
+        return np.asarray(compare(read_numbers(table, column), value))
+    return table.columns[column].map(lambda cell: compare(key(cell), key(str(value))), bool)

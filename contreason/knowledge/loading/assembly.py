@@ -25,12 +25,12 @@ GENERIC_INDIVIDUAL = "someone"
 
 
 def load(path: str | Path) -> KnowledgeBase:
-    """Reads a `.fol` file, or a bundled one by name. Raises `InputError` with every fault."""
+    """Reads the `.fol` file `path`, or a bundled one by name. One `InputError` has every fault."""
     return assemble([Reader.of_file(path)])
 
 
 def parse(text: str) -> KnowledgeBase:
-    """Reads `.fol` text. Paths in it are relative to the current folder."""
+    """Reads `text` in the `.fol` language. Paths in it are relative to the current folder."""
     return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False)])
 
 

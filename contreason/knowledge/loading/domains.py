@@ -21,7 +21,7 @@ from contreason.knowledge.base import Domain, Sort
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
 from contreason.language.declarations import DomainDeclaration, InputDeclaration, Item
-from contreason.tables.conditions import columns_read, doubts, matching_rows
+from contreason.tables.conditions import Where, columns_read, doubts
 from contreason.tables.folders import pictures_in
 from contreason.tables.numbers import is_numeric, is_partly_numeric, read_feature
 from contreason.tables.splits import stated_splits
@@ -117,7 +117,7 @@ class Domains:
                 message = f"'{table.file}' has no column {lacking}, so none of its rows meets this"
                 hint = "rules about the rest then cover them; to score rows only, use 'predict'"
                 self.notes.append(warning(message, condition.span, hint))
-            picked += [False] * len(table) if skip else matching_rows(table, condition)
+            picked += [False] * len(table) if skip else Where().evaluate(condition, table).tolist()
         self.notes += doubts(list(compress(tables, usable)), condition)
         return [index for index in domain.members if picked[index]]
 

@@ -52,8 +52,8 @@ class Reader:
         if found.suffix.lower() in (".csv", ".tsv"):
             hint = f'name it in a .fol file: domain Row from "{found.name}"'
             raise InputError(f"'{path}' is a table, not a .fol file", None, hint)
-        is_own = found in (Path(path), Path(f"{path}.fol"))
-        root = found.as_posix() if is_own else f"{_BUNDLED}/{found.name}"
+        is_local = found in (Path(path), Path(f"{path}.fol"))
+        root = found.as_posix() if is_local else f"{_BUNDLED}/{found.name}"
         return cls(Layer(root, {}), offline=False)
 
     @property
@@ -99,8 +99,8 @@ class Reader:
         return items
 
     def _locate(self, include: Include) -> str:
-        own, shipped = _beside(include.span, include.path), f"{_BUNDLED}/{include.path}"
-        return shipped if not self._has(own) and self._has(shipped) else own
+        local, shipped = _beside(include.span, include.path), f"{_BUNDLED}/{include.path}"
+        return shipped if not self._has(local) and self._has(shipped) else local
 
     def _has(self, name: str) -> bool:
         return name in self._files or (not self._offline and os.path.isfile(_on_disk(name)))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, Individuals, Symbol
 from contreason.knowledge.loading.domains import Domains
@@ -86,7 +88,7 @@ def _true_for(
     if all(title in names for title, names in zip(table.header, known, strict=False)):
         message = f"'{table.file}' starts with individuals, but its first row must be a header"
         raise InputError(message, declaration.path.span)
-    holds = yes_or_no(table, arity) if len(table.header) > arity else [True] * len(table)
+    holds = yes_or_no(table, arity) if len(table.header) > arity else np.ones(len(table), bool)
     return frozenset(
         tuple(_individual(table, row, i, domain, domains) for i, domain in enumerate(arguments))
         for row in range(len(table))

@@ -46,10 +46,12 @@ def _foreign_variables(
         for statement in written
     ]
     is_rule = [statement.kind != "fact" and _has_arrow(statement) for statement in written]
-    elsewhere = {n.text for own, rule in zip(uses, is_rule, strict=True) if not rule for n in own}
-    for own in uses:
-        counts = Counter(name.text for name in own)
-        for text, name in {name.text: name for name in reversed(own)}.items():
+    elsewhere = {
+        n.text for names, rule in zip(uses, is_rule, strict=True) if not rule for n in names
+    }
+    for names in uses:
+        counts = Counter(name.text for name in names)
+        for text, name in {name.text: name for name in reversed(names)}.items():
             is_link = counts[text] > 1 and text not in elsewhere
             if text == "_" or (is_link and not (text.islower() and len(text) > 2)):
                 hint = f"for a variable, write 'forall {text.strip('_') or 'x'}: ...'"

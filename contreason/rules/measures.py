@@ -1,0 +1,98 @@
+"""What the networks believe of atoms, formulas and rules."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+from math import prod
+
+import torch
+from torch import Tensor
+
+from contreason.knowledge.base import Individuals
+from contreason.knowledge.shapes import shape_of
+from contreason.language import syntax as ast
+from contreason.logic.defaults.explanation import case_of
+from contreason.logic.limits import BudgetError
+from contreason.rules.interpretation import TRAINING_CELLS, Interpretation
+from contreason.semantics.grounding.clauses import Clause
+
+
+def tuples_of(interpretation: Interpretation, symbol: str) -> list[Individuals]:
+    """The arguments of every ground atom of a symbol, held-out rows too."""
+    members = [
+        interpretation.kb.domains[name].members
+        for name in interpretation.kb.symbols[symbol].domains
+    ]
+    if prod(map(len, members)) > interpretation.settings.max_groundings:
+        raise BudgetError(interpretation.settings.limits, "groundings", None)
+    return list(product(*members))
+
+
+def chances(
+    interpretation: Interpretation, symbol: str, arguments: Sequence[Individuals]
+) -> Tensor:
+    """For each tuple of arguments, the probability of each value; false before true."""
+    sorts, size = interpretation.kb.argument_sorts(symbol), interpretation.kb.symbols[symbol].size
+    ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(sorts))
+    parts = [torch.zeros(0, size)]
+    with interpretation.networks.measuring():
+        for batch in ids.split(interpretation.cells(TRAINING_CELLS // 16)) if arguments else ():  # type: ignore[no-untyped-call]
+            rows = [interpretation.networks.rows(s.name, batch[:, i]) for i, s in enumerate(sorts)]
+            logits = interpretation.networks.logits(symbol, rows, [(len(batch),)] * len(rows))
+            if interpretation.kb.symbols[symbol].values is None:
+                logits = torch.stack([torch.zeros_like(logits), logits], -1)
+            parts.append(logits.softmax(-1).reshape(-1, size).cpu())
+    return torch.cat(parts)
+
+
+def satisfaction(
+    interpretation: Interpretation, names: Iterable[str], progress: float = 1.0
+) -> tuple[float, dict[str, float]]:
+    """That of all the rules, and the truth of each clause."""
+    if not (clauses := interpretation.clauses(names)):
+        return 1.0, {}
+    with interpretation.networks.measuring():
+        frame = interpretation.measuring_frame(progress)
+        whole = float(interpretation.semantics.satisfaction(clauses, frame))
+        return whole, {c.title: float(interpretation.semantics.score(c, frame)) for c in clauses}
+
+
+def measure(
+    interpretation: Interpretation, query: ast.Statement, progress: float = 1.0
+) -> tuple[float, float | None]:
+    """The truth on training individuals, and on held-out ones if it ranges over any."""
+    ranges = [
+        interpretation.kb.domain_of(binding)
+        for node in ast.walk(query.formula)
+        if isinstance(node, ast.Quantified)
+        for binding in node.bindings
+    ]
+    split = [domain for domain in ranges if interpretation.held_out.get(domain.sort)]
+    has_unseen = bool(split) and all(len(interpretation.unseen.domain(d.name).ids) for d in split)
+    clause = Clause([query], query.formula)
+    with interpretation.networks.measuring():
+        truth = float(
+            interpretation.semantics.score(clause, interpretation.measuring_frame(progress))
+        )
+        if not has_unseen:
+            return truth, None
+        return truth, float(
+            interpretation.semantics.score(
+                clause, interpretation.measuring_frame(progress, unseen=True)
+            )
+        )
+
+
+def weakest_case(interpretation: Interpretation, formula: ast.Formula) -> ast.Formula:
+    """Of a `forall`: its body for the individuals of whom it holds least."""
+    shape, frame = shape_of(formula), interpretation.measuring_frame()
+    whole = Clause([ast.Statement("query", "formula", formula)], formula)
+    body, scope, _, mask, _ = frame.open(shape.flattened, whole.scope(frame))
+    if not shape.bindings or 0 in scope.shape:
+        return formula
+    with interpretation.networks.measuring():
+        truths = interpretation.semantics.truth(body, frame, scope)
+    place = (truths if mask is None else truths + 2 * ~mask).expand(scope.shape).argmin()
+    chosen = {n: int(a.ids.expand(scope.shape).flatten()[place]) for n, a in scope.axes.items()}
+    return case_of(interpretation.source, formula, chosen)

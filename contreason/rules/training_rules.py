@@ -1,0 +1,43 @@
+"""The knowledge that training may see, and which of it is taught through its closure."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import concluded, named_individuals
+from contreason.knowledge.split import HeldOut
+from contreason.language import syntax as ast
+from contreason.logic.grounding.groups import rule_groups, without_rows
+from contreason.settings.training import Settings
+
+
+class TrainingRules:
+    """`rules` are the `completed` ones, less those that name a held-out row."""
+
+    def __init__(
+        self, source: KnowledgeBase, completed: KnowledgeBase, held_out: HeldOut, settings: Settings
+    ) -> None:
+        self._source, self._held_out, self._settings = source, held_out, settings
+        self.rules = {
+            rule.name: rule
+            for rule in completed.trainable
+            if not any(c.index in held_out.get(c.sort, ()) for c in named_individuals(rule.formula))
+        }
+
+    @cached_property
+    def kb(self) -> KnowledgeBase:
+        return without_rows(self._source, self._held_out)
+
+    @cached_property
+    def reasoned(self) -> list[list[ast.Statement]]:
+        """The groups of rules with a default, or with facts that a trained network must relearn."""
+        kb = self._source
+
+        def needs_closure(rule: ast.Statement) -> bool:
+            return rule.kind == "default" or not kb.revised.isdisjoint(concluded(kb, rule))
+
+        if self._settings.defaults == "plain":
+            return []
+        groups = rule_groups(kb, (rule for rule in kb.trainable if rule.name in self.rules))
+        return [group for group in groups if any(map(needs_closure, group))]
