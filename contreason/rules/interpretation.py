@@ -20,7 +20,6 @@ from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
 from contreason.semantics.grounding.frame import Frame, Sampling
 from contreason.semantics.grounding.population import Population
-from contreason.semantics.interface import Semantics
 from contreason.settings.training import Settings
 from contreason.training.devices import device_named
 
@@ -56,7 +55,9 @@ class Interpretation:
         self.networks = Networks(
             self.kb, settings, self.held_out, predicates or {}, domains or {}, stored or {}
         )
-        self.semantics: Semantics = (Exact if settings.semantics == "exact" else Fuzzy)(settings)
+        self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
+            settings
+        )
         self.generator = torch.Generator().manual_seed(settings.seed)
         self.move_to(device_named(settings.device))
 

@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol
 
 from torch import Tensor
 
+from contreason.knowledge.shapes import is_learned
 from contreason.language import syntax as ast
+from contreason.language.evaluation import Evaluator, Result
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
 
+Site = tuple[Frame, Scope]
+"""Where a formula is evaluated."""
 
-class Semantics(Protocol):
+
+class Semantics(Evaluator[Site, Result], ABC):
+    def is_learned(self, leaf: ast.Atom | ast.Comparison, context: Site) -> bool:
+        return is_learned(context[0].kb, leaf)
+
+    @abstractmethod
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
         """The formula's truth in [0, 1], for each choice of the variables in scope."""
 
+    @abstractmethod
     def score(self, clause: Clause, frame: Frame) -> Tensor:
         """One number in [0, 1] for a whole clause."""
 
+    @abstractmethod
     def satisfaction(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         """One number in [0, 1] for several."""
 
+    @abstractmethod
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         """What training on the clauses minimises."""

@@ -32,7 +32,9 @@ class Solver:
 
     def possible(self, formulas: Iterable[int] = ()) -> bool:
         """Whether the formulas can hold together with all that is required."""
-        literals = [self._literal(formula) for formula in formulas]
+        return self._solve([self._literal(formula) for formula in formulas])
+
+    def _solve(self, literals: list[int]) -> bool:
         self._sat.conf_budget(self._conflicts)
         try:
             answer: bool | None = self._sat.solve_limited(assumptions=literals)
@@ -66,17 +68,18 @@ class Solver:
 
     def clash(self, candidates: Sequence[int], given: Sequence[int] = ()) -> list[int]:
         """The positions of a minimal set of candidates that cannot hold with `given`."""
+        assumed, literals = ([*map(self._literal, some)] for some in (given, candidates))
         needed: list[int] = []
         untested = list(range(len(candidates)))
         dropped = None
         while True:
-            if self.possible([*given, *(candidates[i] for i in needed + untested)]):
+            if self._solve(assumed + [literals[i] for i in needed + untested]):
                 if dropped is None:
                     return []
                 needed.append(dropped)
             else:
                 core = set(self._sat.get_core() or ())
-                untested = [i for i in untested if self._literal(candidates[i]) in core]
+                untested = [i for i in untested if literals[i] in core]
             if not untested:
                 return sorted(needed)
             dropped = untested.pop()

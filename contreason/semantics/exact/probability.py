@@ -14,20 +14,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.shapes import is_learned
 from contreason.language import syntax as ast
-from contreason.language.evaluation import Evaluator
 from contreason.logic.compilation.templates import Template, compile_template
 from contreason.semantics.exact.chains import IMPOSSIBLE, chain_of
 from contreason.semantics.grounding.clauses import Clause
-from contreason.semantics.grounding.frame import Frame, Scope, Site
+from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.interface import Semantics, Site
 from contreason.settings.training import Shared
 
 _Odds = tuple[Tensor, Tensor]
 """The log-probabilities that a formula is false, and that it is true."""
 
 
-class Exact(Evaluator[Site, _Odds]):
+class Exact(Semantics[_Odds]):
     def __init__(self, settings: Shared) -> None:
         self._limits = settings.limits
         self._templates: dict[ast.Formula, Template] = {}
@@ -68,9 +67,6 @@ class Exact(Evaluator[Site, _Odds]):
             mask = mask if guard is None else mask & guard
             missed = missed if unseen is None else missed | unseen.any()
         return self.evaluate(formula, (frame, scope)), targets, mask.expand(scope.shape), missed
-
-    def is_learned(self, leaf: ast.Atom | ast.Comparison, context: Site) -> bool:
-        return is_learned(context[0].kb, leaf)
 
     def crisp(self, leaf: ast.Formula, context: Site) -> _Odds:
         frame, scope = context

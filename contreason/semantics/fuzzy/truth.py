@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.shapes import is_learned
 from contreason.language import syntax as ast
-from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Evaluator, Leaf
+from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Leaf
 from contreason.semantics.fuzzy.operators import LOGICS, every, some
 from contreason.semantics.grounding.clauses import Clause
-from contreason.semantics.grounding.frame import Frame, Scope, Site
+from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.interface import Semantics, Site
 from contreason.settings.training import Shared
 
 MAX_VALUE_PAIRS = 100_000
@@ -22,7 +22,7 @@ _Spread = tuple[list[int | float | str], Tensor]
 """The values that a term can take, and in the last dimension the degree of each."""
 
 
-class Fuzzy(Evaluator[Site, Tensor]):
+class Fuzzy(Semantics[Tensor]):
     def __init__(self, settings: Shared) -> None:
         self._settings = settings
         logic = LOGICS[settings.logic]
@@ -54,9 +54,6 @@ class Fuzzy(Evaluator[Site, Tensor]):
 
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
         return 1 - self.satisfaction(clauses, frame)
-
-    def is_learned(self, leaf: ast.Atom | ast.Comparison, context: Site) -> bool:
-        return is_learned(context[0].kb, leaf)
 
     def crisp(self, leaf: Leaf, context: Site) -> Tensor:
         frame, scope = context

@@ -238,10 +238,6 @@ class Frame:
         return self._values[key]
 
 
-Site = tuple[Frame, Scope]
-"""Where a formula is evaluated."""
-
-
 def _select(table: Tensor, axes: list[Axis]) -> Tensor:
     """The table's entries for the axes; a view where each is a whole sort on its own dimension."""
     depths = [axis.depth for axis in axes]
