@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from contreason.concepts.task_run import TaskRun, open_task_run
     from contreason.curriculum.planning import plan
     from contreason.diagnostics import InputError
+    from contreason.experiments.kinds import shortcuts
     from contreason.experiments.running import run_task
-    from contreason.experiments.shortcuts import shortcuts
     from contreason.experiments.sweeps import Sweep
     from contreason.knowledge.base import KnowledgeBase
     from contreason.knowledge.loading.assembly import load, parse
@@ -46,7 +46,7 @@ _HOMES = {
     "parse": "knowledge.loading.assembly",
     "plan": "curriculum.planning",
     "run_task": "experiments.running",
-    "shortcuts": "experiments.shortcuts",
+    "shortcuts": "experiments.kinds",
     "train": "rules.run",
     "write_report": "report.page",
 }

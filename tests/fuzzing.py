@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import contreason
 from contreason import bundled
 from contreason.datasets.babi.stories import read_stories
-from contreason.settings.task_files import read_task
+from contreason.experiments.kinds import read_task
 
 ODDITIES = [
     *"\0\t\r\n\"'\\()[]{},;:.=-+*#~&|<>/_ \ufeff\xa0\u2028“”é²٣１∀→ßİ",

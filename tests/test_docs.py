@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import contreason
-from contreason.settings.task_files import read_task
+from contreason.experiments.kinds import read_task
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

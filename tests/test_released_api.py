@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import contreason
-from contreason.settings.task_files import read_task
+from contreason.experiments.kinds import read_task
 from tests import public_api
 
 SAVED = Path(__file__).parent / "saved" / "v1"

@@ -55,11 +55,13 @@ def _open(options: Namespace) -> Reasoner | Run:
             raise InputError(f"there is no run or file '{options.source}'", None, hint)
         from contreason.logic.reasoner import Reasoner
 
+        shared.warn_of_flags(options, "encoder", "on a file, which has no networks")
         reasoner = Reasoner(options.source, shared.limits_from(options))
         shared.warn(reasoner.warnings)
         return reasoner
     from contreason.rules.run import open_run
 
+    shared.warn_of_flags(options, " ".join(shared.LIMIT_FLAGS), "on a run, which keeps its budgets")
     shared.use_threads(options)
     return open_run(options.source, encoder=options.encoder)
 

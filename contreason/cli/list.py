@@ -6,6 +6,7 @@ from pathlib import Path
 
 from contreason import bundled
 from contreason.cli import shared
+from contreason.curriculum.stage import CURRICULA
 from contreason.report.text import table
 
 _TITLES = {"kb": "knowledge", "curricula": "curricula", "tasks": "tasks"}
@@ -16,8 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.curriculum.planning import CURRICULA
-
     found = {title: dict(map(_entry, bundled.files(kind))) for kind, title in _TITLES.items()}
     found["curricula"] = CURRICULA | found["curricula"]
     result = {

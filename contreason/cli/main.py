@@ -9,11 +9,14 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from contreason import __version__
-from contreason.diagnostics import InputError
+from contreason.diagnostics import InputError, warning
+from contreason.settings.relevance import NoEffectWarning
 
 COMMANDS = {
     "init": "write a small working project to start from",
@@ -54,7 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.parse_args(words or ["--help"])
         return 2
     try:
-        status: int | None = module.run(options)
+        with _plain_warnings():
+            status: int | None = module.run(options)
         sys.stdout.flush()
     except InputError as error:
         print(error, file=sys.stderr)
@@ -73,3 +77,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(InputError(f"cannot use '{error.filename}': {error.strerror}"), file=sys.stderr)
         return 2
     return status or 0
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Python's warnings read like the others, with no line of our source."""
+    with warnings.catch_warnings(action="always", category=NoEffectWarning):
+        warnings.showwarning = lambda text, *_, **__: print(warning(str(text)), file=sys.stderr)
+        yield

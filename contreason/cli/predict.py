@@ -34,7 +34,10 @@ def run(options: Namespace) -> None:
 
     shared.use_threads(options)
     found: Sequence[Classified | Prediction]
+    if not options.out:
+        shared.warn_of_flags(options, "overwrite", "without --out")
     if is_task:
+        shared.warn_of_flags(options, "domain", "on a task's run")
         found = guesses = open_task_run(options.run, encoder=options.encoder).predict(options.data)
         rows = _guesses(guesses)
     else:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from contreason.diagnostics import Diagnostic, listing, printable
 from contreason.logic.limits import FLAGS, Limits
+from contreason.settings.relevance import unused, warn_of
 
 if TYPE_CHECKING:
     from contreason.curriculum.stage import Stage
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 FILE_HELP = "a .fol file, or the name of a bundled one"
 CURRICULUM_HELP = "baseline, completion, separation, random, or a TOML file"
-_LIMIT_FLAGS = {flag[2:].replace("-", "_"): limit for limit, flag in FLAGS.items()}
+LIMIT_FLAGS = {flag[2:].replace("-", "_"): limit for limit, flag in FLAGS.items()}
 _SETTING_FLAGS = (
     "stages",
     "semantics",
@@ -60,7 +61,7 @@ def add_limit_arguments(parser: ArgumentParser, defaults: Limits | None = None) 
 
 
 def limits_from(options: Namespace, defaults: Limits | None = None) -> Limits:
-    given = {limit: getattr(options, name) for name, limit in _LIMIT_FLAGS.items()}
+    given = {limit: getattr(options, name) for name, limit in LIMIT_FLAGS.items()}
     return replace(defaults or Limits(), **{k: v for k, v in given.items() if v is not None})
 
 
@@ -95,7 +96,7 @@ def add_encoder_argument(parser: ArgumentParser) -> None:
 def given_settings(options: Namespace) -> dict[str, Any]:
     from contreason.settings.validation import parse_assignments
 
-    flags = {name: getattr(options, name, None) for name in (*_SETTING_FLAGS, *_LIMIT_FLAGS)}
+    flags = {name: getattr(options, name, None) for name in (*_SETTING_FLAGS, *LIMIT_FLAGS)}
     return parse_assignments(options.set) | {k: v for k, v in flags.items() if v is not None}
 
 
@@ -123,6 +124,11 @@ def use_threads(options: Namespace) -> None:
 def warn(warnings: Iterable[Diagnostic]) -> None:
     for diagnostic in warnings:
         print(diagnostic, file=sys.stderr)
+
+
+def warn_of_flags(options: Namespace, names: str, reason: str) -> None:
+    """Of those among these flags that the user gave in vain."""
+    warn_of(filter(vars(options).get, names.split()), unused(names, reason))
 
 
 def emit(options: Namespace, result: dict[str, Any], *blocks: str) -> None:

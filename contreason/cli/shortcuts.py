@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.experiments.shortcuts import shortcuts
+    from contreason.experiments.kinds import shortcuts
     from contreason.report.shortcuts import describe
 
     found = shortcuts(options.task, shared.limits_from(options))

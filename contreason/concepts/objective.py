@@ -50,8 +50,7 @@ class ConceptObjective(Objective):
         labels = "cross-entropy" if settings.model == "cbm" else LOSS_NAMES[settings.semantics]
         terms = {
             f"{labels} on labels": True,
-            "cross-entropy on annotated concepts": settings.concept_weight
-            and (settings.supervision or settings.annotations),
+            "cross-entropy on annotated concepts": settings.annotates and settings.concept_weight,
             "label smoothing on concepts": settings.smoothing,
             f"the penalty of {strategy.__name__}": strategy.penalty is not Strategy.penalty,
         }
@@ -84,7 +83,7 @@ class ConceptObjective(Objective):
             replay = Replay(past, whole.rows(slice(size, None)), stored)
         loss = learner.label_loss(outputs, batch)
         loss = loss + self.strategy.penalty(Step(learner, seen[:size], outputs, replay))
-        if settings.supervision or settings.annotations:
+        if settings.annotates:
             loss = loss + settings.concept_weight * learner.concept_loss(outputs, batch)
         if settings.smoothing:
             known = whole.concepts > NEVER

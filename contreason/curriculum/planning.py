@@ -7,17 +7,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from contreason.curriculum import ordering
-from contreason.curriculum.stage import Stage
+from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.limits import Limits
 
-CURRICULA = {
-    "baseline": "Every rule in one stage.",
-    "completion": "Facts, then the rules that build on them, then their exceptions.",
-    "separation": "A stage for each predicate, after those it depends on, then its exceptions.",
-    "random": "The rules dealt at random into three stages.",
-}
 _RANDOM_STAGES = 3
 
 

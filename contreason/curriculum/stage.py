@@ -2,6 +2,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+CURRICULA = {
+    "baseline": "Every rule in one stage.",
+    "completion": "Facts, then the rules that build on them, then their exceptions.",
+    "separation": "A stage for each predicate, after those it depends on, then its exceptions.",
+    "random": "The rules dealt at random into three stages.",
+}
+
 
 @dataclass(frozen=True)
 class Stage:

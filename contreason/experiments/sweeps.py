@@ -11,12 +11,13 @@ from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from contreason.datasets.experiment import Experiment
 from contreason.datasets.folders import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
 from contreason.experiments import workers
+from contreason.experiments.kinds import KINDS, read_task
 from contreason.experiments.tidy import TIDY, tidy_csv
-from contreason.experiments.trials import Trial
-from contreason.settings.task_files import read_task
+from contreason.settings.relevance import unused, warn_of
 from contreason.storage import documents
 from contreason.storage.files import write_files
 from contreason.storage.folders import MANIFEST, RESULTS, require_writable
@@ -58,9 +59,17 @@ class _Point(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep:
-    """`vary` has the values to run of each setting; of those in `choose`, only the best is run.
+    """Runs of one task: every strategy or curriculum, with every varied value, at every seed.
 
-    The best is the one with the highest metric `by`, on validation data at the first seed.
+    Args:
+        task: A task file, or the name of a bundled one.
+        strategies, curricula: Those to run; by default the task's.
+        seeds: How many to run, from the setting `seed` up.
+        settings: Those that all the runs share.
+        vary: For some settings, the values to run.
+        choose: For some settings, the values to try on validation data at the first seed.
+        by: The metric whose highest value chooses among them; by default the task's chief one.
+        preset, data: As for `run_task`.
     """
 
     task: str | Path
@@ -92,9 +101,15 @@ class Sweep:
         overwrite: bool = False,
         observer: Observer | None = None,
     ) -> Results:
-        """Runs the cells that `out` lacks, `jobs` at a time or on the Dask `cluster`.
+        """Runs the cells that `out` lacks. One that fails is listed, and the others go on.
 
-        A cell that fails is listed under `failed`, and the others go on.
+        Args:
+            out: The folder of the results, with a folder for each run in it.
+            jobs: How many processes run at a time.
+            threads: Those of each run.
+            cluster: The address of a Dask scheduler, in place of `jobs`.
+            overwrite: Runs the finished cells again too.
+            observer: Is told of warnings about the task, and of progress.
         """
         if cluster and jobs > 1:
             raise InputError("give either --jobs or --cluster; a cluster has its own workers")
@@ -120,10 +135,10 @@ class Sweep:
                     yield cell, workers.attempt(cell, observer.start(cell.name, len(cells) - done))
 
         sweep = _with_full_paths(self) if cluster else self
-        return _Campaign(sweep, Path(out), threads, overwrite, execute).run(observer)
+        return _Runner(sweep, Path(out), threads, overwrite, execute).run(observer)
 
 
-class _Campaign:
+class _Runner:
     def __init__(
         self,
         sweep: Sweep,
@@ -151,12 +166,12 @@ class _Campaign:
         if prod(axes) * (sweep.seeds + tried) > MAX_CELLS:
             raise InputError(f"a sweep has at most {MAX_CELLS:,} runs")
         every = product(strategies, curricula, _combinations(sweep.vary))
-        self._points = [_Point(*own) for own in every]
+        self._points = [_Point(*point) for point in every]
         if not (self._points and tried and sweep.seeds > 0):
             raise InputError("this sweep has no runs: each setting needs a value, and it a seed")
         if len({point.name(0) for point in self._points}) < len(self._points):
             raise InputError("two runs of this sweep have one name", None, "rename a curriculum")
-        self._first = self._trial(self._points[0], {})
+        self._first = self._experiment(self._points[0], {}, None)
         self._seeds = range(self._first.settings.seed, self._first.settings.seed + sweep.seeds)
 
     def run(self, observer: Observer) -> Results:
@@ -164,6 +179,7 @@ class _Campaign:
         if (self._out / MANIFEST).exists():
             raise InputError(f"'{self._out}' already holds a run", None, "choose another folder")
         observer.warn(self._first.warnings())
+        self._warn_of_unused()
         points = self._chosen() if self._sweep.choose else self._points
         self._run_cells([(point, seed) for point in points for seed in self._seeds], "", {})
         return self._results()
@@ -171,14 +187,14 @@ class _Campaign:
     def _chosen(self) -> list[_Point]:
         metric, seed = self._sweep.by or self._task.chief_metric, self._seeds[0]
         rivals = [
-            [p._replace(varied=p.varied | own) for own in _combinations(self._sweep.choose)]
+            [p._replace(varied=p.varied | values) for values in _combinations(self._sweep.choose)]
             for p in self._points
         ]
-        cells = [(point, seed) for own in rivals for point in own]
+        cells = [(point, seed) for group in rivals for point in group]
         self._run_cells(cells, "validation/", self._task.validating)
         chosen = []
-        for own in rivals:
-            found = ((point, self._found[f"validation/{point.name(seed)}"]) for point in own)
+        for group in rivals:
+            found = ((point, self._found[f"validation/{point.name(seed)}"]) for point in group)
             scored = [(point, r.metrics) for point, r in found if isinstance(r, Result)]
             for _, metrics in (pair for pair in scored if metric not in pair[1]):
                 hint = suggest(metric, metrics) or f"it has {listing(metrics, 20)}"
@@ -192,7 +208,7 @@ class _Campaign:
         sweep, cells, varied = self._sweep, [], {}
         for point, seed in wanted:
             name, further = within + point.name(seed), {**settings, "seed": seed}
-            recipe = self._trial(point, further).recipe(self._first.checksums)
+            recipe = self._experiment(point, further, self._first).recipe()
             earlier = None if self._overwrite else finished(self._out / name, recipe)
             self._found[name] = earlier and replace(earlier, varied=point.varied, run=name)
             self._skipped += earlier is not None
@@ -209,18 +225,31 @@ class _Campaign:
             self._write()
         self._write()
 
-    def _trial(self, point: _Point, further: Mapping[str, Any]) -> Trial:
-        sweep = self._sweep
+    def _experiment(
+        self, point: _Point, further: Mapping[str, Any], first: Experiment | None
+    ) -> Experiment:
+        sweep, task = self._sweep, self._task
         given = {**sweep.settings, **point.varied, **further}
-        return Trial(self._task, point.strategy, point.curriculum, sweep.preset, sweep.data, given)
+        return KINDS[task.kind](
+            task, point.strategy, point.curriculum, sweep.preset, sweep.data, given, first
+        )
+
+    def _warn_of_unused(self) -> None:
+        sweep = self._sweep
+        cases = product(self._points, _combinations(sweep.choose))
+        runs = (self._experiment(point, tried, self._first).unused() for point, tried in cases)
+        by = unused("by", "without --choose", not sweep.choose)
+        given = [*sweep.settings, *sweep.vary, *sweep.choose]
+        given += filter(vars(sweep).get, ("data", "by"))
+        warn_of(given, *(reasons | by for reasons in runs), depth=3)
 
     def _results(self) -> Results:
-        done = {name: own for name, own in self._found.items() if isinstance(own, Result)}
+        done = {name: found for name, found in self._found.items() if isinstance(found, Result)}
         return Results(
             self._task.description,
-            [own for name, own in done.items() if "/" not in name],
-            [own for name, own in done.items() if "/" in name],
-            [own for own in self._found.values() if isinstance(own, Failure)],
+            [found for name, found in done.items() if "/" not in name],
+            [found for name, found in done.items() if "/" in name],
+            [found for found in self._found.values() if isinstance(found, Failure)],
             self._skipped,
         )
 
@@ -232,7 +261,7 @@ class _Campaign:
 
 def _combinations(grid: Grid) -> list[dict[str, Any]]:
     every = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
-    return list({repr(own): own for own in every}.values())
+    return list({repr(values): values for values in every}.values())
 
 
 def _with_full_paths(sweep: Sweep) -> Sweep:

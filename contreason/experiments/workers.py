@@ -9,12 +9,14 @@ import sys
 import tempfile
 import threading
 import traceback
+import warnings
 from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contreason.diagnostics import InputError
+from contreason.settings.relevance import NoEffectWarning
 from contreason.storage.files import write_files
 from contreason.storage.folders import CHECKPOINT, RESULTS
 from contreason.storage.results import Failure, Result
@@ -48,7 +50,9 @@ def attempt(cell: Cell, on_step: Callback | None = None) -> Result | Failure:
         threads = torch.get_num_threads()
         torch.set_num_threads(cell.threads or threads)
         try:
-            return run_task(**cell.arguments, out=cell.folder, resume=True, on_step=on_step)
+            # The sweep has warned once, for all its cells.
+            with warnings.catch_warnings(action="ignore", category=NoEffectWarning):
+                return run_task(**cell.arguments, out=cell.folder, resume=True, on_step=on_step)
         except InputError as error:
             return Failure(cell.name, str(error), is_input=True)
         except Exception:

@@ -27,6 +27,7 @@ from contreason.rules.prediction import Prediction, predict_rows
 from contreason.rules.stages import StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching import TrainingPlan, plan_teaching
+from contreason.settings.relevance import warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.checkpoints import Checkpoints
@@ -107,6 +108,8 @@ class Run:
             **settings: Changes to this run's settings.
         """
         planned = plan_teaching(self._interpretation, self._retracted, file, settings)
+        taught = planned.interpretation
+        warn_of(settings, taught.settings.unused_on(taught.source))
         return _followed_in(out, planned, on_step, resume, overwrite)
 
     def changes_since(self, earlier: Run) -> Changes:
@@ -172,6 +175,7 @@ def train(
     """
     chosen = validate(Settings, {**settings, "curriculum": str(curriculum)})
     planned = _first_plan(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
+    warn_of(settings, chosen.unused_on(planned.interpretation.source))
     return _followed_in(out, planned, on_step, resume, overwrite)
 
 

@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contreason.curriculum.planning import CURRICULA, plan
-from contreason.curriculum.stage import Stage
+from contreason.curriculum.planning import plan
+from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from contreason.settings.training import Count, Encoding, ImageSize, Share, Shared
+from contreason.settings.relevance import Unused, unused
+from contreason.settings.training import FUZZY_SETTINGS, Count, Encoding, Share, Shared
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
-STRATEGIES = ("cool", "naive", "restart", "offline", "lwf", "ewc", "er", "der", "der++")
+_BUFFER = "buffer replay_batch store"
+STRATEGIES = {
+    "cool": ("replay:Cool", f"{_BUFFER} alpha beta kl"),
+    "naive": ("baselines:Naive", ""),
+    "restart": ("baselines:Restart", ""),
+    "offline": ("baselines:Offline", ""),
+    "lwf": ("lwf:Lwf", "alpha temperature"),
+    "ewc": ("ewc:Ewc", "ewc_lambda ewc_gamma fisher_examples"),
+    "er": ("replay:Er", f"{_BUFFER} beta"),
+    "der": ("replay:Der", f"{_BUFFER} alpha"),
+    "der++": ("replay:DerPlus", f"{_BUFFER} alpha beta"),
+}
+"""Each one's class under `concepts/strategies`, and the settings that only some strategies read."""
 
 
 class LearnerSettings(Encoding, Shared):
@@ -45,28 +58,23 @@ class LearnerSettings(Encoding, Shared):
     ewc_gamma: Share = 1
     fisher_examples: Count = 200
 
+    @property
+    def annotates(self) -> bool:
+        return bool(self.supervision or self.annotations)
 
-class SceneSettings(LearnerSettings):
-    """`scene_seed` draws the scenes and trains the detector, so that runs can share both."""
-
-    boxes: Literal["true", "detector"] = "true"
-    scene_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    scene_width: Annotated[int, Field(ge=64, le=860)] = 160
-    detector_weights: Literal["pretrained", "scratch"] = "pretrained"
-    detector_steps: Count = 1200
-    real_crops: str | None = None
-
-    @field_validator("boxes", mode="before")
-    @classmethod
-    def _as_text(cls, boxes: object) -> object:
-        """Unquoted, `true` is a Boolean in TOML."""
-        return "true" if boxes is True else boxes
-
-
-class ExampleSettings(LearnerSettings):
-    """`split_seed` draws the held-out rows, so that no seed is tested on another's validation."""
-
-    supervision: Share | Literal["advised"] = 1.0
-    image_size: ImageSize = 32
-    holdout: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    split_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    def unused_under(self, strategy: str) -> Unused:
+        """The user's own strategy may read any setting."""
+        optional = " ".join(names for _, names in STRATEGIES.values())
+        read = STRATEGIES.get(strategy, ("", optional))[1].split()
+        return (
+            {
+                name: f"under the strategy {strategy}"
+                for name in optional.split()
+                if name not in read
+            }
+            | unused("defaults", "where concepts are learned from labels")
+            | unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
+            | unused(f"semantics {FUZZY_SETTINGS}", "on a concept bottleneck", self.model == "cbm")
+            | unused("concept_weight annotated_batch", "without annotations", not self.annotates)
+            | unused("steps", "beside 'epochs'", self.epochs)
+        )

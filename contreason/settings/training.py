@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.limits import Limits
+from contreason.settings.relevance import Unused, unused
 from contreason.settings.validation import Strict
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -14,6 +16,7 @@ Count = Annotated[int, Field(ge=1, lt=10**12)]
 Width = Annotated[int, Field(ge=1, le=8192)]
 ImageSize = Annotated[int, Field(ge=8, le=1024)]
 Power = Annotated[float, Field(ge=1, le=1000)]
+FUZZY_SETTINGS = "logic p_forall p_exists p_rules"
 LOSS_NAMES = {"fuzzy": "Real Logic loss", "exact": "semantic loss"}
 
 
@@ -63,3 +66,17 @@ class Settings(Encoding, Shared):
     hidden: tuple[Width, ...] = (16,)
     embedding: Width = 8
     image_size: ImageSize = 32
+
+    def unused_on(self, kb: KnowledgeBase) -> Unused:
+        sorts, is_one_stage = kb.sorts.values(), self.curriculum == "baseline"
+        has_images = any(sort.images for sort in sorts)
+        has_embeddings = has_images or not all(sort.features for sort in sorts)
+        has_free_rows = any(sort.is_observed and None in sort.splits for sort in sorts)
+        return (
+            unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
+            | unused("encoder pretrained image_size", "without images", not has_images)
+            | unused("embedding", "on rows of features", not has_embeddings)
+            | unused("holdout", "where no row is left to draw", not has_free_rows)
+            | unused("stages", "under the baseline curriculum", is_one_stage)
+            | unused("rehearsal", "in a run's first stage", is_one_stage and len(kb.layers) == 1)
+        )

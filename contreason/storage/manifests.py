@@ -11,6 +11,7 @@ import safetensors.torch
 from torch import Tensor
 
 from contreason.diagnostics import InputError
+from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Encoding
 from contreason.storage import documents
 from contreason.storage.files import write_files
@@ -53,6 +54,8 @@ def read_run(folder: Path, kind: type[Kind]) -> tuple[Kind, dict[str, Tensor]]:
 def permitted_encoder(settings: Encoding, named: str | None) -> str:
     """What a run names is never imported: only what the user names now."""
     if ":" not in settings.encoder:
+        is_other = named not in (None, settings.encoder)
+        warn_of(["encoder"], unused("encoder", "on a run with a built-in one", is_other))
         return settings.encoder
     if named is None or ":" not in named:
         message = f"this run needs your own encoder '{settings.encoder}', and runs no code unasked"

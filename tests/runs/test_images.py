@@ -7,10 +7,9 @@ import torch
 import contreason
 from contreason.datasets.mnist.composition import compose
 from contreason.datasets.mnist.pools import mnist_pools
-from contreason.experiments.shortcuts import catalogue_of
+from contreason.experiments.kinds import read_task
 from contreason.logic.limits import Limits
 from contreason.settings.learners import STRATEGIES
-from contreason.settings.task_files import read_task
 
 SMALL = """kind = "images"
 knowledge = "mnadd.fol"
@@ -23,7 +22,7 @@ stage = [{ where = "sum <= 2" }, { where = "sum >= 16" }]
 
 def benchmark_of(name, split="test"):
     task = read_task(name)
-    return compose(task, catalogue_of(task, Limits()), mnist_pools("sample"), split, 0)
+    return compose(task, task.support(Limits()), mnist_pools("sample"), split, 0)
 
 
 def pairs(examples):

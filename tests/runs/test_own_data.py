@@ -10,9 +10,9 @@ from PIL import Image
 
 import contreason
 from contreason.datasets.examples.tables import ExampleTables
+from contreason.datasets.examples.task import ExampleSettings
+from contreason.experiments.kinds import read_task
 from contreason.models.pixels import read_images
-from contreason.settings.learners import ExampleSettings
-from contreason.settings.task_files import read_task
 
 ENCODER = """
 import math, pathlib, torch

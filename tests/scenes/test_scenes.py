@@ -7,10 +7,9 @@ from contreason.datasets.cle4evr import orders
 from contreason.datasets.cle4evr.objects import CLASSES
 from contreason.datasets.cle4evr.orders import Order, rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
-from contreason.experiments.shortcuts import catalogue_of
+from contreason.datasets.cle4evr.task import SceneSettings
+from contreason.experiments.kinds import read_task
 from contreason.logic.limits import Limits
-from contreason.settings.learners import SceneSettings
-from contreason.settings.task_files import read_task
 
 pytest.importorskip("mitsuba")
 TINY = """kind = "scenes"
@@ -24,7 +23,7 @@ RED, BLUE = CLASSES.index(("sphere", "red")), CLASSES.index(("cube", "blue"))
 
 @pytest.fixture(scope="module")
 def catalogue():
-    return catalogue_of(read_task("cle4evr"), Limits())
+    return read_task("cle4evr").support(Limits())
 
 
 def test_the_stages_are_those_of_the_paper_and_the_rules_give_the_labels(catalogue):

@@ -7,8 +7,7 @@ from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Examples
 from contreason.concepts.learner import Learner, Outputs
 from contreason.concepts.perception import Perception
-from contreason.concepts.strategies.base import Replay, Step
-from contreason.concepts.strategies.registry import strategy_named
+from contreason.concepts.strategies.base import Replay, Step, strategy_named
 from contreason.settings.learners import LearnerSettings
 
 

@@ -1,1 +1,1 @@
-"""Continual strategies: one a file, each a subclass of `base.Strategy`."""
+"""Continual strategies: subclasses of `base.Strategy`, named in `settings.learners`."""

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from contreason.concepts.examples import Examples
 from contreason.concepts.learner import Learner, Outputs
-from contreason.settings.learners import LearnerSettings
+from contreason.diagnostics import InputError
+from contreason.models.user_code import imported
+from contreason.settings.learners import STRATEGIES, LearnerSettings
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,15 @@ class Replay:
 
 @dataclass(frozen=True)
 class Step:
-    """A batch of the current stage. `replay` is `None` while the buffer is empty."""
+    """What a strategy sees of one step.
+
+    Args:
+        learner: The network in training, with its `label_loss` and `concept_loss`.
+        examples: A batch of the current stage.
+        outputs: Its log-probabilities. `concepts` has the shape (examples, inputs, values of all
+            concepts), and `labels` (examples, combinations of labels).
+        replay: A batch from the buffer, or `None` while that is empty.
+    """
 
     learner: Learner
     examples: Examples
@@ -32,7 +42,11 @@ class Step:
 
 
 class Strategy:
-    """Adds a penalty to each step's loss. The trainer owns the step and the buffer."""
+    """A way to forget less: loss = label loss + concept loss + `penalty(step)`.
+
+    Args:
+        settings: Those of the run, such as the weights `alpha` and `beta`.
+    """
 
     replays: ClassVar[bool] = False
     """Whether the trainer keeps a buffer, and gives each step a `replay`."""
@@ -46,7 +60,7 @@ class Strategy:
         """Called before each stage. Stages count from 0."""
 
     def penalty(self, step: Step) -> Tensor | float:
-        """Added to the loss on the labels and annotated concepts of the current batch."""
+        """A scalar, added to the loss on the current batch. The trainer takes the step."""
         return 0.0
 
     def end(self, learner: Learner, examples: Examples) -> None:
@@ -59,3 +73,11 @@ class Strategy:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Takes up again what `state_dict` gave."""
         vars(self).update(state)
+
+
+def strategy_named(name: str) -> type[Strategy]:
+    """A built-in one, or the user's own as `module:Class`."""
+    found = imported(f"{__package__}.{STRATEGIES[name][0]}" if name in STRATEGIES else name)
+    if not (isinstance(found, type) and issubclass(found, Strategy)):
+        raise InputError(f"'{name}' is no subclass of contreason.Strategy")
+    return found

@@ -14,10 +14,10 @@ from torch.nn import functional
 from contreason.datasets.babi.ensemble import Ensemble
 from contreason.datasets.babi.narrative import Narrative, Truths
 from contreason.datasets.babi.stories import Asked, Story
+from contreason.datasets.babi.task import StorySettings
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.rules.statuses import status_of
-from contreason.settings.stories import StorySettings
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Hooks, Trainer
 from contreason.training.objective import Objective

@@ -13,14 +13,13 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import Benchmark
-from contreason.concepts.shortcut_analysis.catalogue import Catalogue
+from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
 from contreason.datasets.cle4evr.detection import find_boxes, train_detector
 from contreason.datasets.cle4evr.detector import new_detector, pretrained_detector
 from contreason.datasets.cle4evr.orders import rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
+from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.datasets.folders import data_folder
-from contreason.settings.concept_tasks import SceneTask
-from contreason.settings.learners import SceneSettings
 from contreason.storage.files import write_files
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Progress
@@ -32,7 +31,7 @@ _DETECTOR = "detector-2"
 
 def scene_benchmark(
     task: SceneTask,
-    support: Catalogue,
+    support: EnumeratedSupport,
     settings: SceneSettings,
     data: str | None,
     on_step: Callback,

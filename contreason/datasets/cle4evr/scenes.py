@@ -12,14 +12,13 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import EvaluationSet, Examples
-from contreason.concepts.shortcut_analysis.catalogue import Catalogue
 from contreason.concepts.shortcut_analysis.combinations import Combination
+from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
 from contreason.datasets.cle4evr.objects import COLORS, SHAPES
 from contreason.datasets.cle4evr.orders import CROP, Order
+from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.diagnostics import InputError
 from contreason.models.pixels import read_images
-from contreason.settings.concept_tasks import SceneTask
-from contreason.settings.learners import SceneSettings
 from contreason.tables.numbers import read_feature
 from contreason.tables.reading import read_table
 
@@ -64,7 +63,7 @@ class Batch(NamedTuple):
         return EvaluationSet(examples, len(found) - len(rows))
 
 
-def batches_of(task: SceneTask, support: Catalogue, settings: SceneSettings) -> list[Batch]:
+def batches_of(task: SceneTask, support: EnumeratedSupport, settings: SceneSettings) -> list[Batch]:
     """Each stage's training scenes, then each one's exam, then any out of distribution."""
     counts, stages = task.examples, len(support.stages)
     if stages * (counts.train + getattr(counts, settings.split)) + counts.ood > MAX_SCENES:
@@ -103,7 +102,7 @@ def share_found(found: Tensor, true: Tensor) -> float:
     return float((overlaps(found, true).amax(1) > _SAME_OBJECT).all(1).float().mean())
 
 
-def real_crops(folder: Path, support: Catalogue) -> EvaluationSet:
+def real_crops(folder: Path, support: EnumeratedSupport) -> EvaluationSet:
     """The authors' pictures: `labels.csv`, and `image/INDEX.jpg` with two crops side by side."""
     table = read_table(folder / "labels.csv")
 

@@ -16,10 +16,9 @@ from contreason.concepts.shortcut_analysis.combinations import (
     Support,
     Traits,
 )
+from contreason.datasets.examples.task import ExampleSettings, TableStage, TableTask
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.limits import Limits
-from contreason.settings.concept_tasks import TableStage, TableTask
-from contreason.settings.learners import ExampleSettings
 from contreason.tables.folders import checksum_of
 from contreason.tables.numbers import is_numeric, read_feature
 from contreason.tables.reading import read_table

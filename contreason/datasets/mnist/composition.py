@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import Benchmark, EvaluationSet, Examples
-from contreason.concepts.shortcut_analysis.catalogue import Catalogue
 from contreason.concepts.shortcut_analysis.combinations import Combination
+from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
 from contreason.datasets.mnist.pools import Pool
+from contreason.datasets.mnist.task import ImageTask
 from contreason.diagnostics import InputError
-from contreason.settings.concept_tasks import ImageTask
 
 MAX_EXAMPLES = 1_000_000
 
 
 def compose(
-    task: ImageTask, support: Catalogue, pools: Mapping[str, Pool], split: str, seed: int
+    task: ImageTask, support: EnumeratedSupport, pools: Mapping[str, Pool], split: str, seed: int
 ) -> Benchmark:
     """Each combination of classes that a stage holds gets the same number of examples."""
     if (classes := int(pools["train"].classes.max()) + 1) != len(support.traits):

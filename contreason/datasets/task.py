@@ -7,13 +7,29 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from contreason.concepts.shortcut_analysis.combinations import Support
 from contreason.diagnostics import InputError, listing, suggest
-from contreason.settings.stories import STORY_STRATEGIES, StorySettings
-from contreason.settings.training import Settings, Shared
+from contreason.logic.limits import Limits
+from contreason.settings.training import Shared
 from contreason.settings.validation import Strict, validate
 
-Locator = Callable[[str, str], str]
-"""From a path as a task file writes it, and the kind of bundled file it may be, to the file."""
+
+class NamesFiles(Strict):
+    files: ClassVar[Mapping[str, str]] = {"knowledge": "kb"}
+    """The keys that hold paths, each with the folder of the bundled files that it may name."""
+
+    def with_files(self, located: Callable[[str, str], str]) -> Self:
+        """`located` takes a path as it is written and that folder, and gives the file."""
+
+        def found(value: Any, folder: str) -> object:
+            if isinstance(value, NamesFiles):
+                return value.with_files(located)
+            if isinstance(value, tuple):
+                return tuple(found(part, folder) for part in value)
+            return value and located(value, folder)
+
+        update = {key: found(getattr(self, key), folder) for key, folder in self.files.items()}
+        return self.model_copy(update=update)
 
 
 class Adjustment(Strict):
@@ -31,7 +47,7 @@ class Published(Strict):
     figures: dict[str, tuple[float, ...]]
 
 
-class Task(Strict):
+class Task(NamesFiles):
     """What every kind of task has. `strategies` and `curricula` are the ones run by default."""
 
     schema_of_settings: ClassVar[type[Shared]]
@@ -39,6 +55,8 @@ class Task(Strict):
     validating: ClassVar[Mapping[str, str]]
     """The settings under which a run is judged without the test data."""
     chief_metric: ClassVar[str]
+    imports_strategies: ClassVar[bool] = False
+    files: ClassVar[Mapping[str, str]] = {"knowledge": "kb", "curricula": "curricula"}
 
     version: Literal[1] = 1
     kind: str = "knowledge"
@@ -64,7 +82,9 @@ class Task(Strict):
             raise InputError(
                 f"this task has no preset '{preset}'", None, f"it has {listing(presets)}"
             )
-        if strategy not in self.known_strategies and not self.takes_own(strategy):
+        if strategy not in self.known_strategies and not (
+            self.imports_strategies and ":" in strategy
+        ):
             hint = suggest(strategy, self.known_strategies)
             hint = hint or f"it has {listing(self.known_strategies, 20)}"
             raise InputError(f"this task has no strategy '{strategy}'", None, hint)
@@ -76,13 +96,9 @@ class Task(Strict):
             chosen.pop("epochs", None)
         return {**chosen, **given}
 
-    def takes_own(self, strategy: str) -> bool:
-        return False
-
-    def with_files(self, located: Locator) -> Self:
-        curricula = tuple(located(curriculum, "curricula") for curriculum in self.curricula)
-        found = {"knowledge": located(self.knowledge, "kb"), "curricula": curricula}
-        return self.model_copy(update=found)
+    def support(self, limits: Limits) -> Support:
+        """The combinations of concept values that each stage holds."""
+        raise InputError("only a task with inputs and labels has concepts to take shortcuts with")
 
     def published_for(self, strategy: str, settings: Mapping[str, Any]) -> dict[str, float]:
         """The figures that others have published for the same model and supervision."""
@@ -98,27 +114,3 @@ class Task(Strict):
 
     def resolved(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         return validate(self.schema_of_settings, settings).model_dump()
-
-
-class KnowledgeTask(Task):
-    """A `.fol` file with its own data. `show` names the predicates whose beliefs are printed."""
-
-    schema_of_settings = Settings
-    known_strategies = ("rehearsal",)
-    validating: ClassVar = {}
-    chief_metric = "satisfaction"
-
-    curricula: tuple[str, ...] = ("completion",)
-    show: tuple[str, ...] = ()
-
-
-class StoryTask(Task):
-    """`stories` is a path under the data folder, with `{split}` for `train` or `test`."""
-
-    schema_of_settings = StorySettings
-    known_strategies = STORY_STRATEGIES
-    validating: ClassVar = {"split": "train"}
-    chief_metric = "accuracy"
-
-    stories: str
-    has_sample: bool = False

@@ -18,7 +18,7 @@ from contreason.logic.limits import Limits
 MAX_COMBINATIONS = 10_000
 
 
-class Catalogue(Support):
+class EnumeratedSupport(Support):
     """`concepts` has each concept's value for each class, and `conditions` each stage's formula.
 
     A stage holds the combinations that satisfy its formula and have exactly one label.

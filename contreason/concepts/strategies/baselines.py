@@ -1,0 +1,22 @@
+"""The bounds between which a continual strategy lies."""
+
+from contreason.concepts.learner import Learner
+from contreason.concepts.strategies.base import Strategy
+
+
+class Naive(Strategy):
+    """Goes on training on each new stage, and does nothing about forgetting."""
+
+
+class Restart(Strategy):
+    """Starts each stage from new weights."""
+
+    def begin(self, learner: Learner, stage: int) -> None:
+        if stage:
+            learner.restart()
+
+
+class Offline(Strategy):
+    """The upper bound: all stages' examples at once, for as many steps as the others take."""
+
+    pools_stages = True

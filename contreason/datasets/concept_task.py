@@ -1,0 +1,127 @@
+"""What the kinds of task share in which an encoder learns concepts from labels."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from contreason.concepts.columns import Inputs
+from contreason.concepts.perception import Perception
+from contreason.concepts.shortcut_analysis.advice import unguarded_shortcuts, worth_annotating
+from contreason.concepts.shortcut_analysis.combinations import Support
+from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
+from contreason.datasets.experiment import Experiment, Trained
+from contreason.datasets.task import NamesFiles, Task
+from contreason.diagnostics import Diagnostic
+from contreason.knowledge.base import KnowledgeBase
+from contreason.logic.limits import Limits
+from contreason.settings.learners import STRATEGIES, LearnerSettings
+from contreason.settings.relevance import Unused
+
+if TYPE_CHECKING:
+    from contreason.concepts.examples import Benchmark
+    from contreason.training.loop import Hooks
+
+
+class ConceptStage(NamesFiles):
+    """`knowledge` is a further `.fol` file."""
+
+    knowledge: str | None = None
+
+
+class ConceptTask(Task):
+    schema_of_settings: ClassVar[type[LearnerSettings]] = LearnerSettings
+    known_strategies = tuple(STRATEGIES)
+    validating: ClassVar = {"split": "validation"}
+    chief_metric = "class_il_labels"
+    imports_strategies = True
+    files: ClassVar = {**Task.files, "stage": ""}
+
+    stage: tuple[ConceptStage, ...]
+
+
+class DrawnStage(ConceptStage):
+    """`where` is a formula over the concepts and labels."""
+
+    where: str = "true"
+
+
+class DrawnTask(ConceptTask):
+    """Its examples are drawn from classes of images, whose concepts are known."""
+
+    stage: Annotated[tuple[DrawnStage, ...], Field(min_length=1)]
+
+    @abstractmethod
+    def values_by_class(self, perception: Perception) -> Mapping[str, Sequence[object]]: ...
+
+    def support(self, limits: Limits) -> EnumeratedSupport:
+        perception = Perception(self.knowledge, [stage.knowledge for stage in self.stage])
+        conditions = [stage.where for stage in self.stage]
+        return EnumeratedSupport(perception, self.values_by_class(perception), conditions, limits)
+
+
+class ConceptExperiment(Experiment):
+    settings: LearnerSettings
+
+    @abstractmethod
+    def benchmark(self, hooks: Hooks) -> Benchmark: ...
+
+    @cached_property
+    def support(self) -> Support:
+        return self.task.support(self.settings.limits)
+
+    @property
+    def perception(self) -> Perception:
+        return self.support.perception
+
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs({name: (name,) for name in self.perception.inputs}, are_images=True)
+
+    @cached_property
+    def knowledge(self) -> KnowledgeBase:
+        return self.perception.stages[-1]
+
+    def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
+        from contreason.concepts.continual import train_continually
+        from contreason.concepts.learner import Learner
+        from contreason.concepts.strategies.base import strategy_named
+        from contreason.concepts.task_run import TaskManifest
+        from contreason.models.encoders import encoder_named
+        from contreason.storage.manifests import write_run
+
+        strategy = classes.get(self.strategy) or strategy_named(self.strategy)
+        build = classes.get(self.settings.encoder) or encoder_named(self.settings)
+        settings, perception = self.settings, self.perception
+        wanted = worth_annotating(self.support) if settings.supervision == "advised" else []
+        benchmark = self.benchmark(hooks)
+        shape = tuple(benchmark.training[0].inputs.shape[2:])
+        new_learner = partial(Learner, perception, shape, settings, build)
+        learner, (metrics, details) = train_continually(
+            new_learner, benchmark, strategy(settings), settings, wanted, hooks
+        )
+
+        def save(folder: Path) -> None:
+            manifest = TaskManifest(
+                checksums=self.checksums | {"(examples)": benchmark.checksum},
+                recipe=self.recipe(),
+                settings=settings.model_dump(mode="json"),
+                inputs=self.inputs,
+                shape=shape,
+                first=perception.first,
+                further=perception.further,
+            )
+            write_run(folder, manifest, learner.state_dict())
+
+        return Trained(metrics, details, benchmark.source, save)
+
+    def unused(self) -> Unused:
+        return self.settings.unused_under(self.strategy)
+
+    def warnings(self) -> list[Diagnostic]:
+        return [] if self.settings.annotates else unguarded_shortcuts(self.support)

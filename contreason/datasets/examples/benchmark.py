@@ -1,0 +1,27 @@
+"""The user's tables of examples, as tensors."""
+
+from __future__ import annotations
+
+import torch
+
+from contreason.concepts.examples import Benchmark, EvaluationSet, Examples
+from contreason.concepts.task_run import input_tensor
+from contreason.datasets.examples.tables import ExampleTables
+from contreason.datasets.examples.task import ExampleSettings
+
+
+def table_benchmark(tables: ExampleTables, settings: ExampleSettings) -> Benchmark:
+    training, exams, unusual = [], [], []
+    for number, rows in enumerate(tables.stages):
+        inputs = input_tensor(rows.table, tables.inputs, (settings.image_size,) * 2)
+        labels = torch.tensor(rows.labels)
+        whole = Examples(
+            inputs, labels, torch.tensor(rows.concepts), torch.full_like(labels, number)
+        )
+        training.append(whole[torch.tensor(rows.of("train"))])
+        exams.append(EvaluationSet(whole[torch.tensor(rows.of(settings.split))]))
+        if settings.split == "test" and rows.of("ood"):
+            unusual.append(whole[torch.tensor(rows.of("ood"))])
+    return Benchmark(
+        training, exams, {"ood": EvaluationSet(Examples.joined(unusual))} if unusual else {}
+    )

@@ -1,0 +1,106 @@
+"""What every kind of task does. All but `Experiment.train` works without torch."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+from contreason import bundled
+from contreason.datasets.folders import SAMPLE
+from contreason.datasets.task import Task
+from contreason.diagnostics import Diagnostic, InputError
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.loading.assembly import load
+from contreason.settings.relevance import Unused
+from contreason.settings.validation import validate
+from contreason.storage.documents import Recipe, recipe_of
+from contreason.tables.folders import checksum_of
+
+if TYPE_CHECKING:
+    from contreason.training.loop import Hooks
+
+_NOT_THE_DATA = {"description", "strategies", "curricula", "settings", "presets", "adjust"}
+
+
+class Trained(NamedTuple):
+    """`save` stores what was trained, in a folder."""
+
+    metrics: dict[str, float]
+    details: dict[str, Any]
+    data: str | None = None
+    save: Callable[[Path], None] | None = None
+
+
+class Experiment(ABC):
+    """One run of a task, settled before any training. Each kind of task has a subclass."""
+
+    schema: ClassVar[type[Task]]
+
+    def __init__(
+        self,
+        task: Task,
+        strategy: str | None,
+        curriculum: str | Path | None,
+        preset: str | None,
+        data: str | Path | None,
+        given: Mapping[str, Any],
+        first: Self | None = None,
+    ) -> None:
+        """`first` is the first run of the same sweep, which reads the files for all of them."""
+        self.task, self.data = task, None if data is None else str(data)
+        self.strategy, self._first = strategy or task.default_strategies[0], first
+        chosen = task.settings_for(preset, self.strategy, given)
+        name = curriculum or chosen.pop("curriculum", None) or next(iter(task.curricula), None)
+        self.curriculum: str | None = None
+        if "curriculum" in task.schema_of_settings.model_fields:
+            self.curriculum = chosen["curriculum"] = str(name or "completion")
+        elif name:
+            raise InputError(
+                "the stages of this task come from its data, so it takes no curriculum"
+            )
+        self.settings = validate(task.schema_of_settings, chosen)
+        self.published = {} if self.data == SAMPLE else task.published_for(self.strategy, chosen)
+        if chosen.get("annotations") and chosen.get("supervision", 0) not in (0, "0", "advised"):
+            raise InputError(
+                "give either a share of examples to annotate or their number, not both"
+            )
+
+    @abstractmethod
+    def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
+        """`classes` has those that the user gave as objects, by their import paths."""
+
+    @abstractmethod
+    def unused(self) -> Unused:
+        """The settings and arguments that have no effect on this run."""
+
+    def warnings(self) -> list[Diagnostic]:
+        return []
+
+    @property
+    def first(self) -> Self:
+        return self._first or self
+
+    @cached_property
+    def knowledge(self) -> KnowledgeBase:
+        """That of the last stage."""
+        return load(self.task.knowledge)
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of the user's files."""
+        return self.knowledge.checksums
+
+    def recipe(self) -> Recipe:
+        """It is the same wherever the files lie."""
+        task = self.task.with_files(lambda path, _: Path(path).name)
+        by_hand = self.curriculum and bundled.find(self.curriculum, "curricula")
+        return recipe_of(
+            self.settings,
+            task=task.model_dump(mode="json", exclude={*_NOT_THE_DATA, "published"}),
+            strategy=self.strategy,
+            curriculum=checksum_of(by_hand) if by_hand else self.curriculum,
+            data=[self.data == SAMPLE, *self.first.checksums.values()],
+        )

@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from contreason.datasets.experiment import Experiment, Trained
+from contreason.datasets.task import Task
+from contreason.diagnostics import Diagnostic
+from contreason.logic.checking import check
+from contreason.settings.relevance import Unused, unused
+from contreason.settings.training import (
+    Settings,
+)
+from contreason.storage.results import metrics_of
+
+if TYPE_CHECKING:
+    from contreason.training.loop import Hooks
+
+
+class KnowledgeTask(Task):
+    """`show` names the predicates whose beliefs are printed."""
+
+    schema_of_settings = Settings
+    known_strategies = ("rehearsal",)
+    validating: ClassVar = {}
+    chief_metric = "satisfaction"
+
+    curricula: tuple[str, ...] = ("completion",)
+    show: tuple[str, ...] = ()
+
+
+class KnowledgeExperiment(Experiment):
+    schema = KnowledgeTask
+    task: KnowledgeTask
+    settings: Settings
+
+    def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
+        from contreason.rules.extensions import extension, relations
+        from contreason.rules.run import trained
+        from contreason.rules.stages import objectives_in
+
+        run = trained(self.knowledge, self.settings, hooks)
+        shown = [extension(run._interpretation, name) for name in self.task.show]
+        stages = [asdict(stage) for stage in run.stages]
+        beliefs = shown or relations(run._interpretation)
+        details = {"stages": stages, "beliefs": beliefs, "objective": objectives_in(run.stages)}
+        return Trained(metrics_of(stages), details, None, partial(run.save, overwrite=True))
+
+    def unused(self) -> Unused:
+        no_data = unused("data", "on a knowledge file, which names its tables")
+        return no_data | self.settings.unused_on(self.first.knowledge)
+
+    def warnings(self) -> list[Diagnostic]:
+        return check(self.knowledge)

@@ -1,0 +1,60 @@
+"""The registry of the kinds of task, and the reading of a task file. No torch."""
+
+import os
+from pathlib import Path
+
+from contreason import bundled
+from contreason.concepts.shortcut_analysis.maps import Maps, Shortcuts
+from contreason.datasets.babi.task import StoryExperiment
+from contreason.datasets.cle4evr.task import SceneExperiment
+from contreason.datasets.examples.task import TableExperiment
+from contreason.datasets.experiment import Experiment
+from contreason.datasets.knowledge.task import KnowledgeExperiment
+from contreason.datasets.mnist.task import ImageExperiment
+from contreason.datasets.task import Task
+from contreason.diagnostics import InputError, listing
+from contreason.logic.limits import Limits
+from contreason.settings.validation import TomlFile, validate
+
+KINDS: dict[str, type[Experiment]] = {
+    "knowledge": KnowledgeExperiment,
+    "examples": TableExperiment,
+    "images": ImageExperiment,
+    "scenes": SceneExperiment,
+    "stories": StoryExperiment,
+}
+
+
+def shortcuts(task: Task | str | Path, limits: Limits | None = None) -> Shortcuts:
+    """After each stage, the maps of concept values that keep all labels right; and advice.
+
+    A map α fits if K(α(c), y) holds for the concepts c and label y of every example so far.
+
+    Args:
+        task: A task file of examples, images or scenes, or the name of a bundled one.
+        limits: The budgets of the counting.
+    """
+    return Maps(read_task(task).support(limits or Limits())).result()
+
+
+def read_task(name: Task | str | Path) -> Task:
+    """The task, with the files it names found beside it or else among the bundled ones."""
+    if isinstance(name, Task):
+        return name
+    file = TomlFile(name, "tasks")
+    has_examples = "examples" in file.values or "stage" in file.values
+    kind = str(file.values.get("kind", "examples" if has_examples else "knowledge"))
+    if kind not in KINDS:
+        raise InputError(f"no task is of the kind '{kind}'", file.locate("kind"), listing(KINDS))
+    task = validate(KINDS[kind].schema, file.values | {"kind": kind}, file)
+    for settings in (task.settings, *task.presets.values(), *(a.set for a in task.adjust)):
+        validate(task.schema_of_settings, settings, file)
+
+    def located(relative: str, kind: str) -> str:
+        beside = file.path.parent / relative.replace("\\", "/")
+        if os.path.isfile(beside) or not kind:
+            return str(beside)
+        is_bundled = file.path.parent == bundled.folder("tasks") and kind == "kb"
+        return str(bundled.folder(kind) / relative) if is_bundled else relative
+
+    return task.with_files(located)
