@@ -34,12 +34,12 @@ def annotated(
         shown = list((drawn < settings.annotations).split(sizes))  # type: ignore[no-untyped-call]
     else:
         shown = [
-            _among(turn, own) < settings.supervision * int(own.sum()) - 1e-9
-            for turn, own in zip(turns, known, strict=True)
+            _among(turn, mask) < settings.supervision * int(mask.sum()) - 1e-9
+            for turn, mask in zip(turns, known, strict=True)
         ]
     return [
-        replace(examples, concepts=examples.concepts.where(own[:, None, None], UNKNOWN))
-        for examples, own in zip(stages, shown, strict=True)
+        replace(examples, concepts=examples.concepts.where(mask[:, None, None], UNKNOWN))
+        for examples, mask in zip(stages, shown, strict=True)
     ]
 
 

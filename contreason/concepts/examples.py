@@ -61,14 +61,14 @@ class EvaluationSet(NamedTuple):
 
 @dataclass(frozen=True)
 class Benchmark:
-    """Each stage's examples and exam, and `further` exams by the prefix of their metrics.
+    """Each stage's training and test set, and `further` test sets by their metrics' prefix.
 
     `source` says where the data is from, if it is not the benchmark's own. `metrics` are those of
     the data itself.
     """
 
     training: list[Examples]
-    exams: list[EvaluationSet]
+    tests: list[EvaluationSet]
     further: dict[str, EvaluationSet]
     source: str | None = None
     metrics: dict[str, float] = field(default_factory=dict)
@@ -76,7 +76,7 @@ class Benchmark:
     @property
     def checksum(self) -> str:
         digest = hashlib.sha256()
-        judged = (exam.examples for exam in (*self.exams, *self.further.values()))
+        judged = (test.examples for test in (*self.tests, *self.further.values()))
         for examples in (*self.training, *judged):
             for column in vars(examples).values():
                 digest.update(column.contiguous().numpy().data)

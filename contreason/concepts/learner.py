@@ -71,8 +71,10 @@ class Learner(nn.Module):
         logits = logits.reshape(len(examples), -1, self.perception.width)
         if self.training and self._settings.noise:
             logits = logits + self._settings.noise * torch.randn_like(logits)
-        own = [logits[..., columns].log_softmax(-1) for columns in self.perception.columns.values()]
-        concepts = torch.cat(own, -1).masked_fill(self._unknown[examples.stages], NEVER)
+        each = [
+            logits[..., columns].log_softmax(-1) for columns in self.perception.columns.values()
+        ]
+        concepts = torch.cat(each, -1).masked_fill(self._unknown[examples.stages], NEVER)
         if len(self._heads) == 1:
             return Outputs(concepts, self._heads[0](logits))
         labels = logits.new_full((len(examples), self._widest), NEVER)

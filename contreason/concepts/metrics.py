@@ -73,11 +73,11 @@ class Scoreboard:
         self._matrix, self._untrained = list(state["matrix"]), state["untrained"]
 
     def record(self) -> None:
-        self._latest = [self._answers(exam) for exam in self._benchmark.exams]
+        self._latest = [self._answers(test) for test in self._benchmark.tests]
         self._matrix.append([answers.labels() for answers in self._latest])
 
     def scores(self) -> Scores:
-        """Those on concepts are left out where no exam has annotations."""
+        """Those on concepts are left out where no test set has annotations."""
         stages, matrix = self._latest, self._matrix
         found = {
             "class_il_labels": class_il(matrix),
@@ -88,25 +88,25 @@ class Scoreboard:
         if len(matrix) > 1:
             found["forward_transfer"] = forward_transfer(matrix, self._untrained)
             found["backward_transfer"] = backward_transfer(matrix)
-        for name, exam in self._benchmark.further.items():
-            answers = self._answers(exam)
+        for name, test in self._benchmark.further.items():
+            answers = self._answers(test)
             found |= {f"{name}_labels": answers.labels(), f"{name}_concepts": answers.concepts()}
         confusions: dict[str, dict[str, Any]] = {
-            s.name: {"values": list(s.choices), "counts": torch.stack(own).sum(0).tolist()}
+            s.name: {"values": list(s.choices), "counts": torch.stack(counts).sum(0).tolist()}
             for s in self._learner.perception.concepts
-            if (own := [confusion(*a.judged[s.name]) for a in stages if s.name in a.judged])
+            if (counts := [confusion(*a.judged[s.name]) for a in stages if s.name in a.judged])
         }
-        learned = {name: learned_map(**own) for name, own in confusions.items()}
+        learned = {name: learned_map(**matrix) for name, matrix in confusions.items()}
         details = {"accuracy_matrix": matrix, "confusion": confusions, "learned_map": learned}
         metrics = {name: value for name, value in found.items() if value is not None}
         return Scores(metrics | self._benchmark.metrics, details)
 
-    def _answers(self, exam: EvaluationSet) -> _Answers:
-        return _Answers(self._learner, exam.examples.to(self._device), exam.kept)
+    def _answers(self, test: EvaluationSet) -> _Answers:
+        return _Answers(self._learner, test.examples.to(self._device), test.kept)
 
 
 class _Answers:
-    """The learner's, in one exam."""
+    """The learner's, in one test set."""
 
     def __init__(self, learner: Learner, examples: Examples, kept: float) -> None:
         outputs, self._kept = learner.measure(examples), kept
@@ -122,7 +122,7 @@ class _Answers:
         return self._kept * accuracy(*self._labels, masked=masked)
 
     def concepts(self, *, masked: bool = False) -> float | None:
-        return _mean(self._kept * accuracy(*own, masked=masked) for own in self.judged.values())
+        return _mean(self._kept * accuracy(*pair, masked=masked) for pair in self.judged.values())
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -87,7 +87,7 @@ def _with_closed_rules(kb: KnowledgeBase, keys: dict[str, Key]) -> dict[str, Key
     for closed in kb.trainable:
         if closed.kind == "closed":
             (name,) = concluded(kb, closed)
-            teachers = (r for r in kb.trainable if r.name in keys and name in concluded(kb, r))
+            concluding = (r for r in kb.trainable if r.name in keys and name in concluded(kb, r))
             first = min(keys.values(), default=(0, 0))
-            keys[closed.name] = min((keys[rule.name] for rule in teachers), default=first)
+            keys[closed.name] = min((keys[rule.name] for rule in concluding), default=first)
     return keys

@@ -23,7 +23,14 @@ def plan(
     seed: int = 0,
     limits: Limits | None = None,
 ) -> list[Stage]:
-    """The stages of a named curriculum or a TOML file, merged or split to `stages` if given."""
+    """The stages in which a curriculum teaches the rules.
+
+    Args:
+        knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
+        curriculum: `completion`, `separation`, `baseline`, `random`, or a TOML file.
+        stages: Merges or splits to this many.
+        seed: Deals the rules of `random`.
+    """
     # These bring numpy, which listing the curricula does not need.
     from contreason.knowledge.loading.assembly import as_knowledge
     from contreason.logic.defaults.overrides import overrides

@@ -36,16 +36,18 @@ def comparison(groups: Groups) -> Iterator[Exhibit]:
         "metrics", " ".join(["Final figures.", *metric_notes(groups)]), metric_rows(groups)
     )
     values: dict[str, dict[str, list[float]]] = {}
-    for title, own in groups.items():
-        for metric, value in (item for result in own for item in result.metrics.items()):
+    for title, group in groups.items():
+        for metric, value in (item for result in group for item in result.metrics.items()):
             values.setdefault(metric, {}).setdefault(title, []).append(value)
-    shared = [metric for metric, own in values.items() if len(own) > 1 and metric not in _COSTS]
+    shared = [
+        metric for metric, by_group in values.items() if len(by_group) > 1 and metric not in _COSTS
+    ]
     for metric in shared[:MOST_LINES]:
         yield Exhibit(metric, "", charts.bars(values[metric], metric))
     means = {
         title: _curve(map(_mean_so_far, matrices))
-        for title, own in groups.items()
-        if len((matrices := _each(own, "accuracy_matrix") or [[]])[0]) > 1
+        for title, group in groups.items()
+        if len((matrices := _each(group, "accuracy_matrix") or [[]])[0]) > 1
     }
     if len(means) > 1:
         caption = "Label accuracy on all the stages so far."
@@ -57,7 +59,7 @@ def of_group(results: Sequence[Result]) -> Iterator[Exhibit]:
     details = results[0].details
     if "stages" in details:
         yield from _stages(results)
-    yield from _beliefs(Extension(**own) for own in details.get("beliefs", ()))
+    yield from _beliefs(Extension(**belief) for belief in details.get("beliefs", ()))
     if len(details.get("accuracy_matrix", ())) > 1:
         yield from _accuracies(np.array(_each(results, "accuracy_matrix")))
     yield from _confusions(results)
@@ -75,7 +77,9 @@ def _stages(results: Sequence[Result]) -> Iterator[Exhibit]:
     yield Exhibit("curriculum", f"The curriculum of seed {seed}.", [header, *rows])
     for measure, whom in (("truth", "training"), ("held_out", "held-out")):
         lines = {
-            name: _curve([stage["queries"][name][measure] for stage in own] for own in histories)
+            name: _curve(
+                [stage["queries"][name][measure] for stage in history] for history in histories
+            )
             for name, first in stages[0]["queries"].items()
             if first[measure] is not None
         }
@@ -97,14 +101,16 @@ def _stages(results: Sequence[Result]) -> Iterator[Exhibit]:
 
 def _beliefs(extensions: Iterable[Extension]) -> Iterator[Exhibit]:
     properties: dict[tuple[str, ...], dict[str, list[float]]] = {}
-    for own in extensions:
-        if len(own.arguments) == 1:
-            row = [truth for (truth,) in own.truths]
-            properties.setdefault(tuple(own.arguments[0]), {})[own.symbol] = row
+    for belief in extensions:
+        if len(belief.arguments) == 1:
+            row = [truth for (truth,) in belief.truths]
+            properties.setdefault(tuple(belief.arguments[0]), {})[belief.symbol] = row
         else:
-            picture = charts.heat_map(own.truths, own.arguments[0], own.arguments[1], "x", "y")
+            picture = charts.heat_map(
+                belief.truths, belief.arguments[0], belief.arguments[1], "x", "y"
+            )
             yield Exhibit(
-                own.symbol, f"The belief in {own.symbol}(x, y), in the first seed.", picture
+                belief.symbol, f"The belief in {belief.symbol}(x, y), in the first seed.", picture
             )
     for individuals, rows in properties.items():
         picture = charts.heat_map([*rows.values()], [*rows], individuals, "", "")
@@ -128,8 +134,8 @@ def _accuracies(matrices: np.ndarray) -> Iterator[Exhibit]:
 
 def _confusions(results: Sequence[Result]) -> Iterator[Exhibit]:
     """Seeds may take different shortcuts, so each one's map is listed too."""
-    for concept, own in results[0].details.get("confusion", {}).items():
-        if len(values := own["values"]) <= _MOST_VALUES:
+    for concept, matrix in results[0].details.get("confusion", {}).items():
+        if len(values := matrix["values"]) <= _MOST_VALUES:
             counts = np.sum([each[concept]["counts"] for each in _each(results, "confusion")], 0)
             shares = counts / np.maximum(1, counts.sum(1, keepdims=True))
             picture = charts.heat_map(shares.tolist(), values, values, "true", "predicted")
@@ -137,12 +143,12 @@ def _confusions(results: Sequence[Result]) -> Iterator[Exhibit]:
             yield Exhibit(f"confusion-{concept}", caption, picture)
     wrong = {
         result.seed: {
-            name: own for name, own in result.details.get("learned_map", {}).items() if own
+            name: pairs for name, pairs in result.details.get("learned_map", {}).items() if pairs
         }
         for result in results
     }
     if any(wrong.values()):
-        rows = [[str(seed), as_arrows(own) or "as intended"] for seed, own in wrong.items()]
+        rows = [[str(seed), as_arrows(changes) or "as intended"] for seed, changes in wrong.items()]
         yield Exhibit("maps", "The values that are mistaken for others.", [["seed", "map"], *rows])
 
 

@@ -19,7 +19,9 @@ def summary(results: Results) -> Iterator[str]:
     groups, first = by_title(results.runs), results.runs[0]
     yield printable(results.description)
     if columns := first.details.get("columns"):
-        lines = (f"input {name} is read from: {listing(own, 100)}" for name, own in columns.items())
+        lines = (
+            f"input {name} is read from: {listing(titles, 100)}" for name, titles in columns.items()
+        )
         yield "\n".join(map(printable, lines))
     if results.validation:
         yield "On validation data:\n" + _metrics(by_title(results.validation))
@@ -27,16 +29,16 @@ def summary(results: Results) -> Iterator[str]:
         yield f"Measured on {first.data}, not on the benchmark's own data."
     if shown := first.details.get("beliefs"):
         yield printable(f"Beliefs after {first.curriculum}, seed {first.seed}:")
-        yield _beliefs([Extension(**own) for own in shown])
+        yield _beliefs([Extension(**belief) for belief in shown])
     if len(groups) == 1 and len(matrix := first.details.get("accuracy_matrix", ())) > 1:
         rows = [[str(t), *(f"{cell:.2f}" for cell in row)] for t, row in enumerate(matrix, 1)]
         header = ["after", *(f"on {row[0]}" for row in rows)]
         yield f"Label accuracy by stage, seed {first.seed}:\n" + table([header, *rows])
     for title, (result, *_) in groups.items():
-        for concept, own in result.details.get("confusion", {}).items():
-            if len(own["values"]) <= _MOST_VALUES_SHOWN and len(groups) <= 3:
+        for concept, confused in result.details.get("confusion", {}).items():
+            if len(confused["values"]) <= _MOST_VALUES_SHOWN and len(groups) <= 3:
                 caption = f"{concept} under {title}, seed {result.seed}: % of each true value"
-                yield f"{printable(caption)}\n{_confusion(own['values'], own['counts'])}"
+                yield f"{printable(caption)}\n{_confusion(confused['values'], confused['counts'])}"
     if first.details.get("learned_map"):
         yield _learned_maps(groups)
     if count := sum(first.details.get("annotated_examples", ())):
@@ -54,9 +56,9 @@ def _learned_maps(groups: Mapping[str, Sequence[Result]]) -> str:
     for title, group in groups.items():
         seeds: dict[str, list[str]] = {}
         for result in group:
-            wrong = {name: own for name, own in result.details["learned_map"].items() if own}
+            wrong = {name: pairs for name, pairs in result.details["learned_map"].items() if pairs}
             seeds.setdefault(as_arrows(wrong) or "as intended", []).append(str(result.seed))
-        rows += [[f"{title}, seed {', '.join(own)}", found] for found, own in seeds.items()]
+        rows += [[f"{title}, seed {', '.join(numbers)}", found] for found, numbers in seeds.items()]
     return table(rows)
 
 
@@ -104,8 +106,8 @@ def _beliefs(extensions: Sequence[Extension]) -> str:
     """Predicates of one argument as rows of truths; relations as the pairs believed."""
     properties: dict[tuple[str, ...], list[list[str]]] = {}
     blocks = []
-    for own in extensions:
-        symbol, arguments, truths = own.symbol, own.arguments, own.truths
+    for belief in extensions:
+        symbol, arguments, truths = belief.symbol, belief.arguments, belief.truths
         if len(arguments) == 1:
             row = [symbol, *(f"{truth:.2f}" for (truth,) in truths)]
             properties.setdefault(("", *arguments[0]), []).append(row)

@@ -32,8 +32,10 @@ def write_report(
 ) -> Path:
     """Writes the page, and its pictures as PDF and PNG in `NAME-figures`. Returns the page's path.
 
-    An `out` that does not end in `.html` is a folder, and gets `report.html`; by default that of
-    the first run. Only an earlier report is replaced unasked.
+    Args:
+        runs: The folders of runs or sweeps.
+        out: An `.html` file, or a folder for `report.html`; by default that of the first run.
+        overwrite: Whether to replace a file that is no earlier report.
     """
     if not isinstance(runs, str | Path | Iterable):
         raise InputError("a report is made from the folders of saved runs", None, "save the run")
@@ -117,7 +119,7 @@ def _sections(found: dict[Path, Results], gallery: _Gallery) -> Sequence[dict[st
             f"Details are left out past {MOST_GROUPS} groups of runs: name fewer runs to see them"
         )
         return [*sections, gallery.section(note, [])]
-    detailed = (gallery.section(title, of_group(own)) for title, own in groups.items())
+    detailed = (gallery.section(title, of_group(group)) for title, group in groups.items())
     return [*sections, *(section for section in detailed if section["items"])]
 
 
@@ -125,7 +127,7 @@ def _groups(found: dict[Path, Results]) -> Groups:
     """Runs of different folders are never pooled, since their tasks or settings may differ."""
     is_distinct = len({folder.name for folder in found}) == len(found)
     return {
-        f"{folder.name if is_distinct else folder}: {title}" if len(found) > 1 else title: own
+        f"{folder.name if is_distinct else folder}: {title}" if len(found) > 1 else title: group
         for folder, results in found.items()
-        for title, own in by_title(results.runs).items()
+        for title, group in by_title(results.runs).items()
     }

@@ -22,7 +22,9 @@ def describe(found: Shortcuts) -> Iterator[str]:
     rows = [["after stage", "maps", "values pinned down"]]
     for number, stage in enumerate(found.stages, 1):
         pinned = (
-            f"{name}: {listing(map(str, own), 20)}" for name, own in stage.pinned.items() if own
+            f"{name}: {listing(map(str, values), 20)}"
+            for name, values in stage.pinned.items()
+            if values
         )
         rows.append([str(number), f"{stage.maps:,}", "; ".join(pinned) or "none"])
     yield table(rows)

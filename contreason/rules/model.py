@@ -25,9 +25,12 @@ from contreason.settings.validation import validate
 class Model(nn.Module):
     """Networks for a knowledge base's predicates, and its rules as a differentiable loss.
 
-    `predicates` puts your own modules in place of the built-in networks. Each takes one batch of
-    rows for each argument, and returns logits. `domains` gives a domain's individuals as the rows
-    of a tensor; an `nn.Parameter` is learned. Other keywords are settings, as for `train`.
+    Args:
+        knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
+        predicates: Your own modules, in place of the built-in networks. Each takes one batch of
+            rows for each argument, and returns logits: (batch,), or (batch, values) for a concept.
+        domains: A domain's individuals as the rows of a tensor; an `nn.Parameter` is learned.
+        **settings: As for `train`.
     """
 
     def __init__(
@@ -50,7 +53,12 @@ class Model(nn.Module):
         self._objectives: dict[int, tuple[RuleObjective, Iterator[int]]] = {}
 
     def loss(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
-        """The loss of the named rules, or of all. `progress`, from 0 to 1, drives p schedules."""
+        """A scalar: CE(closure's targets) + 1 − satisfaction, or −log P(rule), of what is open.
+
+        Args:
+            rules: The names of the rules; by default all.
+            progress: From 0 to 1, for the schedules of p.
+        """
         self._follow_device()
         clauses = self._chosen(rules)
         if id(clauses) not in self._objectives:
@@ -61,12 +69,12 @@ class Model(nn.Module):
         return objective.loss(next(calls), progress)
 
     def satisfaction(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
-        """How well the named rules hold, or all, from 0 to 1."""
+        """How well the rules hold, as a scalar from 0 to 1. The arguments are those of `loss`."""
         frame = self._frame(progress)
         return self._interpretation.semantics.satisfaction(self._chosen(rules), frame)
 
     def truth(self, formula: str) -> Tensor:
-        """The truth of any formula on the training individuals."""
+        """The truth of any formula on the training individuals, as a scalar from 0 to 1."""
         query = ast.Statement("query", "formula", read_formula(self._interpretation.kb, formula))
         frame = self._frame(1.0)
         return self._interpretation.semantics.score(Clause([query], query.formula), frame)

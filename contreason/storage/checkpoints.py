@@ -100,7 +100,7 @@ def _unpacked(value: Any, tensors: dict[str, Tensor]) -> Any:
                 tensors[name].permute([*map(order.index, range(len(order)))]).to(device, copy=True)
             )
         case {"dict": items}:
-            return {_unpacked(key, tensors): _unpacked(own, tensors) for key, own in items}
+            return {_unpacked(key, tensors): _unpacked(part, tensors) for key, part in items}
         case {"list": parts} | {"tuple": parts}:
             return (list if "list" in value else tuple)(_unpacked(part, tensors) for part in parts)
     return value

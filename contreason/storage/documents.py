@@ -72,7 +72,9 @@ def recipe_of(settings: Strict, **sources: object) -> Recipe:
     """The `sources` are kept as checksums. The settings left out change no number by design."""
     incidental = {"device", "checkpoint_seconds", "curriculum", "real_crops"}
     recipe = settings.model_dump(mode="json", exclude=incidental)
-    return recipe | {name: checksum(json.dumps(own).encode()) for name, own in sources.items()}
+    return recipe | {
+        name: checksum(json.dumps(source).encode()) for name, source in sources.items()
+    }
 
 
 def require_same(recipe: Recipe, stored: Recipe, folder: Path) -> None:

@@ -108,9 +108,9 @@ def read_results(folder: Path) -> Results:
 def metrics_of(stages: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     """Of a run on a knowledge file, from its stages as they are stored."""
     queries = stages[-1]["queries"].items()
-    metrics = {name: own["truth"] for name, own in queries}
+    metrics = {name: query["truth"] for name, query in queries}
     metrics |= {
-        f"{n}_held_out": own["held_out"] for n, own in queries if own["held_out"] is not None
+        f"{n}_held_out": query["held_out"] for n, query in queries if query["held_out"] is not None
     }
     return metrics | {"satisfaction": stages[-1]["satisfaction"]}
 

@@ -51,9 +51,9 @@ def test_no_image_is_in_two_splits_and_each_shows_its_digit(write):
     }
     assert len(digit_of) == 5000
     test = benchmark_of(task)
-    splits = {"train": test.training, "test": [exam.examples for exam in test.exams]}
+    splits = {"train": test.training, "test": [exam.examples for exam in test.tests]}
     for split, stages in (
-        splits | {"validation": [e.examples for e in benchmark_of(task, "validation").exams]}
+        splits | {"validation": [e.examples for e in benchmark_of(task, "validation").tests]}
     ).items():
         for examples in stages:
             found = [digit_of[image.numpy().tobytes()] for image in examples.inputs.flatten(0, 1)]

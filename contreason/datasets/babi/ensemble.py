@@ -40,11 +40,11 @@ class Ensemble(nn.Module):
         rows = [self._rows[sort] for sort in self._signatures[symbol]]
         (first, bias), *others = self._layers[symbol]
         signal: Tensor = bias
-        for own, weight in zip(rows, first.chunk(len(rows), 1), strict=True):
-            signal = (signal[:, :, None] + (own @ weight)[:, None]).flatten(1, 2)
+        for vectors, weight in zip(rows, first.chunk(len(rows), 1), strict=True):
+            signal = (signal[:, :, None] + (vectors @ weight)[:, None]).flatten(1, 2)
         for weight, bias in others:
             signal = torch.baddbmm(bias, functional.elu(signal), weight)
-        return signal.view(-1, *(own.shape[1] for own in rows))
+        return signal.view(-1, *(vectors.shape[1] for vectors in rows))
 
 
 def _uniform(inputs: int, *shape: int) -> nn.Parameter:

@@ -46,22 +46,26 @@ def scene_benchmark(
         [batch.order for batch in batches],
         lambda done, total: on_step(Progress(1, 1, done, total, 0, "rendering scenes")),
     )
-    images, true = ([torch.from_numpy(own[key]) for own in found] for key in ("images", "boxes"))
+    images, true = (
+        [torch.from_numpy(batch[key]) for batch in found] for key in ("images", "boxes")
+    )
     source, metrics = _SOURCE, {}
     if settings.boxes == "true":
-        exams = [batch.cropped(own, traits) for batch, own in zip(batches, images, strict=True)]
+        tests = [batch.cropped(crops, traits) for batch, crops in zip(batches, images, strict=True)]
     else:
         boxes, origin = _detected(batches, images, true[0], settings, on_step)
         parts = zip(batches, images, true, boxes, strict=True)
-        exams = [batch.detected(own, drawn, seen, traits) for batch, own, drawn, seen in parts]
+        tests = [
+            batch.detected(scenes, drawn, seen, traits) for batch, scenes, drawn, seen in parts
+        ]
         shares = list(map(share_found, boxes[stages:], true[stages:]))
         metrics = {"objects_found": fmean(shares[:stages])}
         metrics |= {"ood_objects_found": shares[stages]} if shares[stages:] else {}
         source += f", with a detector trained {origin}"
-    if len(exams) > 2 * stages:
-        further = {"ood": exams[-1]} | further
-    training = [exam.examples for exam in exams[:stages]]
-    return Benchmark(training, exams[stages : 2 * stages], further, source, metrics)
+    if len(tests) > 2 * stages:
+        further = {"ood": tests[-1]} | further
+    training = [test.examples for test in tests[:stages]]
+    return Benchmark(training, tests[stages : 2 * stages], further, source, metrics)
 
 
 def _detected(
@@ -92,10 +96,10 @@ def _detected(
                 lambda at: on_step(at._replace(activity=f"training a detector {origin}")),
             )
             boxes = {}
-            for number, own in enumerate(images):
+            for number, scenes in enumerate(images):
                 on_step(Progress(1, 1, number, len(images), 0, "finding objects"))
                 boxes[str(number)] = find_boxes(
-                    detector, own.to(device), first_boxes.shape[1]
+                    detector, scenes.to(device), first_boxes.shape[1]
                 ).cpu()
             write_files({path: safetensors.torch.save(boxes)})
     return [boxes[str(number)] for number in range(len(batches))], origin

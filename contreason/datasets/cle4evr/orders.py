@@ -52,10 +52,12 @@ class Order(NamedTuple):
 def rendered(orders: Sequence[Order], on_progress: Callable[[int, int], None]) -> list[Rendered]:
     """`on_progress` is told how many of the scenes that the cache lacked are done, and of all."""
     parts = [order.parts() for order in orders]
-    if missing := [part for own in parts for part in own if _stored(part) is None]:
+    if missing := [part for group in parts for part in group if _stored(part) is None]:
         _render_all(missing, on_progress)
-    loaded = ([safetensors.numpy.load_file(part.path) for part in own] for own in parts)
-    return [{key: np.concatenate([part[key] for part in own]) for key in own[0]} for own in loaded]
+    loaded = ([safetensors.numpy.load_file(part.path) for part in group] for group in parts)
+    return [
+        {key: np.concatenate([part[key] for part in group]) for key in group[0]} for group in loaded
+    ]
 
 
 def _stored(order: Order) -> Rendered | None:

@@ -64,7 +64,7 @@ class Batch(NamedTuple):
 
 
 def batches_of(task: SceneTask, support: EnumeratedSupport, settings: SceneSettings) -> list[Batch]:
-    """Each stage's training scenes, then each one's exam, then any out of distribution."""
+    """Each stage's training scenes, then each one's test set, then any out of distribution."""
     counts, stages = task.examples, len(support.stages)
     if stages * (counts.train + getattr(counts, settings.split)) + counts.ood > MAX_SCENES:
         raise InputError(f"this task would have more than {MAX_SCENES:,} scenes")
@@ -84,8 +84,8 @@ def batches_of(task: SceneTask, support: EnumeratedSupport, settings: SceneSetti
         for number, held in enumerate(support.stages)
     ]
     if counts.ood and settings.split == "test" and support.unseen:
-        seen = {number for held in support.stages for own in held for number in own.classes}
-        strange = [own for own in support.unseen if seen.isdisjoint(own.classes)]
+        seen = {number for held in support.stages for case in held for number in case.classes}
+        strange = [case for case in support.unseen if seen.isdisjoint(case.classes)]
         batches.append(batch(strange or support.unseen, stages, "test", counts.ood))
     return batches
 
@@ -128,4 +128,4 @@ def _balanced(held: Sequence[Combination], count: int, draws: random.Random) -> 
     by_label: dict[int, list[Combination]] = {}
     for combination in draws.sample(held, len(held)):
         by_label.setdefault(combination.label, []).append(combination)
-    return [next(own) for own in islice(cycle(map(cycle, by_label.values())), count)]
+    return [next(cases) for cases in islice(cycle(map(cycle, by_label.values())), count)]

@@ -11,7 +11,7 @@ from contreason.datasets.examples.task import ExampleSettings
 
 
 def table_benchmark(tables: ExampleTables, settings: ExampleSettings) -> Benchmark:
-    training, exams, unusual = [], [], []
+    training, tests, unusual = [], [], []
     for number, rows in enumerate(tables.stages):
         inputs = input_tensor(rows.table, tables.inputs, (settings.image_size,) * 2)
         labels = torch.tensor(rows.labels)
@@ -19,9 +19,9 @@ def table_benchmark(tables: ExampleTables, settings: ExampleSettings) -> Benchma
             inputs, labels, torch.tensor(rows.concepts), torch.full_like(labels, number)
         )
         training.append(whole[torch.tensor(rows.of("train"))])
-        exams.append(EvaluationSet(whole[torch.tensor(rows.of(settings.split))]))
+        tests.append(EvaluationSet(whole[torch.tensor(rows.of(settings.split))]))
         if settings.split == "test" and rows.of("ood"):
             unusual.append(whole[torch.tensor(rows.of("ood"))])
     return Benchmark(
-        training, exams, {"ood": EvaluationSet(Examples.joined(unusual))} if unusual else {}
+        training, tests, {"ood": EvaluationSet(Examples.joined(unusual))} if unusual else {}
     )

@@ -37,8 +37,8 @@ def compose(
         return Examples(images, labels, traits[chosen], torch.full_like(rows, stage))
 
     return Benchmark(
-        [examples(own, stage, "train") for stage, own in enumerate(support.stages)],
-        [EvaluationSet(examples(own, stage, split)) for stage, own in enumerate(support.stages)],
+        [examples(held, stage, "train") for stage, held in enumerate(support.stages)],
+        [EvaluationSet(examples(held, stage, split)) for stage, held in enumerate(support.stages)],
         {"ood": EvaluationSet(examples(unseen, len(support.stages) - 1, split))} if unseen else {},
     )
 
@@ -47,7 +47,7 @@ def _draw(pool: Pool, classes: Tensor, generator: torch.Generator) -> Tensor:
     """No image is used twice before every image of its class has been used once."""
     rows = torch.empty_like(classes)
     for value in classes.unique():  # type: ignore[no-untyped-call]
-        wanted, own = classes == value, (pool.classes == value).nonzero().flatten()
-        turns = torch.randperm(int(wanted.sum()), generator=generator) % len(own)
-        rows[wanted] = own[torch.randperm(len(own), generator=generator)][turns]
+        wanted, members = classes == value, (pool.classes == value).nonzero().flatten()
+        turns = torch.randperm(int(wanted.sum()), generator=generator) % len(members)
+        rows[wanted] = members[torch.randperm(len(members), generator=generator)][turns]
     return pool.images[rows]
