@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,15 @@ class Faults:
 
 def warning(message: str, span: Span | None = None, hint: str | None = None) -> Diagnostic:
     return Diagnostic(message, span, hint, "warning")
+
+
+class InputWarning(UserWarning):
+    """A diagnostic as a Python warning, where a function has no other way to give it."""
+
+
+def warn(diagnostics: Iterable[Diagnostic]) -> None:
+    for diagnostic in diagnostics:
+        warnings.warn(InputWarning(diagnostic), stacklevel=3)
 
 
 def suggest(name: str, candidates: Iterable[str]) -> str | None:

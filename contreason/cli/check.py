@@ -1,9 +1,11 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 
 from contreason.cli import shared
 from contreason.knowledge.loading.assembly import load
+from contreason.knowledge.roles import ColumnRole, column_roles
 from contreason.language.printer import show_statement
 from contreason.language.syntax import Statement
 from contreason.logic.checking import QUICK, check
@@ -22,7 +24,10 @@ def run(options: Namespace) -> None:
     warnings = check(kb, shared.limits_from(options, QUICK))
     shared.warn(warnings)
     rules, queries = [*map(_entry, kb.rules)], [*map(_entry, kb.queries)]
+    tabled = (sort for sort in kb.sorts.values() if sort.tables and not sort.images)
+    columns = {sort.name: column_roles(kb, sort) for sort in tabled}
     result = {
+        "columns": {name: [*map(asdict, roles)] for name, roles in columns.items()},
         "rules": rules,
         "queries": queries,
         "warnings": [str(warning) for warning in warnings],
@@ -32,7 +37,23 @@ def run(options: Namespace) -> None:
         [e["kind"], e["name"], e["formula"]] for e in rules[:_MOST_SHOWN] + queries[:_MOST_SHOWN]
     ]
     summary = f"rules: {len(rules)}, queries: {len(queries)}, warnings: {len(warnings)}"
-    shared.emit(options, result, shared.describe_domains(kb), table(rows, header=False), summary)
+    shared.emit(
+        options,
+        result,
+        shared.describe_domains(kb),
+        *map(_columns, columns.items()),
+        table(rows, header=False),
+        summary,
+    )
+
+
+def _columns(domain: tuple[str, list[ColumnRole]]) -> str:
+    name, columns = domain
+    rows = [[f"column of {name}", "type", "missing", "role"]]
+    for column in columns[:_MOST_SHOWN]:
+        uses = column.roles or [f"left out: {column.left_out}"]
+        rows.append([column.name, column.type, str(column.missing or ""), ", ".join(uses)])
+    return table(rows)
 
 
 def _entry(statement: Statement) -> dict[str, str]:

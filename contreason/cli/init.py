@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.diagnostics import printable
+from contreason.diagnostics import InputError, printable
 from contreason.starters.projects import STARTERS, write_project
 
 
@@ -14,19 +14,30 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--kind",
         choices=STARTERS,
-        default="knowledge",
         help="rules over a table (the default), or labelled examples with images",
     )
+    parser.add_argument("--from", dest="table", metavar="TABLE", help="start from your own table")
+    parser.add_argument("--target", metavar="COLUMN", help="the column of it that is to be learned")
 
 
 def run(options: Namespace) -> None:
     folder = Path(options.folder)
-    files = write_project(folder, options.kind)
-    commands = [f"contreason {words}" for words in STARTERS[options.kind].commands]
+    if options.table or options.target:
+        if not (options.table and options.target) or options.kind == "examples":
+            raise InputError("--from TABLE and --target COLUMN go together, and take no --kind")
+        from contreason.starters.from_table import write_knowledge
+
+        files = [write_knowledge(folder, Path(options.table), options.target)]
+        steps = [f"{verb} {shlex.quote(files[0].name)}" for verb in ("check", "train")]
+    else:
+        kind = options.kind or "knowledge"
+        files, steps = write_project(folder, kind), [*STARTERS[kind].commands]
+    commands = [f"contreason {words}" for words in steps]
+    written = files[0] if len(files) == 1 else f"{len(files)} files to {folder.resolve()}"
     entering = [printable(f"cd {shlex.quote(str(folder))}")] * (folder != Path())
     shared.emit(
         options,
         {"files": [*map(str, files)], "commands": commands},
-        printable(f"Wrote {len(files)} files to {folder.resolve()}. Try:"),
-        "\n".join(f"    {line}" for line in (*entering, *commands)),
+        printable(f"Wrote {written}. Try:"),
+        "\n".join(printable(f"    {line}") for line in (*entering, *commands)),
     )

@@ -15,8 +15,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from contreason import __version__
-from contreason.diagnostics import InputError, warning
-from contreason.settings.relevance import NoEffectWarning
+from contreason.diagnostics import InputError, InputWarning, warning
 
 COMMANDS = {
     "init": "write a small working project to start from",
@@ -82,6 +81,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
     """Python's warnings read like the others, with no line of our source."""
-    with warnings.catch_warnings(action="always", category=NoEffectWarning):
-        warnings.showwarning = lambda text, *_, **__: print(warning(str(text)), file=sys.stderr)
+    with warnings.catch_warnings(action="always", category=InputWarning):
+        warnings.showwarning = lambda text, *_, **__: print(
+            text if isinstance(text, InputWarning) else warning(str(text)), file=sys.stderr
+        )
         yield

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
-    parser.add_argument("data", metavar="DATA", help="a CSV file, a folder of images, or an image")
+    parser.add_argument("data", metavar="DATA", help="a table, a folder of images, or an image")
     parser.add_argument("--domain", help="whose rows they are, if the columns fit several domains")
     shared.add_encoder_argument(parser)
     parser.add_argument("--out", metavar="FILE", help="write the CSV here, not to standard output")

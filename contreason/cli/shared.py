@@ -141,7 +141,8 @@ def trained_json(folder: Path, run: Run) -> dict[str, Any]:
 
     stages = [asdict(stage) for stage in run.stages]
     found = {"run": str(folder), "objective": objectives_in(run.stages), "stages": stages}
-    return found | {"queries": stages[-1]["queries"]}
+    metrics = {name: asdict(measured) for name, measured in run.metrics.items()}
+    return found | {"queries": stages[-1]["queries"], "metrics": metrics}
 
 
 def describe_stages(stages: Iterable[Stage], first: int = 1, most: int = 12) -> str:

@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
     shared.warn(check(kb))
 
     from contreason.report.progress import ProgressBar
-    from contreason.report.training import truths_by_stage
+    from contreason.report.training import accuracies, truths_by_stage
     from contreason.rules.run import train, warnings_about
 
     shared.use_threads(options)
@@ -46,5 +46,6 @@ def run(options: Namespace) -> None:
         shared.describe_domains(kb),
         shared.describe_stages(stages),
         truths_by_stage(trained.stages),
+        accuracies(trained.metrics),
         f"Saved in {folder}",
     )

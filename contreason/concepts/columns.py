@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from posixpath import normpath
 
-from contreason.concepts.perception import UNKNOWN, Perception
-from contreason.diagnostics import Faults, InputError, Span, listing, suggest
-from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.tables.numbers import is_gap, is_numeric, read_feature
-from contreason.tables.table import Table, key
+import numpy as np
 
-BOOKKEEPING = ("id", "name", "split")
+from contreason.concepts.perception import Perception
+from contreason.diagnostics import InputError, Span, suggest
+from contreason.knowledge.base import KnowledgeBase
+from contreason.tables.features import ColumnValues, Feature
+from contreason.tables.labels import UNKNOWN, read_positions
+from contreason.tables.numbers import is_numeric
+from contreason.tables.table import Table, bookkeeping, key
+from contreason.tables.types import type_of
+
 _IMAGE_COLUMNS = ("image", "file", "path", "filename")
-_TRUTHS = {"yes": "true", "no": "false", "1": "true", "0": "false", "y": "true", "n": "false"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Inputs:
 
     columns: dict[str, tuple[str, ...]]
     are_images: bool
+    encoding: tuple[Feature, ...] = ()
 
     @property
     def titles(self) -> list[str]:
@@ -49,15 +53,28 @@ class Inputs:
             columns = (table.cells(table.column(title, None)) for title in self.titles)
             rows = zip(*columns, strict=True)
             return [tuple(normpath(cell.replace("\\", "/")) for cell in row) for row in rows]
-        features = (feature for group in self.features(table) for feature in group)
-        return [tuple(value or 0.0 for value in row) for row in zip(*features, strict=True)]
+        columns = (values.tolist() for group in self.values(table) for values in group)
+        return [tuple(value or 0.0 for value in row) for row in zip(*columns, strict=True)]
 
-    def features(self, table: Table) -> list[list[list[float]]]:
-        """By input, feature and row."""
+    def features(self, name: str) -> list[Feature]:
+        """Those of one input. A run of format 1 has no encoding, and only numbers."""
+        shared = self.encoding or [Feature("", "number", ())] * len(self.columns[name])
         return [
-            [read_feature(table, table.column(title)).tolist() for title in group]
-            for group in self.columns.values()
+            replace(f, title=title) for f, title in zip(shared, self.columns[name], strict=True)
         ]
+
+    def values(self, table: Table) -> list[list[ColumnValues]]:
+        """By input and feature."""
+        return [
+            [feature.read(table, table.column(feature.title)) for feature in self.features(name)]
+            for name in self.columns
+        ]
+
+    def fitted(self, training: Sequence[Table]) -> Inputs:
+        """All inputs share an encoder, and so the levels of each feature."""
+        by_feature = zip(*(group for t in training for group in self.values(t)), strict=True)
+        pairs = zip(self.encoding, by_feature, strict=True)
+        return replace(self, encoding=tuple(f.fitted(np.concatenate(parts)) for f, parts in pairs))
 
 
 def find_inputs(
@@ -69,8 +86,8 @@ def find_inputs(
     """Those that are not `given` are found by their names. `reserved` columns are no features."""
     for name in given.keys() - set(perception.inputs):
         raise InputError(f"there is no input '{name}'", None, suggest(name, perception.inputs))
-    taken = {*map(table.find, (*BOOKKEEPING, *reserved)), *columns_of_symbols(table, perception)}
-    free = [column for column in range(len(table.header)) if column not in taken]
+    taken = {*map(table.find, reserved), *columns_of_symbols(table, perception)}
+    free = [c for c, title in enumerate(table.header) if c not in taken and not bookkeeping(title)]
     found: dict[str, list[int]] = {}
     for name in perception.inputs:
         titles = given.get(name, ())
@@ -91,7 +108,9 @@ def find_inputs(
     columns = {
         name: tuple(table.header[column] for column in group) for name, group in found.items()
     }
-    return Inputs(columns, forms.pop()[1])
+    first, are_images = found[perception.inputs[0]], forms.pop()[1]
+    encoding = (Feature(table.header[column], type_of(table, column)) for column in first)
+    return Inputs(columns, are_images, () if are_images else tuple(encoding))
 
 
 def columns_of_symbols(table: Table, perception: Perception) -> set[int]:
@@ -106,7 +125,7 @@ def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list
     labels = [0] * len(table)
     for symbol in perception.labels(kb):
         column = table.column(symbol.name, None)
-        positions = _positions(table, column, symbol)
+        positions = read_positions(table, column, symbol.name, symbol.choices).tolist()
         if UNKNOWN in positions:
             message = f"the label '{symbol.name}' is missing in {positions.count(UNKNOWN)} rows"
             hint = "only concepts may be left out; 'predict' scores rows without labels"
@@ -122,7 +141,9 @@ def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int,
     by_input = [
         zip(
             *(
-                [UNKNOWN] * len(table) if column is None else _positions(table, column, symbol)
+                [UNKNOWN] * len(table)
+                if column is None
+                else read_positions(table, column, symbol.name, symbol.choices).tolist()
                 for symbol, column in zip(perception.concepts, columns, strict=True)
             ),
             strict=True,
@@ -159,25 +180,6 @@ def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: boo
             )
     # In order of their names, so that the inputs' features line up however the columns stand.
     return [features[words] for words in sorted(features)]
-
-
-def _positions(table: Table, column: int, symbol: Symbol) -> list[int]:
-    known = {key(str(value)): position for position, value in enumerate(symbol.choices)}
-    exact = {str(value): position for position, value in enumerate(symbol.choices)}
-    cells, faults = table.cells(column), Faults()
-    found: dict[str, int] = {}
-    for row, cell in enumerate(cells):
-        if cell not in found:
-            text = re.sub(r"^(-?\d+)[.,]0*$", r"\1", key(cell).replace("−", "-"))
-            text = text if symbol.values else _TRUTHS.get(text, text)
-            found[cell] = exact.get(cell, known.get(text, UNKNOWN))
-            if found[cell] == UNKNOWN and not is_gap(cell):
-                hint = suggest(cell, exact) or f"its values are {listing(exact, 20)}"
-                faults.add(
-                    f"'{cell}' is no value of '{symbol.name}'", table.span(row, column), hint
-                )
-    faults.raise_any()
-    return [found[cell] for cell in cells]
 
 
 def _words(title: str) -> tuple[str, ...]:

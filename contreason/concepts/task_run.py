@@ -14,7 +14,7 @@ from contreason.concepts.columns import Inputs
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.learner import Learner
 from contreason.concepts.perception import Perception
-from contreason.diagnostics import InputError
+from contreason.diagnostics import InputError, warn
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.loading.sources import Layer
 from contreason.models.encoders import Builder, encoder_named, load_weights
@@ -24,7 +24,8 @@ from contreason.settings.learners import LearnerSettings
 from contreason.storage.documents import shaped
 from contreason.storage.folders import MANIFEST
 from contreason.storage.manifests import Manifest, permitted_encoder, read_run
-from contreason.tables.reading import read_table
+from contreason.tables.features import encode, unseen_categories
+from contreason.tables.reading import TableSource, read_table
 from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
 
@@ -67,12 +68,12 @@ class TaskRun:
         """From one scaled input to the logits of its concepts, in the order declared."""
         return self._learner.encoder
 
-    def predict(self, data: str | Path) -> list[Classified]:
+    def predict(self, data: TableSource) -> list[Classified]:
         """The labels and concepts of new examples, each with its probability.
 
         Args:
-            data: A table with the task's input columns. If the task takes one image, a folder of
-                images or a single image will do.
+            data: A table's file or a data frame, with the task's input columns. If the task takes
+                one image, a folder of images or a single image will do.
         """
         perception, table = self._learner.perception, read_table(data)
         inputs, last = self._read(table), perception.stages[-1]
@@ -104,6 +105,8 @@ class TaskRun:
                 raise InputError("this run's examples are not single images", None, hint)
             inputs = Inputs(dict.fromkeys(inputs.columns, ("file",)), are_images=True)
         found = input_tensor(table, inputs, (shape[-1], shape[-1]))
+        for name in inputs.columns:
+            warn(unseen_categories(inputs.features(name), table))
         is_grey = inputs.are_images and shape[0] == 1
         return found.float().mean(2, keepdim=True).round().byte() if is_grey else found
 
@@ -134,7 +137,8 @@ def open_task_run(
 
 def input_tensor(table: Table, inputs: Inputs, size: tuple[int, int]) -> Tensor:
     if not inputs.are_images:
-        return torch.tensor(inputs.features(table), dtype=torch.double).permute(2, 0, 1)
+        pairs = zip(map(inputs.features, inputs.columns), inputs.values(table), strict=True)
+        return torch.stack([torch.from_numpy(encode(*pair)[0]) for pair in pairs], 1)
     paths, spans = inputs.paths(table)
     return read_images(paths, size, spans).unflatten(0, (len(table), -1))  # type: ignore[no-any-return, no-untyped-call]
 

@@ -8,13 +8,17 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Literal
 
+import numpy as np
+
 from contreason.diagnostics import Diagnostic, Span
 from contreason.knowledge.loading.sources import Layer
 from contreason.language import syntax as ast
 from contreason.language.declarations import Values
+from contreason.tables.features import ColumnValues, Feature
 from contreason.tables.folders import Picture
-from contreason.tables.numbers import Numbers
-from contreason.tables.table import Table
+from contreason.tables.labels import Positions
+from contreason.tables.table import Mask, Table
+from contreason.tables.types import ColumnType, read_values
 
 Individuals = tuple[int, ...]
 """The arguments of a ground atom, each an index into its sort."""
@@ -27,15 +31,44 @@ class Sort:
     name: str
     source: Literal["table", "names", "inputs"]
     individuals: tuple[str, ...]
-    features: tuple[str, ...] = ()
-    columns: tuple[Numbers, ...] = ()
+    encoding: tuple[Feature, ...] = ()
+    columns: tuple[ColumnValues, ...] = ()
     splits: tuple[str | None, ...] = ()
     tables: tuple[Table, ...] = ()
     span: Span | None = None
     images: tuple[Picture, ...] = ()
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """Why each further column is no feature."""
 
     def __len__(self) -> int:
         return len(self.individuals)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(feature.title for feature in self.encoding)
+
+    def find(self, title: str) -> tuple[Table, int] | None:
+        """The first of its tables that has this column, and the column."""
+        return next(
+            ((t, column) for t in self.tables if (column := t.find(title)) is not None), None
+        )
+
+    def values(self, title: str, column_type: ColumnType) -> tuple[ColumnValues, Mask]:
+        """A column's value for each row, and where it is missing, as in a table that lacks it."""
+        if (title, column_type) not in self._read:
+            parts = [
+                (np.full(len(table), np.nan), np.ones(len(table), bool))
+                if (column := table.find(title)) is None
+                else read_values(table, column, column_type, self.tables[0])
+                for table in self.tables
+            ]
+            values, missing = map(np.concatenate, zip(*parts, strict=True))
+            self._read[title, column_type] = values, missing
+        return self._read[title, column_type]
+
+    @cached_property
+    def _read(self) -> dict[tuple[str, ColumnType], tuple[ColumnValues, Mask]]:
+        return {}
 
     @property
     def is_observed(self) -> bool:
@@ -92,6 +125,10 @@ class Symbol:
     true_for: frozenset[Individuals] | None = None
     from_table: bool = False
     span: Span | None = None
+    source: ast.Formula | None = None
+    """The column, or the condition on columns, that gives its labels."""
+    labels: Positions | None = field(default=None, compare=False)
+    """For each row of its sort, the position of its label among the `choices`, or `UNKNOWN`."""
 
     @property
     def fixed(self) -> bool:
@@ -146,6 +183,11 @@ class KnowledgeBase:
     def trainable(self) -> tuple[ast.Statement, ...]:
         """The rules that mention something learned."""
         return tuple(rule for rule in self.rules if not self.is_crisp(rule.formula))
+
+    @cached_property
+    def labelled(self) -> list[Symbol]:
+        """The symbols that have labels in a column."""
+        return [symbol for symbol in self.symbols.values() if symbol.source is not None]
 
     @property
     def checksums(self) -> dict[str, str]:

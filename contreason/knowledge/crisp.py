@@ -12,6 +12,7 @@ import numpy as np
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
+from contreason.knowledge.evidence import as_cell, asks_for_missing_text, columns_in
 from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
 from contreason.knowledge.relations import Ids, Relation, take
 from contreason.knowledge.shapes import TRUE, guarded, is_fact, literals, shape_of
@@ -71,10 +72,30 @@ class Crisp(BooleanEvaluator[Assignments]):
                 if isinstance(one := self.value(term, context), int):
                     return np.asarray(one in self.kb.domains[domain].member_set)
                 return np.isin(one, self._members(domain))
-            case ast.Comparison(sign, left, right):
-                sides = self.value(left, context), self.value(right, context)
-                return np.asarray(COMPARISONS[sign](*sides))
+            case ast.Missing(column):
+                return np.asarray(self._cells(column, context)[1])
+            case ast.Comparison():
+                return self._compared(leaf, context)
         return np.asarray(leaf.value)
+
+    def _compared(self, comparison: ast.Comparison, context: Assignments) -> Truths:
+        """A comparison with a missing cell is false."""
+        columns = columns_in(comparison)
+        sides = (
+            as_cell(side, columns[0])
+            if columns and isinstance(side, ast.Value)
+            else self.value(side, context)
+            for side in (comparison.left, comparison.right)
+        )
+        truths = np.asarray(COMPARISONS[comparison.operator](*sides), bool)
+        for column in () if asks_for_missing_text(comparison) else columns:
+            truths = truths & ~self._cells(column, context)[1]
+        return np.asarray(truths)
+
+    def _cells(self, column: ast.Column, context: Assignments) -> tuple[Any, Any]:
+        rows = self.value(column.arguments[0], context)
+        values, missing = self.kb.sorts[column.sort].values(column.name, column.type)
+        return values[rows], missing[rows]
 
     def value(self, term: ast.Term, context: Assignments) -> Any:
         match term:
@@ -82,6 +103,8 @@ class Crisp(BooleanEvaluator[Assignments]):
                 return context[name]
             case ast.Constant():
                 return term.index
+            case ast.Column():
+                return self._cells(term, context)[0]
             case ast.Arithmetic(operator, left, right):
                 return ARITHMETIC[operator](self.value(left, context), self.value(right, context))
         assert isinstance(term, ast.Value)

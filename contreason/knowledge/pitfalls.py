@@ -6,6 +6,8 @@ import contextlib
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase, Sort
 from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError, stated_literals
@@ -55,21 +57,21 @@ def one_sided_predicates(kb: KnowledgeBase) -> Iterator[Diagnostic]:
 def featureless_tables(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     for sort in kb.sorts.values():
         if sort.source == "table" and not sort.is_observed:
-            message = f"'{sort.name}' has no numeric feature, so each row gets a learned embedding"
-            yield warning(message, sort.span, "nothing learned will carry over to new rows")
+            message = f"'{sort.name}' has no feature, so each row gets a learned embedding"
+            yield warning(
+                message,
+                sort.span,
+                "nothing learned will carry over to new rows; 'features all' takes text too",
+            )
 
 
 def total_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
-    for sort in kb.sorts.values():
-        if (
-            len(sort.tables) == 1
-            and len(sort) > 3
-            and any(column[-1] > 1 for column in sort.columns)
-        ):
-            sums = (math.isclose(sum(c[:-1]), c[-1], rel_tol=1e-6) for c in sort.columns)
-            if all(sums):
-                message = "this row is the total of those above it, but counts as an individual"
-                yield warning(message, sort.tables[0].span(len(sort) - 1, 0), "delete it")
+    for sort in (sort for sort in kb.sorts.values() if len(sort.tables) == 1 and len(sort) > 3):
+        columns = [column for column in sort.columns if column.dtype == float]
+        sums = (math.isclose(np.nansum(c[:-1]), c[-1], rel_tol=1e-6) for c in columns)
+        if any(column[-1] > 1 for column in columns) and all(sums):
+            message = "this row is the total of those above it, but counts as an individual"
+            yield warning(message, sort.tables[0].span(len(sort) - 1, 0), "delete it")
 
 
 def rules_about_test_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
@@ -109,7 +111,8 @@ def inseparable_rows(
     kb: KnowledgeBase, sort: Sort, twins: list[list[int]], labels: Labels
 ) -> Iterator[Diagnostic]:
     for name, truths in labels.items():
-        if kb.argument_sorts(name)[0] is not sort:
+        # Real labels are noisy.
+        if kb.argument_sorts(name)[0] is not sort or kb.symbols[name].source:
             continue
         clashes = []
         for rows in twins:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.evidence import columns_in
 from contreason.language import syntax as ast
 
 TRUE = ast.Truth(True)
@@ -78,7 +79,7 @@ def conjuncts(formula: ast.Formula) -> list[ast.Formula]:
 
 
 def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
-    """The quantifier with each crisp condition that reads a fixed predicate moved to its guard.
+    """The quantifier with each crisp condition on a fixed predicate or a column moved to its guard.
 
     A condition is a conjunct of an antecedent under `forall`, or of the body under `exists`.
     """
@@ -87,7 +88,9 @@ def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
     def without_guards(condition: ast.Formula) -> ast.Formula:
         if isinstance(condition, ast.Connective) and condition.operator == "and":
             return ast.conjunction(*map(without_guards, condition.operands))
-        if kb.is_crisp(condition) and any(isinstance(n, ast.Atom) for n in ast.walk(condition)):
+        if kb.is_crisp(condition) and any(
+            isinstance(n, ast.Atom | ast.Column) for n in ast.walk(condition)
+        ):
             moved.append(condition)
             return TRUE
         return condition
@@ -149,11 +152,14 @@ def is_defeasible(rule: ast.Statement) -> bool:
 
 
 def is_fact(kb: KnowledgeBase, rule: ast.Statement) -> bool:
-    """A `fact`, or a rule that states literals of individuals whom the data alone picks out."""
+    """A `fact`, or a rule that states literals of individuals whom the data alone picks out.
+
+    A rule that reads a column is none: it covers new rows too, and no later fact retracts it.
+    """
     if rule.kind != "rule":
         return rule.kind == "fact"
     shape = shape_of(rule.formula)
-    if not kb.is_crisp(shape.antecedent):
+    if not kb.is_crisp(shape.antecedent) or columns_in(shape.condition):
         return False
     conclusion = shape.conclusion
     if isinstance(conclusion, ast.Comparison) and conclusion.operator == "=":

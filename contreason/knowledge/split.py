@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.shapes import named_individuals
-from contreason.tables.splits import draw_by_stratum
+from contreason.tables.splits import draw_by_stratum, draw_evenly
 
 HeldOut = Mapping[str, frozenset[int]]
 
@@ -32,6 +34,12 @@ def hold_out(
                 if sort.splits[row] is None
             }
             kept = {index for name, index in named if name == sort.name}
-            drawn = draw_by_stratum(strata, share, f"{seed}/{sort.name}", kept)
+            labels = [s.labels for s in kb.labelled if kb.argument_sorts(s.name) == [sort]]
+            if labels:
+                classes = np.unique(np.array(labels).T, axis=0, return_inverse=True)[1].ravel()
+                strata = {row: (*stratum, classes[row]) for row, stratum in strata.items()}
+            drawn = (draw_evenly if labels else draw_by_stratum)(
+                strata, share, f"{seed}/{sort.name}", kept
+            )
             held_out[sort.name] = frozenset([*filter(sort.is_for_testing, rows), *drawn])
     return held_out

@@ -49,8 +49,14 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def domain(self, name: Any, source: dict[str, Any] | None) -> list[Item]:
         return [DomainDeclaration(name.value.value, span=name.value.span, **(source or {}))]
 
-    def table(self, path: Any, features: tuple[ast.Name, ...] | None) -> dict[str, Any]:
-        return {"path": _name(path), "features": features}
+    def table(self, path: Any, features: dict[str, Any] | None) -> dict[str, Any]:
+        return {"path": _name(path), **(features or {})}
+
+    def listed_features(self, names: tuple[ast.Name, ...]) -> dict[str, Any]:
+        return {"features": names}
+
+    def all_features(self, names: tuple[ast.Name, ...] | None) -> dict[str, Any]:
+        return {"all_except": names or ()}
 
     def listed(self, _equals: Any, values: _Values) -> dict[str, Any]:
         return {"individuals": tuple(ast.Name(str(v), span=span) for v, span in values.listed())}
@@ -59,7 +65,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
         return {"parent": _name(parent), "condition": condition and _formula(condition)}
 
     def symbol(self, name: Any, domains: Any, values: Any, *extras: Any) -> SymbolDeclaration:
-        options, path, condition = extras
+        options, source, condition = extras
         hidden = _options(options, "hidden").get("hidden")
         return SymbolDeclaration(
             "predicate",
@@ -67,7 +73,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
             domains or (),
             values and _symbol_values(values, name.value.span),
             hidden and _layer_sizes(hidden),
-            path=path and _name(path),
+            source=source and _formula(source),
             condition=condition and _formula(condition),
             span=name.value.span,
         )
@@ -81,7 +87,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
         declared: list[Item] = []
         values = None
         for symbol in reversed(symbols):
-            values = symbol.values or values
+            values = symbol.values or (None if symbol.source else values)
             declared.append(replace(symbol, kind=keyword.value.value, values=values))
         return declared[::-1]
 

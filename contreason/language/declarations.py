@@ -11,11 +11,15 @@ Values = range | tuple[int | str, ...]
 
 @dataclass(frozen=True)
 class DomainDeclaration(Node):
-    """At most one of `path`, `individuals` and `parent` is given."""
+    """At most one of `path`, `individuals` and `parent` is given.
+
+    `features all` has `all_except`, which may be empty, in place of `features`.
+    """
 
     name: str
     path: Name | None = None
     features: tuple[Name, ...] | None = None
+    all_except: tuple[Name, ...] | None = None
     individuals: tuple[Name, ...] | None = None
     parent: Name | None = None
     condition: Formula | None = None
@@ -23,7 +27,10 @@ class DomainDeclaration(Node):
 
 @dataclass(frozen=True)
 class SymbolDeclaration(Node):
-    """A predicate, concept or label. It is true or false unless it has `values`."""
+    """A predicate, concept or label. It is true or false unless it has `values`.
+
+    `source` follows `from`: a fixed predicate's file, or the labels of a learned symbol.
+    """
 
     kind: str
     name: str
@@ -32,7 +39,7 @@ class SymbolDeclaration(Node):
     hidden: tuple[int, ...] | None = None
     closed: bool = False
     fixed: bool = False
-    path: Name | None = None
+    source: Formula | None = None
     condition: Formula | None = None
 
 

@@ -10,7 +10,7 @@ from contreason.language import syntax as ast
 
 Context = TypeVar("Context")
 Result = TypeVar("Result")
-Leaf = ast.Truth | ast.Atom | ast.Member | ast.Comparison
+Leaf = ast.Truth | ast.Atom | ast.Member | ast.Missing | ast.Comparison
 
 ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,

@@ -24,11 +24,18 @@ _INFIX |= {"_COMMA", "_WHERE", "_COLON"}
 _CONTINUES = _INFIX | {"MINUS", "_CLOSE", "_SET_END", "_OPTIONS_END"}
 _DANGLES = _INFIX | {"MINUS", "NOT", "QUANTIFIER", "_OPEN", "_SET", "_OPTIONS"}
 
+# The words that start a clause of a declaration, and the tokens after which they do.
+_CLAUSES = {
+    "from": ("NAME", "NUMBER", "_CLOSE", "_SET_END", "_OPTIONS_END"),
+    "features": ("NAME", "_CLOSE"),
+    "except": ("_ALL",),
+}
+
 
 def parse(text: str, file: str, faults: Faults) -> list[Item]:
     """The statements of a file that can be read. Errors go to `faults`."""
     items: list[Item] = []
-    chunks = _chunks(tokenise(text, file))[::-1]
+    chunks = _chunks([*map(_with_all_features, tokenise(text, file))])[::-1]
     while chunks:
         with faults:
             items += _next_statement(chunks)
@@ -45,11 +52,23 @@ def parse_formula(text: str, file: str = "formula") -> Formula:
     return item.formula
 
 
+def _with_all_features(line: list[Token]) -> list[Token]:
+    """In `features all`, the second word is no quantifier."""
+    for index, token in enumerate(line[1:], 1):
+        if (
+            token.value == "forall"
+            and token.spelling == "all"
+            and _is_word(line[index - 1], "features")
+        ):
+            line[index] = token._replace(kind="_ALL")
+    return line
+
+
 def _chunks(lines: list[list[Token]]) -> list[list[Token]]:
     """Joins the lines that plainly belong together."""
     chunks: list[list[Token]] = []
     for line in lines:
-        joined = chunks and (chunks[-1][-1].kind in _DANGLES or _continues(line))
+        joined = chunks and (chunks[-1][-1].kind in _DANGLES or _continues(chunks[-1][-1], line))
         if joined and not _opens_statement(line):
             chunks[-1] += line
         else:
@@ -57,9 +76,10 @@ def _chunks(lines: list[list[Token]]) -> list[list[Token]]:
     return chunks
 
 
-def _continues(line: list[Token]) -> bool:
+def _continues(last: Token, line: list[Token]) -> bool:
     following = line[1].kind if len(line) > 1 else None
     clause = _is_word(line[0], "from") and following == "NAME"
+    clause |= last.kind == "_ALL" and _is_word(line[0], "except")
     return line[0].kind in _CONTINUES or clause or _is_word(line[0], "features")
 
 
@@ -115,9 +135,9 @@ def _build(raw: list[Token]) -> list[Item]:
     except lark.UnexpectedToken as error:
         raise _UnexpectedError(tokens, position, set(error.expected)) from None
     for item in items:
-        formula = item.formula if isinstance(item, Statement) else getattr(item, "condition", None)
-        if formula is not None:
-            _check_depth(formula, tokens[0].span)
+        for part in ("formula", "condition", "source"):
+            if formula := getattr(item, part, None):
+                _check_depth(formula, tokens[0].span)
     return [_placed(item, tokens[0].span) for item in items]
 
 
@@ -144,8 +164,7 @@ def _in_context(raw: list[Token]) -> list[Token]:
             tokens[first] = tokens[first]._replace(kind="TITLE")
     else:
         for index, token in enumerate(tokens[2:], 2):
-            before = tokens[index - 1].kind
-            if _is_word(token, "from", "features") and before in ("NAME", "_CLOSE"):
+            if _is_word(token, *_CLAUSES) and tokens[index - 1].kind in _CLAUSES[token.value]:
                 tokens[index] = token._replace(kind=f"_{token.value.upper()}")
     for index in _quantifier_dots(tokens):
         tokens[index] = tokens[index]._replace(kind="_COLON")

@@ -34,7 +34,11 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return repr(number), _PRIMARY
         case ast.Truth(value):
             return str(value).lower(), _PRIMARY
-        case ast.Atom(symbol, arguments) | ast.Apply(symbol, arguments):
+        case (
+            ast.Atom(symbol, arguments)
+            | ast.Apply(symbol, arguments)
+            | ast.Column(symbol, arguments)
+        ):
             inside = f"({', '.join(map(show, arguments))})" if arguments else ""
             return show_name(symbol) + inside, _PRIMARY
         case ast.Arithmetic(operator, left, right):
@@ -42,6 +46,8 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return f"{_within(left, level)} {operator} {_within(right, level + 1)}", level
         case ast.Comparison(operator, left, right):
             return f"{show(left)} {operator} {show(right)}", _COMPARISON
+        case ast.Missing(column):
+            return f"missing({show(column)})", _PRIMARY
         case ast.Member(term, domain):
             return f"{show(term)} in {show_name(domain)}", _COMPARISON
         case ast.Not(operand):

@@ -1,7 +1,8 @@
 """The immutable syntax tree. Positions take no part in equality.
 
 The parser leaves each bare word in a term as a `Name`. Loading a knowledge base replaces every
-`Name` with a `Variable`, `Constant`, `Value` or `Apply`, and gives every `Binding` its domain.
+`Name` with a `Variable`, `Constant`, `Value` or `Apply`, tells columns from concepts, and gives
+every `Binding` its domain.
 """
 
 from __future__ import annotations
@@ -56,6 +57,16 @@ class Apply(Node):
 
 
 @dataclass(frozen=True)
+class Column(Node):
+    """The cell of one row of the root domain `sort`, read as a value of `type`."""
+
+    name: str
+    arguments: tuple[Term]
+    sort: str
+    type: Literal["number", "date", "category", "truth"]
+
+
+@dataclass(frozen=True)
 class Arithmetic(Node):
     operator: str
     left: Term
@@ -86,6 +97,13 @@ class Member(Node):
 
     term: Term
     domain: str
+
+
+@dataclass(frozen=True)
+class Missing(Node):
+    """`missing(Age(x))`."""
+
+    term: Column
 
 
 @dataclass(frozen=True)
@@ -127,8 +145,8 @@ class Quantified(Node):
     reaches_past_brackets: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
 
-Term = Name | Variable | Constant | Value | Apply | Arithmetic
-Formula = Truth | Atom | Comparison | Member | Not | Connective | Quantified
+Term = Name | Variable | Constant | Value | Apply | Column | Arithmetic
+Formula = Truth | Atom | Comparison | Member | Missing | Not | Connective | Quantified
 Tree = Term | Formula
 AnyTree = TypeVar("AnyTree", bound=Tree)
 
@@ -144,6 +162,8 @@ class Statement(Node):
     weight: float = 1.0
     p: Exponent | None = None
     unnamed: bool = field(default=False, compare=False)
+    is_label: bool = False
+    """Whether it is a fact that a column of labels states."""
 
 
 def query(formula: Formula) -> Statement:
@@ -152,7 +172,7 @@ def query(formula: Formula) -> Statement:
 
 def children(tree: Tree) -> tuple[Tree, ...]:
     match tree:
-        case Atom() | Apply():
+        case Atom() | Apply() | Column():
             return tree.arguments
         case Connective():
             return tree.operands
@@ -160,7 +180,7 @@ def children(tree: Tree) -> tuple[Tree, ...]:
             return (tree.operand,)
         case Comparison() | Arithmetic():
             return (tree.left, tree.right)
-        case Member():
+        case Member() | Missing():
             return (tree.term,)
         case Quantified():
             return (tree.body,) if tree.guard is None else (tree.guard, tree.body)

@@ -29,6 +29,8 @@ _EXPECTED = {
     "_CHANCE": "'::'",
     "EQUALS": "'='",
     "_FROM": "'from'",
+    "_ALL": "'all'",
+    "_EXCEPT": "'except'",
     "_IN": "'in'",
     "$END": "the end of the statement",
 }

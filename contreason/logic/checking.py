@@ -10,7 +10,8 @@ from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.logic.consequences import Consequences
-from contreason.logic.grounding.groups import rule_groups
+from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.limits import BudgetError, Limits
 from contreason.logic.sat.solver import UndecidedError
 from contreason.logic.theory import Theory, contradiction
@@ -36,7 +37,10 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         if twins := pitfalls.twin_rows(sort):
             warnings += pitfalls.inseparable_rows(kb, sort, twins, _labels(kb, limits))
     try:
-        theory = Theory(kb, kb.rules, limits)
+        consistent = with_consistent_labels(kb, limits)
+        warnings += consistent.notes[len(kb.notes) :]
+        alike = kinds_of(consistent, kb.trainable) if kb.trainable == kb.rules else None
+        theory = Theory(consistent, kb.rules, limits, among=alike)
         if clashing := theory.clash():
             warnings.append(contradiction(clashing, "warning"))
         else:

@@ -9,6 +9,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation, case_of
+from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.limits import Limits
 from contreason.logic.theory import Theory
 
@@ -33,8 +34,9 @@ class Reasoner:
     """
 
     def __init__(self, knowledge: KnowledgeBase | str | Path, limits: Limits | None = None) -> None:
-        self.knowledge = kb = as_knowledge(knowledge)
-        self._theory = Theory(kb, kb.rules, limits or Limits()).consistent()
+        limits = limits or Limits()
+        self.knowledge = kb = with_consistent_labels(as_knowledge(knowledge), limits)
+        self._theory = Theory(kb, kb.rules, limits).consistent()
         self._theory.assume_uniform_concepts()
         self.warnings = [*kb.notes, *self._theory.ranking.warnings]
 

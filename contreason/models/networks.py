@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,6 +18,7 @@ from contreason.models.image_vectors import ImageVectors
 from contreason.models.perceptron import Perceptron
 from contreason.models.scaling import Scaling
 from contreason.settings.training import Settings
+from contreason.tables.features import encode
 
 MAX_WEIGHTS = 50_000_000
 
@@ -47,14 +47,15 @@ class FeatureVectors(Vectors):
     """A table's rows, scaled as the training rows ask. A run keeps the table, so not these."""
 
     def __init__(self, sort: Sort, held_out: frozenset[int], stored: Mapping[str, Tensor]) -> None:
-        raw = torch.from_numpy(np.stack(sort.columns)).T
+        matrix, numbers = encode(sort.encoding, sort.columns)
+        raw = torch.from_numpy(matrix)
         scaling = Scaling(tuple(raw.shape[1:]))
         if stored:
             load_weights(scaling, stored)
         elif len(held_out) == len(sort):
             raise InputError(f"every row of '{sort.name}' is held out", sort.span)
         else:
-            scaling.fit(raw[[row for row in range(len(sort)) if row not in held_out]])
+            scaling.fit(raw[[row for row in range(len(sort)) if row not in held_out]], numbers)
         super().__init__(scaling(raw).contiguous())
         # No submodule, so that it stays in double precision on the CPU wherever the rows go.
         self._scaling = scaling.state_dict()

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Scaling(nn.Module):
-    """Brings the bytes of an image between 0 and 1, and standardises features.
+    """Brings the bytes of an image between 0 and 1, and standardises features. A missing one is 0.
 
     Args:
         shape: That of one input: `(features,)` or `(channels, height, width)`.
@@ -22,12 +22,15 @@ class Scaling(nn.Module):
             self.register_buffer("centre", torch.zeros(shape, dtype=torch.double))
             self.register_buffer("spread", torch.ones(shape, dtype=torch.double))
 
-    def fit(self, inputs: Tensor) -> None:
+    def fit(self, inputs: Tensor, numbers: int | None = None) -> None:
+        """The features after the first `numbers` are indicators, and stay as they are."""
         if inputs.is_floating_point():
-            self.centre, spread = inputs.mean(0), inputs.std(0, correction=0)
-            self.spread = torch.where(spread > 1e-12 * self.centre.abs(), spread, 1.0)
+            centre = inputs[:, :numbers].nanmean(0).nan_to_num()
+            spread = (inputs[:, :numbers] - centre).square().nanmean(0).sqrt()
+            self.centre[:numbers] = centre
+            self.spread[:numbers] = torch.where(spread > 1e-12 * centre.abs(), spread, 1.0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.is_floating_point():
-            return ((inputs - self.centre) / self.spread).clamp(-1e9, 1e9).float()
+            return ((inputs - self.centre) / self.spread).clamp(-1e9, 1e9).nan_to_num().float()
         return inputs.float().div_(255).contiguous(memory_format=torch.channels_last)

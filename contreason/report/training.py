@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from contreason.diagnostics import listing, printable
 from contreason.report.text import table
 from contreason.rules.changes import Changes
+from contreason.rules.evaluation import Metrics
 from contreason.rules.stages import Measure, StageResult, objectives_in
 
 _STAGES_A_TABLE = 6
@@ -27,6 +28,11 @@ def truths_by_stage(stages: Sequence[StageResult], first: int = 1) -> str:
     if objective := objectives_in(stages):
         blocks.append(printable(f"Objective: {objective}"))
     return "\n\n".join(blocks)
+
+
+def accuracies(metrics: Mapping[str, Metrics]) -> str:
+    rows = [[name, str(found.rows), f"{found.accuracy:.3f}"] for name, found in metrics.items()]
+    return table([["symbol", "held-out rows", "held-out accuracy"], *rows]) if rows else ""
 
 
 def changes_made(changes: Changes) -> str:

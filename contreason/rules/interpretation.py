@@ -6,6 +6,7 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,6 +22,7 @@ from contreason.semantics.grounding.clauses import Clause, clauses_of
 from contreason.semantics.grounding.frame import Frame, Sampling
 from contreason.semantics.grounding.population import Population
 from contreason.settings.training import Settings
+from contreason.tables.features import Feature
 from contreason.training.devices import device_named
 
 TRAINING_CELLS = 2**20
@@ -44,13 +46,13 @@ class Interpretation:
         for name, rows in (domains or {}).items():
             if not isinstance(rows, Tensor):
                 raise InputError(f"the rows of '{name}' must be a tensor: use torch.as_tensor")
-        self.source, self.settings = _with_tensors(kb, domains or {}), settings
-        self.kb = with_completions(self.source)
-        given = [name for name, rows in (domains or {}).items() if not rows.requires_grad]
-        self.feature_sorts = [s.name for s in kb.sorts.values() if s.is_observed or s.name in given]
         self.held_out = (
             hold_out(kb, settings.seed, settings.holdout) if held_out is None else held_out
         )
+        self.source = _with_fitted_features(_with_tensors(kb, domains or {}), self.held_out)
+        self.kb, self.settings = with_completions(self.source), settings
+        given = [name for name, rows in (domains or {}).items() if not rows.requires_grad]
+        self.feature_sorts = [s.name for s in kb.sorts.values() if s.is_observed or s.name in given]
         self.training = TrainingRules(self.source, self.kb, self.held_out, settings)
         self.networks = Networks(
             self.kb, settings, self.held_out, predicates or {}, domains or {}, stored or {}
@@ -70,8 +72,8 @@ class Interpretation:
         )
 
     @property
-    def features(self) -> dict[str, list[str]]:
-        return {s.name: list(s.features) for s in self.kb.sorts.values() if s.source == "table"}
+    def features(self) -> dict[str, list[Feature]]:
+        return {s.name: list(s.encoding) for s in self.kb.sorts.values() if s.source == "table"}
 
     def move_to(self, device: torch.device) -> None:
         self.networks.to(device)
@@ -97,6 +99,17 @@ class Interpretation:
     def cells(self, usual: int) -> int:
         """Larger networks take fewer groundings at once, so that memory stays bounded."""
         return max(1, usual * UNITS_A_CELL // max(UNITS_A_CELL, self.networks.most_units))
+
+
+def _with_fitted_features(kb: KnowledgeBase, held_out: HeldOut) -> KnowledgeBase:
+    """New features take their levels from the training rows."""
+    sorts = dict(kb.sorts)
+    for sort in (s for s in kb.sorts.values() if any(f.levels is None for f in s.encoding)):
+        gone = list(held_out[sort.name])
+        pairs = zip(sort.encoding, sort.columns, strict=True)
+        fitted = (feature.fitted(np.delete(values, gone)) for feature, values in pairs)
+        sorts[sort.name] = replace(sort, encoding=tuple(fitted))
+    return kb if sorts == kb.sorts else replace(kb, sorts=sorts)
 
 
 def _with_tensors(kb: KnowledgeBase, tensors: Mapping[str, Tensor]) -> KnowledgeBase:

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
 
 from contreason.knowledge.loading.sources import Layer
 from contreason.rules.stages import StageResult
 from contreason.settings.training import Settings
 from contreason.storage.manifests import Manifest
 from contreason.storage.results import Extension
+from contreason.tables.features import Feature
+
+
+def _from_version_1(feature: object) -> object:
+    """It stored only titles, of numbers that were never missing."""
+    return Feature(feature, "number", ()) if isinstance(feature, str) else feature
 
 
 class KnowledgeManifest(Manifest):
@@ -16,7 +24,7 @@ class KnowledgeManifest(Manifest):
     settings: Settings
     stages: list[StageResult]
     beliefs: list[Extension]
-    features: dict[str, list[str]]
+    features: dict[str, list[Annotated[Feature, BeforeValidator(_from_version_1)]]]
     held_out: dict[str, list[int]]
     own_predicates: list[str]
     own_domains: list[str]

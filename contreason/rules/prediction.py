@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 
-from contreason.diagnostics import InputError, listing, suggest
+from contreason.diagnostics import InputError, listing, suggest, warn
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
+from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.domains import with_rows
 from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import Statuses, status_of
-from contreason.tables.reading import read_table
+from contreason.tables.features import unseen_categories
 from contreason.tables.table import Table, key
 
 
@@ -32,12 +32,16 @@ class Prediction:
     predicates: dict[str, Estimate]
 
 
-def predict_rows(trained: Interpretation, path: Path, domain: str | None) -> list[Prediction]:
-    """Only the feature columns and the names are read."""
-    table = _without_split(read_table(path))
+def predict_rows(trained: Interpretation, table: Table, domain: str | None) -> list[Prediction]:
+    """Only the features, the columns that rules read and the names are read."""
+    table = _without_split(table)
     kb = trained.source
     old = _sort_for(kb, table, domain)
     sort = with_rows(old, table, None)
+    for column in (c for rule in kb.trainable for c in columns_in(rule.formula)):
+        if column.sort == old.name:
+            table.column(column.name, column.span)
+    warn(unseen_categories(old.encoding, table))
     grown = replace(
         kb,
         sorts={**kb.sorts, sort.name: sort},

@@ -20,6 +20,7 @@ from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
 from contreason.rules import measures
 from contreason.rules.changes import Changes, changes_between
+from contreason.rules.evaluation import Metrics, held_out_metrics
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
@@ -35,6 +36,7 @@ from contreason.storage.documents import Recipe, require_same
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, require_free
 from contreason.storage.manifests import permitted_encoder, read_run, write_run
 from contreason.storage.results import manifest_in
+from contreason.tables.reading import TableSource, read_table
 from contreason.training.loop import Callback, Hooks
 
 
@@ -70,6 +72,11 @@ class Run:
         """What the networks believe of each of the file's queries."""
         return {query.name: self._belief(query) for query in self._interpretation.kb.queries}
 
+    @cached_property
+    def metrics(self) -> dict[str, Metrics]:
+        """For each symbol that has labels, how well its held-out rows are answered."""
+        return held_out_metrics(self._interpretation)
+
     def ask(self, formula: str) -> Belief:
         """What the networks believe of `formula`, which is `.fol` text or the name of a query."""
         resolved = read_formula(self._interpretation.source, formula)
@@ -81,14 +88,14 @@ class Run:
             measures.weakest_case(self._interpretation, read_formula(self.knowledge, formula))
         )
 
-    def predict(self, data: str | Path, *, domain: str | None = None) -> list[Prediction]:
+    def predict(self, data: TableSource, *, domain: str | None = None) -> list[Prediction]:
         """The truth and status of each predicate and concept of one argument, on new rows.
 
         Args:
-            data: A table with the features' columns, a folder of images, or an image.
+            data: A table's file or a data frame; or a folder of images, or one image.
             domain: Whose rows they are, if the columns fit several domains.
         """
-        return predict_rows(self._interpretation, Path(data), domain)
+        return predict_rows(self._interpretation, read_table(data), domain)
 
     def teach(
         self,

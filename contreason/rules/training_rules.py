@@ -8,6 +8,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.shapes import concluded, named_individuals
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
+from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.grounding.groups import rule_groups, without_rows
 from contreason.settings.training import Settings
 
@@ -27,15 +28,21 @@ class TrainingRules:
 
     @cached_property
     def kb(self) -> KnowledgeBase:
-        return without_rows(self._source, self._held_out)
+        return with_consistent_labels(
+            without_rows(self._source, self._held_out), self._settings.limits
+        )
 
     @cached_property
     def reasoned(self) -> list[list[ast.Statement]]:
-        """The groups of rules with a default, or with facts that a trained network must relearn."""
+        """The groups of rules with a default, with labels, or with facts to be relearned."""
         kb = self._source
 
         def needs_closure(rule: ast.Statement) -> bool:
-            return rule.kind == "default" or not kb.revised.isdisjoint(concluded(kb, rule))
+            return (
+                rule.kind == "default"
+                or rule.is_label
+                or not kb.revised.isdisjoint(concluded(kb, rule))
+            )
 
         if self._settings.defaults == "plain":
             return []

@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Iterable
 
+from contreason.diagnostics import InputWarning, warning
+
 Unused = dict[str, str]
 """For each setting or argument that has no effect, the reason why."""
 
 
-class NoEffectWarning(UserWarning):
+class NoEffectWarning(InputWarning):
     pass
 
 
@@ -20,4 +22,4 @@ def warn_of(given: Iterable[str], *runs: Unused, depth: int = 1) -> None:
     for name in given:
         if all(name in reasons for reasons in runs):
             message = f"'{name}' has no effect {runs[0][name]}"
-            warnings.warn(message, NoEffectWarning, stacklevel=2 + depth)
+            warnings.warn(NoEffectWarning(warning(message)), stacklevel=2 + depth)

@@ -16,7 +16,8 @@ from contreason import __version__
 from contreason.diagnostics import InputError, listing
 from contreason.settings.validation import Strict
 
-VERSION = 1
+VERSION = 2
+"""What this release writes. It reads the earlier ones too."""
 Shape = TypeVar("Shape")
 Recipe = dict[str, Any]
 """All that a run's numbers follow from. A run is resumed or skipped only under the same one."""
@@ -41,9 +42,11 @@ def parse_json(form: str, path: Path, text: bytes | str) -> dict[str, Any]:
         raise damaged(path, f"{path.name} is not JSON") from None
     if not isinstance(stored, dict) or stored.get("format") != f"contreason-{form}":
         raise InputError(f"'{path.parent}' is not a run: its {path.name} is of another program")
-    if stored.get("version") != VERSION:
+    if stored.get("version") not in range(1, VERSION + 1):
         message = f"'{path}' has format version {stored.get('version')}"
-        raise InputError(f"{message}, and this release reads {VERSION}", None, "upgrade contreason")
+        raise InputError(
+            f"{message}, and this release reads up to {VERSION}", None, "upgrade contreason"
+        )
     return stored
 
 

@@ -10,15 +10,14 @@ from contreason.diagnostics import Diagnostic, InputError, listing, suggest, war
 from contreason.language import syntax as ast
 from contreason.language.boolean import BooleanEvaluator
 from contreason.language.evaluation import COMPARISONS
-from contreason.tables.numbers import is_numeric, read_numbers
+from contreason.language.printer import show_name
+from contreason.tables.numbers import read_numbers
 from contreason.tables.table import Mask, Table, key
-
-_YES = {"1", "1.0", "1,0", "true", "yes", "y"}
-_NO = {"0", "0.0", "0,0", "false", "no", "n", ""}
+from contreason.tables.types import TRUTHS, category, type_of
 
 
 def columns_read(condition: ast.Formula) -> set[str]:
-    return {key(name.text) for name, _ in _tests(condition)}
+    return {key(name.text) for name, _ in comparisons_in(condition)}
 
 
 class Where(BooleanEvaluator[Table]):
@@ -43,17 +42,20 @@ class Where(BooleanEvaluator[Table]):
 
 
 def yes_or_no(table: Table, column: int) -> Mask:
-    cells = table.columns[column]
-    if (wrong := cells.map(lambda cell: key(cell) not in _YES | _NO, bool)).any():
-        message = f"column '{table.header[column]}' must hold 1 or 0, true or false, yes or no"
-        raise InputError(message, table.span(int(wrong.argmax()), column))
-    return cells.map(lambda cell: key(cell) in _YES, bool)
+    """An empty cell is a no."""
+    cells, title = table.columns[column], table.header[column]
+    if (wrong := cells.map(lambda cell: cell and category(cell) not in TRUTHS, bool)).any():
+        message = f"column '{title}' must hold 1 or 0, true or false, yes or no"
+        row = int(wrong.argmax())
+        hint = f'or compare it: {show_name(title)} = "{table.row(row)[column]}"'
+        raise InputError(message, table.span(row, column), hint)
+    return cells.map(lambda cell: TRUTHS.get(category(cell), False), bool)
 
 
 def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnostic]:
     """Warns of text that no row has, and of empty cells: either picks other rows than meant."""
     values: dict[str, list[ast.Term]] = {}
-    for name, value in _tests(condition):
+    for name, value in comparisons_in(condition):
         if value is not None:
             values.setdefault(name.text, []).append(value)
     for title, wanted in values.items():
@@ -75,7 +77,7 @@ def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnost
                 yield warning(message, table.span(empty[0], column), hint)
 
 
-def _tests(condition: ast.Formula) -> list[tuple[ast.Name, ast.Term | None]]:
+def comparisons_in(condition: ast.Formula) -> list[tuple[ast.Name, ast.Term | None]]:
     tests: list[tuple[ast.Name, ast.Term | None]] = []
     for node in ast.walk(condition):
         if isinstance(node, ast.Atom):
@@ -93,6 +95,6 @@ def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.N
             raise InputError(f"'{sign}' needs a number on its right", at.span)
         if len(value) > 2 and value[0] == value[-1] == "'":
             raise InputError("text goes in double quotes", at.span, f'write "{value[1:-1]}"')
-    elif ordering or is_numeric(table, column):
+    elif ordering or type_of(table, column) == "number":
         return np.asarray(compare(read_numbers(table, column), value))
     return table.columns[column].map(lambda cell: compare(key(cell), key(str(value))), bool)

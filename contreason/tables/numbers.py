@@ -26,7 +26,6 @@ _OR_LIST = (
 )
 _GAPS = {"", "na", "n/a", "nan", "null", "none", "-", "?", "#n/a"}
 _TRUTHS = {"true": "1", "false": "0"}
-_LARGEST_FEATURE = 1e30
 
 
 def is_numeric(table: Table, column: int) -> bool:
@@ -60,7 +59,7 @@ def read_numbers(table: Table, column: int) -> Numbers:
     import pandas as pd
 
     cells = table.columns[column]
-    texts = [_tidy(text) for text in cells.texts]
+    texts = _without_unit([_tidy(text) for text in cells.texts])
     if decimal_comma := _has_decimal_commas(table, column, texts):
         points = str.maketrans(",", ".", ".")
         plain = [t.translate(points) if _DECIMAL_COMMA.fullmatch(t) else "" for t in texts]
@@ -80,18 +79,21 @@ def read_numbers(table: Table, column: int) -> Numbers:
     return np.take(np.where(valid, spelt, "nan").astype(float), cells.codes)
 
 
-def read_feature(table: Table, column: int) -> Numbers:
+def read_complete(table: Table, column: int) -> Numbers:
+    """The numbers of a column that may have no gaps."""
     values = read_numbers(table, column)
     if (gaps := np.isnan(values)).any():
-        raise InputError(
-            f"the feature '{table.header[column]}' is missing in {gaps.sum()} of its rows",
-            table.span(int(gaps.argmax()), column),
-            f"fill them in, {_OR_LIST}",
-        )
-    if (huge := np.abs(values) > _LARGEST_FEATURE).any():
-        span = table.span(int(huge.argmax()), column)
-        raise InputError(f"a feature is at most {_LARGEST_FEATURE:g} in size", span)
+        message = f"'{table.header[column]}' is missing in {gaps.sum()} of its rows"
+        raise InputError(message, table.span(int(gaps.argmax()), column), "fill them in")
     return values
+
+
+def _without_unit(texts: list[str]) -> list[str]:
+    """A currency or percent sign is dropped if the whole column has the same."""
+    for unit in "$€£¥%":
+        if all(unit in text or text.lower() in _GAPS for text in texts):
+            return [text.replace(unit, "") for text in texts]
+    return texts
 
 
 def _tidy(cell: str) -> str:

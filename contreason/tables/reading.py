@@ -12,6 +12,7 @@ import numpy as np
 from contreason.diagnostics import InputError, Span, read_text
 from contreason.language.tokens import normal_name
 from contreason.tables.folders import is_image, list_images, table_of_images
+from contreason.tables.frames import DataFrame, frame_as_text, parquet_as_text, spreadsheet_as_text
 from contreason.tables.table import Cells, Table, key
 
 MAX_TABLE_MB = 512
@@ -23,12 +24,29 @@ _END = "\x01"
 """Added as each line's last cell, since pandas pads a short row without a word."""
 
 
-def read_table(path: str | Path) -> Table:
+TableSource = str | Path | DataFrame
+
+
+def read_table(source: TableSource) -> Table:
     """A folder of images, or one image, is a table with a row for each."""
-    path = Path(path)
+    if isinstance(source, DataFrame):
+        return parse_table(frame_as_text(source), "<data frame>")
+    path = Path(source)
     if path.is_dir() or is_image(path):
         return table_of_images(list_images(path), str(path))
-    return parse_table(read_text(path, MAX_TABLE_MB), str(path))
+    return parse_table(table_text(path), str(path))
+
+
+def table_text(path: Path, span: Span | None = None) -> str:
+    """The file as delimited text. `span` is the place that names it."""
+    match path.suffix.lower():
+        case ".parquet" | ".pq":
+            return parquet_as_text(path, span)
+        case ".xlsx" | ".xlsm":
+            return spreadsheet_as_text(path, span)
+        case ".xls" | ".ods" | ".numbers":
+            raise InputError(f"cannot read '{path}'", span, "save it as .xlsx, or as CSV")
+    return read_text(path, MAX_TABLE_MB, span)
 
 
 def parse_table(text: str, file: str) -> Table:

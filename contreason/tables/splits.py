@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Collection, Hashable, Iterator, Mapping
+from typing import Any
 
 from contreason.diagnostics import InputError
 from contreason.tables.table import Table, key
@@ -36,6 +37,17 @@ def draw_by_stratum(
     for rows in groups.values():
         free = [row for row in rows if row not in kept]
         yield from generator.sample(free, min(len(free), int(len(rows) * share + 1e-9)))
+
+
+def draw_evenly(
+    strata: Mapping[int, Any], share: float, seed: str, kept: Collection[int] = ()
+) -> Iterator[int]:
+    """The share of all rows, spread over the strata, however small those are."""
+    free = [row for row in strata if row not in kept]
+    rows = sorted(random.Random(seed).sample(free, len(free)), key=strata.__getitem__)
+    return (
+        row for n, row in enumerate(rows) if int((n + 1) * share + 1e-9) > int(n * share + 1e-9)
+    )
 
 
 def draw_by_content(contents: Mapping[int, object], share: float, seed: str) -> Iterator[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,11 @@ from numpy.typing import NDArray
 from contreason.diagnostics import InputError, Span, listing, suggest
 
 Mask = NDArray[np.bool_]
+_BOOKKEEPING = {
+    "id": "it names the rows",
+    "name": "it names the rows",
+    "split": "it splits the rows",
+}
 
 
 class Cells(NamedTuple):
@@ -105,3 +111,10 @@ class Table:
 def key(text: str) -> str:
     """What two headers or cells must share to count as the same."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def bookkeeping(title: str) -> str | None:
+    """What a column is for, if its title says that it tells nothing about a row."""
+    if re.fullmatch(r"|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", key(title)):
+        return "it is a data frame's index"
+    return _BOOKKEEPING.get(key(title))

@@ -38,7 +38,6 @@ def test_tables_as_people_save_them(write, table):
     ("table", "says"),
     [
         (CLEAN.replace("4.25", "4kg"), "a.csv:3:9: error: '4kg' in column 'mass' is not a number"),
-        (CLEAN.replace("4.25", ""), "'mass' is missing in 1 of its rows"),
         (CLEAN.replace("4.25", "4,25"), "this row has 5 cells, but the header has 4"),
         (CLEAN.replace("legs", "Mass"), "2 columns are named 'mass'"),
         (CLEAN.replace("1190.5", '"1,190"').replace("4.25", "4"), "decimal comma or a thousands"),
@@ -101,8 +100,3 @@ def test_what_would_go_unnoticed_is_warned_of(write, table, condition, says):
     write("a.csv", table)
     kb = contreason.parse(f'domain A from "a.csv"\ndomain Some = A where {condition}')
     assert says in "\n".join(map(str, contreason.check(kb)))
-
-
-def test_a_rule_that_reads_a_column_is_told_how(write):
-    with pytest.raises(contreason.InputError, match=r"fixed predicate p\(A\) where mass > 5"):
-        seen(write, CLEAN, KNOWLEDGE + "predicate q(A)\nrule forall x in A: mass(x) > 5 -> q(x)")

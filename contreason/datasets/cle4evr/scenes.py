@@ -19,7 +19,7 @@ from contreason.datasets.cle4evr.orders import CROP, Order
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.diagnostics import InputError
 from contreason.models.pixels import read_images
-from contreason.tables.numbers import read_feature
+from contreason.tables.numbers import read_complete
 from contreason.tables.reading import read_table
 
 MAX_SCENES = 100_000
@@ -107,7 +107,7 @@ def real_crops(folder: Path, support: EnumeratedSupport) -> EvaluationSet:
     table = read_table(folder / "labels.csv")
 
     def numbers(title: str) -> Tensor:
-        found = torch.tensor(read_feature(table, table.column(title, None))).long()
+        found = torch.tensor(read_complete(table, table.column(title, None))).long()
         if title != "index" and not (0 <= found.min() <= found.max() < len(SHAPES)):
             raise InputError(f"'{title}' in '{table.file}' must be from 0 to {len(SHAPES) - 1}")
         return found

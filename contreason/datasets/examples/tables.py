@@ -20,10 +20,10 @@ from contreason.datasets.examples.task import ExampleSettings, TableStage, Table
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.limits import Limits
 from contreason.tables.folders import checksum_of
-from contreason.tables.numbers import is_numeric, read_feature
+from contreason.tables.numbers import is_numeric, read_complete
 from contreason.tables.reading import read_table
 from contreason.tables.splits import draw_by_content, stated_splits
-from contreason.tables.table import Table, key
+from contreason.tables.table import Table, bookkeeping, key
 
 
 class Rows(NamedTuple):
@@ -58,6 +58,8 @@ class ExampleTables:
             )
             for number, (table, kb) in enumerate(zip(tables, perception.stages, strict=True), 1)
         ]
+        if not self.inputs.are_images:
+            self.inputs = self.inputs.fitted([r.table.part(r.of("train")) for r in self.stages])
         self._clashing = [self._clashes(number) for number in range(len(tables))]
         self.warnings += dict.fromkeys(note for table in tables for note in self._unused(table))
 
@@ -119,7 +121,7 @@ class ExampleTables:
             groups.setdefault(key(cell), []).append(row)
         values = list(groups)
         if is_numeric(table, column):
-            numbers = read_feature(table, column)
+            numbers = read_complete(table, column)
             values.sort(key=lambda value: numbers[groups[value][0]])
         stages = task.stage or [TableStage(value=value) for value in values]
         chosen = set()
@@ -165,9 +167,11 @@ class ExampleTables:
         return clashing
 
     def _unused(self, table: Table) -> Iterator[Diagnostic]:
-        used = {*map(table.find, (*columns.BOOKKEEPING, *self._reserved, *self.inputs.titles))}
+        used = {*map(table.find, (*self._reserved, *self.inputs.titles))}
         used |= columns.columns_of_symbols(table, self.perception)
-        if unused := [t for column, t in enumerate(table.header) if t and column not in used]:
+        if unused := [
+            t for column, t in enumerate(table.header) if not bookkeeping(t) and column not in used
+        ]:
             message = f"these columns of '{table.file}' are not used: {listing(unused, 20)}"
             concept, name = self.perception.concepts[0].name, self.perception.inputs[0]
             yield warning(message, None, f"a column of annotations is named like {concept}({name})")

@@ -46,7 +46,10 @@ class KnowledgeExperiment(Experiment):
         stages = [asdict(stage) for stage in run.stages]
         beliefs = shown or relations(run._interpretation)
         details = {"stages": stages, "beliefs": beliefs, "objective": objectives_in(run.stages)}
-        return Trained(metrics_of(stages), details, None, partial(run.save, overwrite=True))
+        accuracies = {f"{name}_accuracy_held_out": m.accuracy for name, m in run.metrics.items()}
+        return Trained(
+            metrics_of(stages) | accuracies, details, None, partial(run.save, overwrite=True)
+        )
 
     def unused(self) -> Unused:
         no_data = unused("data", "on a knowledge file, which names its tables")

@@ -12,6 +12,7 @@ from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
+from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.loading.symbols import declare
@@ -20,18 +21,30 @@ from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration
 from contreason.language.parser import parse_formula
+from contreason.tables.features import Feature
+from contreason.tables.frames import DataFrame
 
 GENERIC_INDIVIDUAL = "someone"
 
 
-def load(path: str | Path) -> KnowledgeBase:
-    """Reads the `.fol` file `path`, or a bundled one by name. One `InputError` has every fault."""
-    return assemble([Reader.of_file(path)])
+def load(path: str | Path, *, tables: Mapping[str, DataFrame] | None = None) -> KnowledgeBase:
+    """Reads a `.fol` file. One `InputError` has every fault.
+
+    Args:
+        path: The file, or the name of a bundled one.
+        tables: Data frames, of pandas or Polars, to read in place of the files of these names.
+    """
+    return assemble([Reader.of_file(path).with_tables(tables)])
 
 
-def parse(text: str) -> KnowledgeBase:
-    """Reads `text` in the `.fol` language. Paths in it are relative to the current folder."""
-    return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False)])
+def parse(text: str, *, tables: Mapping[str, DataFrame] | None = None) -> KnowledgeBase:
+    """Reads text in the `.fol` language.
+
+    Args:
+        text: The statements. Paths in it are relative to the current folder.
+        tables: Data frames, of pandas or Polars, to read in place of the files of these names.
+    """
+    return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False).with_tables(tables)])
 
 
 def as_knowledge(source: KnowledgeBase | str | Path) -> KnowledgeBase:
@@ -50,9 +63,9 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
 
 
 def assemble(
-    readers: Sequence[Reader], features: Mapping[str, Sequence[str]] | None = None
+    readers: Sequence[Reader], features: Mapping[str, Sequence[Feature]] | None = None
 ) -> KnowledgeBase:
-    """`features` names the feature columns of the sorts that a saved run has fixed."""
+    """`features` are those of the sorts that a run has trained on."""
     faults = Faults()
     layers = [reader.items(faults, readers[:number]) for number, reader in enumerate(readers)]
     # A declaration that did not parse must not make each use of its names an error too.
@@ -80,15 +93,22 @@ def assemble(
     elif inferred:
         faults.raise_any()
     kb = replace(kb, symbols=symbols)
-    statements, newest = _resolve(kb, layers, Resolver(kb, faults, failed), faults)
+    resolver = Resolver(kb, faults, failed)
+    statements, newest = _resolve(kb, layers, resolver, faults)
+    refuse_labels_as_evidence(kb, statements, faults)
     faults.raise_any()
+    labels = list(label_facts(kb, {statement.name for statement in statements}))
     written = [item for item in layers[-1] if isinstance(item, ast.Statement)]
     return replace(
         kb,
-        symbols=_with_fixed_facts(kb, statements),
-        statements=(*statements, *_closed_world_rules(kb, statements)),
+        symbols=_with_fixed_facts(kb, statements) | {guard.name: guard for _, guard in labels},
+        statements=(
+            *(fact for fact, _ in labels),
+            *statements,
+            *_closed_world_rules(kb, statements),
+        ),
         layers=tuple(reader.layer for reader in readers),
-        notes=(*dict.fromkeys(domains.notes), *doubtful_wording(kb, written)),
+        notes=(*dict.fromkeys([*domains.notes, *resolver.notes]), *doubtful_wording(kb, written)),
         newest=newest,
     )
 
@@ -102,7 +122,9 @@ def _declared_in(line: str) -> list[str]:
 def _statements_without_declarations(layers: list[list[Item]]) -> list[ast.Statement]:
     statements: list[ast.Statement] = []
     for items in layers:
-        if any(isinstance(item, SymbolDeclaration) and item.kind == "predicate" for item in items):
+        if any(
+            isinstance(i, SymbolDeclaration) and (i.kind == "predicate" or i.source) for i in items
+        ):
             break
         statements += [item for item in items if isinstance(item, ast.Statement)]
     return statements

@@ -18,16 +18,20 @@ from contreason.diagnostics import (
     warning,
 )
 from contreason.knowledge.base import Domain, Sort
+from contreason.knowledge.loading.features import LABEL, WHERE, choose_features
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
-from contreason.language.declarations import DomainDeclaration, InputDeclaration, Item
+from contreason.language.declarations import (
+    DomainDeclaration,
+    InputDeclaration,
+    Item,
+    SymbolDeclaration,
+)
 from contreason.tables.conditions import Where, columns_read, doubts
+from contreason.tables.features import Feature
 from contreason.tables.folders import pictures_in
-from contreason.tables.numbers import is_numeric, is_partly_numeric, read_feature
 from contreason.tables.splits import stated_splits
-from contreason.tables.table import Table, key
-
-_NOT_FEATURES = {"id", "name", "split", ""}
+from contreason.tables.table import Table
 
 
 class AlreadyReportedError(InputError):
@@ -38,7 +42,7 @@ class AlreadyReportedError(InputError):
 
 
 class Domains:
-    def __init__(self, faults: Faults, features: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, faults: Faults, features: Mapping[str, Sequence[Feature]]) -> None:
         self.sorts: dict[str, Sort] = {}
         self.notes: list[Diagnostic] = []
         self.failed: set[str] = set()
@@ -163,10 +167,10 @@ class Domains:
         name = declaration.name
         sort = self.sorts.get(name)
         if sort is None:
-            features = self._features(declaration, table, items)
-            sort = Sort(
-                name, "table", (), features, (np.zeros(0),) * len(features), span=declaration.span
-            )
+            reserved = self._reserved_columns(name, items)
+            features, left_out = choose_features(declaration, table, reserved, self.notes)
+            encoding = tuple(self._frozen_features.get(name, features))
+            sort = Sort(name, "table", (), encoding, span=declaration.span, left_out=left_out)
         self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
         if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
             message = (
@@ -174,35 +178,12 @@ class Domains:
             )
             self.notes.append(warning(message, declaration.span, "a row cannot be replaced"))
 
-    def _features(
-        self, declaration: DomainDeclaration, table: Table, items: list[Item]
-    ) -> tuple[str, ...]:
-        if table.lists_images:
-            if declaration.features:
-                raise InputError("a folder of images has no feature columns", declaration.span)
-            return ()
-        if declaration.name in self._frozen_features:
-            return tuple(self._frozen_features[declaration.name])
-        if declaration.features:
-            columns = [table.column(name.text, name.span) for name in declaration.features]
-            return tuple(table.header[column] for column in dict.fromkeys(columns))
-        excluded = _NOT_FEATURES | self._columns_in_conditions(declaration.name, items)
-        features = []
-        for column, title in enumerate(table.header):
-            if key(title) in excluded:
-                continue
-            if is_numeric(table, column):
-                features.append(title)
-            elif is_partly_numeric(table, column):
-                message = f"'{title}' is no feature, since most of its cells are not plain numbers"
-                hint = 'correct them, or list the columns to use: from "file.csv" features (a, b)'
-                self.notes.append(warning(message, table.span(0, column), hint))
-        return tuple(features)
-
-    def _columns_in_conditions(self, sort: str, items: list[Item]) -> set[str]:
-        columns: set[str] = set()
+    def _reserved_columns(self, sort: str, items: list[Item]) -> dict[str, str]:
+        """Those that hold labels or that a `where` reads, with the reason."""
+        columns: dict[str, str] = {}
         for item in items:
-            if (condition := getattr(item, "condition", None)) is None:
+            is_learned = isinstance(item, SymbolDeclaration) and not item.fixed
+            if (condition := getattr(item, "source" if is_learned else "condition", None)) is None:
                 continue
             parents = getattr(item, "domains", None) or [getattr(item, "parent", None)]
             name, seen = parents[0] and parents[0].text, set()
@@ -211,7 +192,8 @@ class Domains:
                 parent = self._subsets[name].parent
                 name = parent.text if parent else sort
             if name == sort:
-                columns |= columns_read(condition)
+                read = dict.fromkeys(columns_read(condition), LABEL if is_learned else WHERE)
+                columns = columns | read if is_learned else read | columns
         return columns
 
     def _subdomain(self, name: str, chain: list[str]) -> Domain:
@@ -245,11 +227,11 @@ def with_rows(sort: Sort, table: Table, span: Span | None) -> Sort:
     """`sort` with the table's rows as further individuals."""
     if sort.tables and table.lists_images != sort.tables[0].lists_images:
         raise InputError(f"'{sort.name}' cannot mix images and rows of a table", span)
-    faults = Faults()
-    columns = []
-    for feature, earlier in zip(sort.features, sort.columns, strict=True):
+    faults, columns = Faults(), []
+    for place, feature in enumerate(sort.encoding):
         with faults:
-            columns.append(np.append(earlier, read_feature(table, table.column(feature, span))))
+            values = feature.read(table, table.column(feature.title, span), *sort.tables[:1])
+            columns.append(np.append(sort.columns[place], values) if sort.tables else values)
     faults.raise_any()
     return replace(
         sort,

@@ -46,7 +46,15 @@ def infer_predicates(
     first_use: dict[str, ast.Atom] = {}
     for statement in statements:
         for node in ast.walk(statement.formula):
-            if isinstance(node, ast.Atom) and node.symbol not in known:
+            # `missing(Age(x))` takes a column, and is no predicate.
+            if (
+                isinstance(node, ast.Atom)
+                and node.symbol not in known
+                and not (
+                    node.symbol == "missing"
+                    and any(isinstance(a, ast.Apply) for a in node.arguments)
+                )
+            ):
                 first_use.setdefault(node.symbol, node)
     only_sort = next(iter(sorts)) if len(sorts) == 1 else None
     found = {} if only_sort else _argument_sorts(statements, sorts, domains)

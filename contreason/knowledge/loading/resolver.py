@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from contreason.diagnostics import Faults, InputError, Span, listing, suggest
+from contreason.diagnostics import Diagnostic, Faults, InputError, Span, listing, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
+from contreason.knowledge.loading import columns
 from contreason.knowledge.loading.domains import AlreadyReportedError
 from contreason.knowledge.loading.inference import looks_like_variable
 from contreason.language import syntax as ast
-from contreason.language.printer import show
+from contreason.language.printer import show, show_name
 
 MAX_VARIABLES = 32
 Scope = Mapping[str, Domain]
@@ -21,6 +22,7 @@ class Resolver:
 
     def __init__(self, kb: KnowledgeBase, faults: Faults, failed: Collection[str] = ()) -> None:
         self._kb, self._faults, self._failed = kb, faults, failed
+        self.notes: list[Diagnostic] = []
         self._values = {
             value
             for symbol in kb.symbols.values()
@@ -44,7 +46,33 @@ class Resolver:
         elif isinstance(tree, ast.Name) and tree.text not in bound and self._is_variable(tree.text):
             yield tree
         for child in ast.children(tree):
-            yield from self._free_names(child, bound)
+            # Beside a column, a name such as "S" is a cell's text.
+            if not (isinstance(child, ast.Name) and self._compares_columns(tree)):
+                yield from self._free_names(child, bound)
+
+    def _compares_columns(self, tree: ast.Tree) -> bool:
+        nodes = ast.walk(tree) if isinstance(tree, ast.Comparison) else ()
+        return any(columns.sorts_with_column(self._kb, node) for node in nodes)
+
+    def _column(self, use: ast.Atom | ast.Apply, scope: Scope) -> ast.Column:
+        owner = self._sort_of(use.arguments[0], scope)
+        sorts = columns.sorts_with_column(self._kb, use)
+        sort = next((sort for sort in sorts if owner and sort.name == owner.name), sorts[0])
+        row = self._individual(use.arguments[0], self._kb.domains[sort.name], scope)
+        return columns.column_of(sort, use, row)
+
+    def _beside_a_column(self, term: ast.Term, scope: Scope) -> ast.Term:
+        match term:
+            case ast.Apply() if columns.sorts_with_column(self._kb, term):
+                return self._column(term, scope)
+            case ast.Arithmetic(_, left, right):
+                left, right = (self._beside_a_column(side, scope) for side in (left, right))
+                return replace(term, left=left, right=right)
+            case ast.Name(text) if (
+                not self._is_valued(term, scope) or self._kb.symbols[text].domains
+            ):
+                return ast.Value(text, span=term.span)
+        return term if isinstance(term, ast.Value) else self._value(term, scope)
 
     def _is_variable(self, name: str) -> bool:
         symbol = self._kb.symbols.get(name)
@@ -58,6 +86,22 @@ class Resolver:
     def _formula(self, formula: ast.Formula, scope: Scope) -> ast.Formula:
         with self._faults:
             match formula:
+                case ast.Atom("missing", (ast.Apply() as use,)) if (
+                    "missing" not in self._kb.symbols
+                ):
+                    if not columns.sorts_with_column(self._kb, use):
+                        self._symbol(use, "column")
+                        raise InputError(
+                            "'missing' takes a column, as in missing(Age(x))", use.span
+                        )
+                    return ast.Missing(self._column(use, scope), span=formula.span)
+                case ast.Atom() if columns.sorts_with_column(self._kb, formula):
+                    return columns.as_truth(self._kb, self._column(formula, scope))
+                case ast.Comparison(_, left, right) if self._compares_columns(formula):
+                    left, right = (self._beside_a_column(side, scope) for side in (left, right))
+                    return columns.typed(
+                        self._kb, replace(formula, left=left, right=right), self.notes
+                    )
                 case ast.Atom():
                     return self._atom(formula, scope)
                 case ast.Not(operand):
@@ -88,17 +132,21 @@ class Resolver:
             return self._kb.symbols[use.symbol]
         if use.symbol in self._failed:
             raise AlreadyReportedError
-        hint = suggest(use.symbol, self._kb.symbols) or f"declare it with '{wanted}'"
+        titles = [
+            t for sort in self._kb.sorts.values() for table in sort.tables for t in table.header
+        ]
+        hint = suggest(use.symbol, [*titles, *self._kb.symbols]) or f"declare it with '{wanted}'"
         if wanted == "concept" and use.span and "<=" in use.span.text:
             hint += "; and write the implication 'a <= b' as 'b -> a'"
-        for sort in self._kb.sorts.values():
-            if any(table.find(use.symbol) is not None for table in sort.tables):
-                test = "" if wanted == "predicate" else " > 5"
-                declaration = f"fixed predicate p({sort.name}) where {use.symbol}{test}"
-                hint = f"it is a column, which rules read through a predicate: {declaration}"
+        self._refuse_bare_column(use.symbol, use.span)
         if use.symbol in self._kb.domains:
             hint = f"'{use.symbol}' is a domain: write 'x in {use.symbol}'"
         raise InputError(f"unknown {wanted} '{use.symbol}'", use.span, hint)
+
+    def _refuse_bare_column(self, name: str, span: Span | None) -> None:
+        if any(sort.find(name) for sort in self._kb.sorts.values()):
+            hint = f"write {show_name(name)}(X)"
+            raise InputError(f"the column '{name}' is a function of one row", span, hint)
 
     def _domain(self, name: str, span: Span | None) -> Domain:
         if name in self._kb.domains:
@@ -207,6 +255,9 @@ class Resolver:
             case ast.Atom(symbol, terms) | ast.Apply(symbol, terms) if symbol in self._kb.symbols:
                 places = zip(terms, self._kb.symbols[symbol].domains, strict=False)
                 yield from (self._kb.domains[domain] for term, domain in places if term == variable)
+            case ast.Atom(_, (term,)) | ast.Apply(_, (term,)) if term == variable:
+                if len(sorts := columns.sorts_with_column(self._kb, tree)) == 1:
+                    yield self._kb.domains[sorts[0].name]
             case ast.Member(term, domain) if term == variable and domain in self._kb.domains:
                 yield self._kb.domains[self._kb.domains[domain].sort]
             case ast.Comparison(_, left, right) if variable in (left, right):
@@ -223,7 +274,9 @@ class Resolver:
         if len(self._kb.sorts) == 1:
             return self._kb.domains[next(iter(self._kb.sorts))]
         for node in ast.walk(formula):
-            if isinstance(node, ast.Atom | ast.Apply):
+            if isinstance(node, ast.Atom | ast.Apply) and not columns.sorts_with_column(
+                self._kb, node
+            ):
                 self._symbol(node, "predicate")
         hint = f"write 'forall {binding.name} in Domain: ...'"
         raise InputError(f"cannot tell the domain of '{binding.name}'", binding.span, hint)
@@ -273,6 +326,7 @@ class Resolver:
             case ast.Name(name) if name in self._values:
                 return ast.Value(name, span=term.span)
             case ast.Name(name) if name not in self._kb.symbols:
+                self._refuse_bare_column(name, term.span)
                 known = [*self._kb.symbols, *map(str, self._values)]
                 raise InputError(f"unknown name '{name}'", term.span, suggest(name, sorted(known)))
             case ast.Name(name) | ast.Apply(name):

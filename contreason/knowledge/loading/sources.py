@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from glob import glob
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from contreason.language.declarations import Include, Item
 from contreason.language.parser import parse
 from contreason.language.syntax import Name
 from contreason.tables.folders import list_images, table_of_images
-from contreason.tables.reading import MAX_TABLE_MB, parse_table
+from contreason.tables.frames import DataFrame, frame_as_text
+from contreason.tables.reading import parse_table, table_text
 from contreason.tables.table import Table
 
 MAX_FOL_MB = 32
@@ -49,12 +50,21 @@ class Reader:
             nearby = [str(other) for other in Path(path).parent.glob("*.fol")]
             hint = suggest(str(path), nearby + [other.name for other in bundled.files("kb")])
             raise InputError(f"there is no file '{path}'", None, hint or "see 'contreason list'")
-        if found.suffix.lower() in (".csv", ".tsv"):
-            hint = f'name it in a .fol file: domain Row from "{found.name}"'
+        if found.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+            hint = f"start from it: contreason init --from {found.name} --target COLUMN"
             raise InputError(f"'{path}' is a table, not a .fol file", None, hint)
         is_local = found in (Path(path), Path(f"{path}.fol"))
         root = found.as_posix() if is_local else f"{_BUNDLED}/{found.name}"
         return cls(Layer(root, {}), offline=False)
+
+    def with_tables(self, tables: Mapping[str, DataFrame] | None) -> Reader:
+        """Data frames stand in for the files that the root names so."""
+        for name, frame in (tables or {}).items():
+            if not isinstance(frame, DataFrame):
+                kind = type(frame).__name__
+                raise InputError(f"the table '{name}' must be a data frame, not a {kind}")
+            self._files[_beside(Span(self._root, 1), name)] = frame_as_text(frame)
+        return self
 
     @property
     def layer(self) -> Layer:
@@ -74,7 +84,7 @@ class Reader:
             self._files[f"{name}/"] = list_images(_on_disk(name), path.span)
         if f"{name}/" in self._files:
             return table_of_images(self._files[f"{name}/"], name)
-        return parse_table(self._text(name, MAX_TABLE_MB, path.span), name)
+        return parse_table(self._text(name, path.span, table_text), name)
 
     def _expand(
         self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults
@@ -84,11 +94,11 @@ class Reader:
             raise InputError("these files include each other: " + " -> ".join([*chain, name]), span)
         if len(chain) > MAX_INCLUDE_DEPTH:
             raise InputError(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep", span)
-        if identity in seen or (chain and self._text(name, MAX_FOL_MB, span) in self._known):
+        if identity in seen or (chain and self._text(name, span) in self._known):
             return []
         seen.add(identity)
         items: list[Item] = []
-        for item in parse(self._text(name, MAX_FOL_MB, span), name, faults):
+        for item in parse(self._text(name, span), name, faults):
             if not isinstance(item, Include):
                 items.append(item)
                 continue
@@ -105,7 +115,9 @@ class Reader:
     def _has(self, name: str) -> bool:
         return name in self._files or (not self._offline and os.path.isfile(_on_disk(name)))
 
-    def _text(self, name: str, limit_mb: int, span: Span | None) -> str:
+    def _text(
+        self, name: str, span: Span | None, read: Callable[[Path, Span | None], str] | None = None
+    ) -> str:
         if name not in self._files:
             if self._offline:
                 raise InputError(f"the run holds no copy of '{name}'", span)
@@ -115,7 +127,7 @@ class Reader:
                 raise InputError(
                     f"there is no file '{name}'", span, hint or "paths are relative to this file"
                 )
-            self._files[name] = read_text(path, limit_mb, span)
+            self._files[name] = read(path, span) if read else read_text(path, MAX_FOL_MB, span)
         return self._files[name]
 
 

@@ -9,7 +9,9 @@ import numpy as np
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, Individuals, Symbol
 from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.labels import with_labels
 from contreason.knowledge.loading.sources import Reader
+from contreason.language import syntax as ast
 from contreason.language.declarations import SymbolDeclaration
 from contreason.tables.conditions import yes_or_no
 from contreason.tables.table import Table
@@ -23,7 +25,7 @@ def declare(
     """The symbol, merged with an earlier declaration of it that has the same signature."""
     _check_form(declaration)
     arguments = [domains.get(name.text, name.span) for name in declaration.domains]
-    from_table = declaration.path is not None or declaration.condition is not None
+    from_table = declaration.fixed and bool(declaration.source or declaration.condition)
     symbol = Symbol(
         declaration.kind,
         declaration.name,
@@ -34,7 +36,10 @@ def declare(
         _true_for(declaration, arguments, domains, reader) if declaration.fixed else None,
         from_table,
         declaration.span,
+        None if declaration.fixed else declaration.source,
     )
+    if symbol.source:
+        symbol = with_labels(symbol, arguments[0], domains.sorts[arguments[0].sort], domains.notes)
     if symbol.kind == "concept" and symbol.size > MAX_CONCEPT_VALUES:
         raise InputError(f"a concept has at most {MAX_CONCEPT_VALUES:,} values", symbol.span)
     if earlier is None:
@@ -44,7 +49,11 @@ def declare(
         raise InputError(f"'{symbol.name}' is declared differently at {earlier.span}", symbol.span)
     if earlier.true_for is not None and symbol.true_for is not None:
         return replace(earlier, true_for=earlier.true_for | symbol.true_for)
-    return replace(earlier, closed=earlier.closed or symbol.closed)
+    return replace(
+        symbol if symbol.source else earlier,
+        closed=earlier.closed or symbol.closed,
+        hidden=earlier.hidden,
+    )
 
 
 def _signature(symbol: Symbol) -> tuple[object, ...]:
@@ -55,17 +64,24 @@ def _check_form(declaration: SymbolDeclaration) -> None:
     kind, span = declaration.kind, declaration.span
     if kind == "predicate" and declaration.values is not None:
         raise InputError("a predicate is true or false", span, "for other values, write 'concept'")
-    if kind == "concept" and declaration.values is None:
-        hint = "add 'in 0..9' or 'in {red, green}', or declare a 'predicate'"
+    if kind == "concept" and declaration.values is None and not declaration.source:
+        hint = "add 'in 0..9', 'in {red, green}' or 'from COLUMN', or declare a 'predicate'"
         raise InputError(f"the concept '{declaration.name}' needs its values", span, hint)
     if kind == "label" and declaration.domains:
         raise InputError("a label takes no arguments", span, "declare a 'concept' or 'predicate'")
-    if (declaration.path or declaration.condition) and not declaration.fixed:
-        hint = "write 'fixed predicate', or learn it from a rule: forall x in Subdomain: p(x)"
+    if declaration.condition and not declaration.fixed:
+        hint = "write 'fixed predicate'; or, for labels to learn from, 'from' in place of 'where'"
         raise InputError("only a fixed predicate is read from a table", span, hint)
+    if (source := declaration.source) and declaration.fixed:
+        if not isinstance(source, ast.Atom) or source.arguments:
+            hint = "for a condition on columns, write 'where'"
+            raise InputError("after 'from', a fixed predicate names a file", source.span, hint)
+    elif source and len(declaration.domains) != 1:
+        hint = "for a table of tuples, write 'fixed predicate'"
+        raise InputError("labels from a column are for a symbol of one argument", span, hint)
     if declaration.hidden is not None and (declaration.fixed or kind == "label"):
         raise InputError(f"'{declaration.name}' is not learned, so it has no network", span)
-    if declaration.condition and (declaration.path or len(declaration.domains) != 1):
+    if declaration.condition and (declaration.source or len(declaration.domains) != 1):
         raise InputError("'where' defines a predicate of one argument, without 'from'", span)
 
 
@@ -74,20 +90,21 @@ def _true_for(
 ) -> frozenset[Individuals]:
     if declaration.condition is not None:
         return frozenset((row,) for row in domains.rows_where(arguments[0], declaration.condition))
-    if declaration.path is None:
+    if not isinstance(declaration.source, ast.Atom):
         return frozenset()
-    table, arity = reader.table(declaration.path), len(arguments)
+    path = ast.Name(declaration.source.symbol, span=declaration.source.span)
+    table, arity = reader.table(path), len(arguments)
     if len(table.header) not in (arity, arity + 1) or not arity:
         raise InputError(
             f"'{table.file}' has {len(table.header)} columns, but '{declaration.name}' takes "
             f"{arity} arguments",
-            declaration.path.span,
+            path.span,
             "give a column for each argument, and optionally a last one of 1 or 0",
         )
     known = [domains.sorts[domain.sort].rows_named for domain in arguments]
     if all(title in names for title, names in zip(table.header, known, strict=False)):
         message = f"'{table.file}' starts with individuals, but its first row must be a header"
-        raise InputError(message, declaration.path.span)
+        raise InputError(message, path.span)
     holds = yes_or_no(table, arity) if len(table.header) > arity else np.ones(len(table), bool)
     return frozenset(
         tuple(_individual(table, row, i, domain, domains) for i, domain in enumerate(arguments))

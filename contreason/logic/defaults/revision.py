@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from contreason.diagnostics import warning
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.shapes import concluded, is_defeasible, is_fact, shape_of
 from contreason.language import syntax as ast
@@ -60,27 +62,59 @@ def retain(theory: Theory, claims: Sequence[Claim]) -> list[bool]:
 def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
     """The facts to retract for the last layer's sake. A later line is newer, like a later file."""
     retracted: dict[str, list[Individuals]] = {}
-    for rules in rule_groups(kb, (rule for rule in kb.trainable if not is_defeasible(rule))):
-        if kb.newest.isdisjoint(r.name for r in rules) or not any(is_fact(kb, r) for r in rules):
-            continue
-        kinds = kinds_of(kb, rules)
-        theory = Theory(kb, (rule for rule in rules if not is_fact(kb, rule)), limits, among=kinds)
-        # Rules that contradict each other would rule out every fact.
-        while clashing := theory.clash():
-            theory = Theory(
-                kb, (r for r in theory.rules if r is not clashing[0]), limits, among=kinds
-            )
-        facts = [
-            (rule.name, cases, Claim.of(formula, rule.probability))
-            for rule in reversed(rules)
-            if is_fact(kb, rule)
-            for cases, formula in _cases(theory.grounder, rule, kinds)
-        ]
-        kept = retain(theory, [claim for *_, claim in facts])
-        for (name, cases, _), stays in zip(facts, kept, strict=True):
-            if not stays:
-                retracted.setdefault(name, []).extend(cases)
+    strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
+    for rules in rule_groups(kb, strict):
+        facts = [rule for rule in rules if is_fact(kb, rule)]
+        if facts and not kb.newest.isdisjoint(rule.name for rule in rules):
+            retracted |= _inconsistent(kb, [r for r in rules if not is_fact(kb, r)], facts, limits)
     return retracted
+
+
+def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
+    """Real labels are noisy, so those that break a strict rule yield. A note counts them."""
+    symbols, counts = dict(kb.symbols), Counter[str]()
+    strict = (rule for rule in kb.trainable if kb.labelled and not is_defeasible(rule))
+    for rules in rule_groups(kb, strict):
+        labels, others = ([r for r in rules if r.is_label is side] for side in (True, False))
+        broken = _inconsistent(kb, others, labels, limits) if labels and others else {}
+        for fact in (fact for fact in labels if fact.name in broken):
+            guard = shape_of(fact.formula).guard
+            assert isinstance(guard, ast.Atom)
+            rows = (symbols[guard.symbol].true_for or frozenset()).difference(broken[fact.name])
+            symbols[guard.symbol] = replace(symbols[guard.symbol], true_for=rows)
+            counts[concluded(kb, fact)[0]] += len(broken[fact.name])
+    notes = (
+        warning(
+            f"'{name}' has {count} label{'s' * (count > 1)} that a strict rule overrules",
+            symbols[name].span,
+            "if the rule has exceptions, write 'default' in place of its 'rule'",
+        )
+        for name, count in counts.items()
+    )
+    return replace(kb, symbols=symbols, notes=(*kb.notes, *notes)) if counts else kb
+
+
+def _inconsistent(
+    kb: KnowledgeBase, rules: list[ast.Statement], facts: list[ast.Statement], limits: Limits
+) -> dict[str, list[Individuals]]:
+    """The cases of each fact that do not fit the rules and the later facts."""
+    kinds = kinds_of(kb, [*rules, *facts])
+    theory = Theory(kb, rules, limits, among=kinds)
+    # Rules that contradict each other would rule out every fact.
+    while clashing := theory.clash():
+        theory = Theory(kb, (r for r in theory.rules if r is not clashing[0]), limits, among=kinds)
+    claims = [
+        (fact.name, cases, Claim.of(formula, fact.probability))
+        for fact in reversed(facts)
+        for cases, formula in _cases(theory.grounder, fact, kinds)
+    ]
+    found: dict[str, list[Individuals]] = {}
+    for (name, cases, _), stays in zip(
+        claims, retain(theory, [c for *_, c in claims]), strict=True
+    ):
+        if not stays:
+            found.setdefault(name, []).extend(cases)
+    return found
 
 
 def parts_of(fact: ast.Statement) -> list[ast.Formula]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment, individuals
+from contreason.knowledge.evidence import columns_in, joint_truths, tested_column
 from contreason.knowledge.shapes import is_fact, is_ground, named_individuals
 from contreason.language import syntax as ast
 from contreason.language.evaluation import Leaf
@@ -28,6 +29,12 @@ class Membership(NamedTuple):
     individual: int
 
 
+class Evidence(NamedTuple):
+    """The key of the variable that a test of generic individuals' columns holds."""
+
+    test: ast.Missing | ast.Comparison
+
+
 class Others(NamedTuple):
     """The key of the variable that stands for a quantifier's cases outside the generic world."""
 
@@ -36,7 +43,7 @@ class Others(NamedTuple):
 
 def is_schema(kb: KnowledgeBase, rule: ast.Statement) -> bool:
     """Whether the rule is general. A rule over propositions alone is; a ground fact is not."""
-    if rule.probability not in (None, 1):
+    if rule.probability not in (None, 1) or rule.is_label:
         return False
     if not is_ground(rule.formula):
         return True
@@ -74,23 +81,41 @@ class GenericWorld(Grounder):
         return self.propositions.all_of(self.crisp(member, assignment) for member in members)
 
     def row_constraints(self) -> list[int]:
-        """Which subdomains, and fixed predicates read from a table, include or exclude which."""
-        formulas = []
+        """Which subdomains, fixed predicates and tests of columns include or exclude which.
+
+        Between tests of one column, that follows from their values. Otherwise the rows show it.
+        """
+        formulas = list(self._column_constraints())
         for number, sort in enumerate(self.signature):
             groups = [
-                (self.propositions.test(variable, 1), rows)
+                (self.propositions.test(variable, 1), rows, _column_of(key))
                 for key, rows in self._groups(sort, -1 - number)
                 if rows and (variable := self.propositions.find(key)) is not None
             ]
-            for (inner, inner_rows), (outer, outer_rows) in permutations(groups, 2):
-                if inner_rows <= outer_rows:
+            for (inner, inner_rows, column), (outer, outer_rows, same) in permutations(groups, 2):
+                if inner_rows <= outer_rows and not (column and column == same):
                     formulas.append(self.propositions.implies(inner, outer))
-            for (one, rows), (other, other_rows) in combinations(groups, 2):
-                if rows.isdisjoint(other_rows):
+            for (one, rows, column), (other, other_rows, same) in combinations(groups, 2):
+                if rows.isdisjoint(other_rows) and not (column and column == same):
                     formulas.append(self.propositions.implies(one, -other))
         return formulas
 
+    def _column_constraints(self) -> Iterator[int]:
+        graph, tests = self.propositions, dict[ast.Column | None, list[Evidence]]()
+        for key in graph.keys:
+            if isinstance(key, Evidence):
+                tests.setdefault(_column_of(key), []).append(key)
+        for keys in (keys for column, keys in tests.items() if column):
+            signs = 2 * joint_truths([key.test for key in keys]) - 1
+            flags = signs * [graph.flag(key) for key in keys]
+            yield graph.any_of(map(graph.all_of, flags.tolist()))
+
     def _groups(self, sort: str, generic: int) -> Iterator[tuple[object, frozenset[int]]]:
+        everyone, row = self.data.range_of(sort), placeholder(generic)
+        for key in (key for key in self.propositions.keys if isinstance(key, Evidence)):
+            if {column.arguments for column in columns_in(key.test)} == {(row,)}:
+                truths = self.data.evaluate(key.test, {f"#{-generic}": everyone})
+                yield key, frozenset(everyone[truths].tolist())
         for domain in self.kb.domains.values():
             if domain.sort == sort and not domain.is_root:
                 yield Membership(domain.name, generic), domain.member_set
@@ -129,12 +154,21 @@ class GenericWorld(Grounder):
                 return TRUE
             case ast.Member(ast.Variable(name), domain) if context[name] < 0:
                 return self.propositions.flag(Membership(domain, context[name]))
+            case ast.Missing() | ast.Comparison() if columns_in(leaf) and any(
+                context[name] < 0 for name in ast.free_variables(leaf)
+            ):
+                named = {name: placeholder(i) for name, i in context.items()}
+                return self.propositions.flag(Evidence(ast.substitute(leaf, named)))
         return super().crisp(leaf, context)
 
 
 def placeholder(individual: int) -> ast.Term:
     """The term for an individual of a generic world: a variable if it is generic."""
     return ast.Variable(f"#{-individual}") if individual < 0 else ast.Constant("", "", individual)
+
+
+def _column_of(key: object) -> ast.Column | None:
+    return tested_column(key.test) if isinstance(key, Evidence) else None
 
 
 def _anonymous(formula: ast.Quantified) -> ast.Quantified:

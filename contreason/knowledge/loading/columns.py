@@ -1,0 +1,134 @@
+"""Types the comparisons in which a column of a table stands as a function of a row."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import product
+from math import isnan, prod
+
+from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
+from contreason.knowledge.base import KnowledgeBase, Sort
+from contreason.knowledge.evidence import columns_in
+from contreason.language import syntax as ast
+from contreason.language.printer import show, show_name
+from contreason.tables.dates import day_of
+from contreason.tables.numbers import looks_like_a_number
+from contreason.tables.types import TRUTHS, ColumnType, category, is_missing, is_yes_or_no, type_of
+
+MAX_CASES = 10_000
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def sorts_with_column(kb: KnowledgeBase, tree: ast.Tree) -> list[Sort]:
+    """Those of which `name(x)` may be a column. A declared symbol hides a column of its name."""
+    if isinstance(tree, ast.Atom | ast.Apply) and len(tree.arguments) == 1:
+        return [
+            s for s in kb.sorts.values() if tree.symbol not in kb.symbols and s.find(tree.symbol)
+        ]
+    return []
+
+
+def column_of(sort: Sort, use: ast.Atom | ast.Apply, row: ast.Term) -> ast.Column:
+    found = sort.find(use.symbol)
+    assert found is not None
+    table, place = found
+    title = table.header[place]
+    types = {feature.title: feature.type for feature in sort.encoding}
+    column_type = types[title] if title in types else type_of(table, place)
+    return ast.Column(title, (row,), sort.name, column_type, span=use.span)
+
+
+def as_truth(kb: KnowledgeBase, column: ast.Column) -> ast.Formula:
+    """A column of yes and no may stand as a formula."""
+    if not _is_yes_or_no(kb, column):
+        hint = f"compare it: {show(column)} = {show_name(_texts(kb, column)[0])}"
+        raise InputError(
+            f"the column '{column.name}' holds more than yes and no", column.span, hint
+        )
+    return ast.Comparison("=", replace(column, type="truth"), ast.Value("true"), span=column.span)
+
+
+def typed(kb: KnowledgeBase, comparison: ast.Comparison, notes: list[Diagnostic]) -> ast.Formula:
+    """The comparison of resolved terms, with its columns read as it needs them."""
+    if concepts := list(dict.fromkeys(kb.learned_atoms(comparison))):
+        return _by_cases(kb, comparison, concepts)
+    sign, left, right = comparison.operator, comparison.left, comparison.right
+    if isinstance(left, ast.Value):
+        sign, left, right = _MIRRORED.get(sign, sign), right, left
+    wanted = _common_type(kb, left, right) if sign in ("=", "!=") else None
+    if wanted is None:
+        _require_quantities(kb, left, right)
+    else:
+        left, right = (
+            replace(s, type=wanted) if isinstance(s, ast.Column) else s for s in (left, right)
+        )
+    if wanted == "category" and isinstance(left, ast.Column) and isinstance(right, ast.Value):
+        texts, text = _texts(kb, left), str(right.value)
+        if category(text) not in map(category, texts) and not is_missing(text):
+            hint = suggest(text, texts[:1000]) or f"its values are {listing(texts)}"
+            notes.append(warning(f"no row's '{left.name}' is '{text}'", right.span, hint))
+    for column in columns_in(checked := replace(comparison, operator=sign, left=left, right=right)):
+        kb.sorts[column.sort].values(column.name, column.type)  # A bad cell is reported now.
+    return checked
+
+
+def _common_type(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> ColumnType | None:
+    """How to read the sides of an equation, unless they are numbers or dates."""
+    match left, right:
+        case ast.Column(), ast.Column():
+            return "category" if "category" in (left.type, right.type) else None
+        case ast.Column(type=column_type), ast.Value(value):
+            text = category(str(value))
+            is_spelt_otherwise = text in TRUTHS and text not in map(category, _texts(kb, left))
+            if is_spelt_otherwise and _is_yes_or_no(kb, left):
+                return "truth"
+            is_date = column_type == "date" and not is_missing(text)
+            if column_type == "category" or (isinstance(value, str) and not is_date):
+                return "category"
+    return None
+
+
+def _require_quantities(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> None:
+    columns = [*columns_in(left), *columns_in(right)]
+    for column in (column for column in columns if column.type == "category"):
+        word = next((t for t in _texts(kb, column) if not looks_like_a_number(t)), "")
+        message = f"the column '{column.name}' holds text such as '{word}', which has no order"
+        raise InputError(message, column.span, "compare it with '=', '!=' or 'in {a, b}'")
+    is_date = isinstance(left, ast.Column) and left.type == "date"
+    for value in (n for side in (left, right) for n in ast.walk(side) if isinstance(n, ast.Value)):
+        if value is right and is_date:
+            if isnan(day_of(str(value.value))):
+                hint = 'write a date in double quotes, as "2024-01-31"'
+                raise InputError(f"'{value.value}' is not a date", value.span, hint)
+        elif isinstance(value.value, str):
+            raise InputError(f"'{value.value}' is not a number", value.span)
+
+
+def _by_cases(
+    kb: KnowledgeBase, comparison: ast.Comparison, concepts: list[ast.Atom | ast.Apply]
+) -> ast.Formula:
+    """For each choice of the concepts' values, the columns alone settle the comparison."""
+    values = [kb.symbols[concept.symbol].values or () for concept in concepts]
+    if prod(kb.symbols[concept.symbol].size for concept in concepts) > MAX_CASES:
+        message = f"beside a column, concepts may have at most {MAX_CASES:,} values in all"
+        raise InputError(message, comparison.span)
+    cases = []
+    for choice in product(*values):
+        chosen: dict[ast.Tree, ast.Value] = {
+            concept: ast.Value(value, span=concept.span)
+            for concept, value in zip(concepts, choice, strict=True)
+        }
+        tests = (ast.Comparison("=", concept, value) for concept, value in chosen.items())  # type: ignore[arg-type]
+        cases.append(ast.conjunction(typed(kb, ast.rewrite(comparison, chosen.get), []), *tests))
+    return ast.disjunction(*cases)
+
+
+def _texts(kb: KnowledgeBase, column: ast.Column) -> list[str]:
+    tables = kb.sorts[column.sort].tables
+    found = (t.columns[place].texts for t in tables if (place := t.find(column.name)) is not None)
+    return sorted({text for texts in found for text in texts if not is_missing(text)})
+
+
+def _is_yes_or_no(kb: KnowledgeBase, column: ast.Column) -> bool:
+    found = kb.sorts[column.sort].find(column.name)
+    return found is not None and is_yes_or_no(*found)

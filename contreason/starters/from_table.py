@@ -1,0 +1,76 @@
+"""A first `.fol` file for the user's own table."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from contreason.diagnostics import InputError
+from contreason.knowledge.loading.assembly import assemble
+from contreason.knowledge.loading.sources import Layer, Reader
+from contreason.language.printer import show_name
+from contreason.language.tokens import needs_quotes
+from contreason.storage.files import write_files
+from contreason.tables.numbers import read_numbers
+from contreason.tables.reading import read_table
+from contreason.tables.table import Table, bookkeeping
+from contreason.tables.types import is_yes_or_no, type_of
+
+
+def write_knowledge(folder: Path, source: Path, target: str) -> Path:
+    """It learns the column `target` from all others that may tell something about it."""
+    table, file = read_table(source), folder / f"{source.stem}.fol"
+    if table.lists_images:
+        hint = f'write: domain Photo from "{source}"'
+        raise InputError("--from takes a table, not images", None, hint)
+    if file.exists():
+        raise InputError(f"'{file}' already exists", None, "choose another folder")
+    column = table.column(target)
+    title = table.header[column]
+    name = "_".join(re.findall(r"\w+", title.lower()))
+    name = "target" if needs_quotes(name) and name != "label" else name
+    counters = [
+        show_name(t) for c, t in enumerate(table.header) if c != column and _counts_rows(table, c)
+    ]
+    path = Path(os.path.relpath(source.resolve(), folder.resolve())).as_posix()
+    is_predicate = is_yes_or_no(table, column)
+    lines = [
+        f"domain Row from {show_name(path)} features all"
+        + f" except ({', '.join(counters)})" * bool(counters),
+        f"{'predicate' if is_predicate else 'concept'} {name}(Row) from {show_name(title)}",
+    ]
+    kb = assemble(
+        [Reader(Layer(file.as_posix(), {file.as_posix(): "\n".join(lines)}), offline=False)]
+    )
+    values = kb.symbols[name].values
+    conclusion = f"{name}(X)" + (f" = {_spelt(values[0])}" if values else "")
+    lines += [
+        "",
+        "# State what you know. A 'rule' is never broken, and a 'default' may have exceptions:",
+    ]
+    for feature in [f for f in kb.sorts["Row"].encoding if f.type != "date"][:1]:
+        cells = kb.sorts["Row"].columns[kb.sorts["Row"].encoding.index(feature)]
+        test = (
+            f"> {np.nanmedian(cells):g}" if feature.type == "number" else f"= {_spelt(max(cells))}"
+        )
+        lines.append(
+            f"# default example: {show_name(feature.title)}(X) {test} -> {conclusion}".replace(
+                "\n", " "
+            )
+        )
+    write_files({file: "\n".join([*lines, ""]).encode()})
+    return file
+
+
+def _spelt(value: int | str) -> str:
+    return show_name(value) if isinstance(value, str) else str(value)
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    """Many tables are sorted by class, which a running number would give away."""
+    if bookkeeping(table.header[column]) or type_of(table, column) != "number" or len(table) < 10:
+        return False
+    return bool((np.diff(read_numbers(table, column)) == 1).mean() > 0.9)

@@ -1,0 +1,72 @@
+"""Parquet files, spreadsheets and data frames as CSV text, which is how a run keeps a table."""
+
+from __future__ import annotations
+
+import csv
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from contreason.diagnostics import InputError, Span, listing
+
+MAX_CELLS = 200_000_000
+MAX_SHEET_MB = 512
+"""Of a spreadsheet once it is unpacked."""
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """One of pandas or of Polars."""
+
+    @property
+    def columns(self) -> Any: ...
+
+    @property
+    def shape(self) -> Any: ...
+
+
+def frame_as_text(frame: Any, *, header: bool = True) -> str:
+    """An index that has a name is a column."""
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    named = any(name is not None and name not in frame.columns for name in frame.index.names)
+    # Quotes keep a cell's semicolons from being taken for the delimiter, and a word for a missing
+    # cell keeps a row that has no other.
+    options = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n", "na_rep": "NaN" * header}
+    return str(frame.to_csv(index=named, header=header, **options))
+
+
+def parquet_as_text(path: Path, span: Span | None) -> str:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(path)
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+            raise InputError(f"'{path}' has more than the limit of {MAX_CELLS:,} cells", span)
+        return frame_as_text(file.read().to_pandas(integer_object_nulls=True))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise InputError(f"cannot read '{path}' as Parquet: {error}", span) from None
+
+
+def spreadsheet_as_text(path: Path, span: Span | None) -> str:
+    """The one sheet that holds a table. Others may be empty, or have a column of notes."""
+    import pandas as pd
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+        if size <= MAX_SHEET_MB * 2**20:
+            # openpyxl warns of every style and extension that it skips.
+            with warnings.catch_warnings(action="ignore"):
+                options = {"header": None, "dtype": object, "keep_default_na": False}
+                sheets = pd.read_excel(path, sheet_name=None, engine="openpyxl", **options)
+    except Exception as error:  # openpyxl passes on whatever a damaged part raises.
+        raise InputError(f"cannot read '{path}' as a spreadsheet: {error}", span) from None
+    if size > MAX_SHEET_MB * 2**20:
+        raise InputError(f"'{path}' unpacks to more than the limit of {MAX_SHEET_MB} MB", span)
+    filled = {name: sheet for name, sheet in sheets.items() if sheet.size}
+    tables = {name: sheet for name, sheet in filled.items() if min(sheet.shape) > 1} or filled
+    if len(tables) > 1:
+        message = f"'{path}' has a table in each of the sheets {listing(tables)}"
+        raise InputError(message, span, "save the one that you mean as a file of its own")
+    return "".join(frame_as_text(sheet, header=False) for sheet in tables.values())

@@ -1,0 +1,78 @@
+"""The labels that a table's columns give a predicate or a concept."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contreason.diagnostics import Faults, InputError, listing, suggest
+from contreason.language import syntax as ast
+from contreason.tables.conditions import Where, comparisons_in
+from contreason.tables.numbers import is_gap
+from contreason.tables.table import Mask, Table, key
+from contreason.tables.types import TRUTHS, category, is_free_text, is_missing, type_of
+
+UNKNOWN = -1
+"""In place of the position of a value, where a row does not give one."""
+
+Positions = NDArray[np.int64]
+_MOST_NUMBERED_CLASSES = 100
+
+
+def classes_in(table: Table, column: int) -> list[int | str]:
+    """The column's distinct values, in order. Whole numbers are numbers."""
+    texts = sorted(text for text in table.columns[column].texts if not is_missing(text))
+    spellings = {category(text): text for text in reversed(texts)}
+    are_whole = all(re.fullmatch(r"-?\d{1,18}", name) for name in spellings)
+    is_quantity = type_of(table, column) == "number" and len(spellings) > (
+        _MOST_NUMBERED_CLASSES if are_whole else 10
+    )
+    if is_quantity or is_free_text(table, column):
+        message = f"'{table.header[column]}' has {len(spellings):,} values, too many to be classes"
+        hint = "for a quantity, label a predicate: predicate high(Row) from price > 100"
+        raise InputError(message, table.span(0, column), hint)
+    return [*sorted(set(map(int, spellings)))] if are_whole else [*sorted(spellings.values())]
+
+
+def read_positions(table: Table, column: int, name: str, values: Sequence[object]) -> Positions:
+    """For each row, the position of its cell among the `values` of the symbol `name`."""
+    exact = {str(value): position for position, value in enumerate(values)}
+    known = {category(text): position for text, position in exact.items()}
+    if isinstance(values[0], bool):
+        known |= {text: int(truth) for text, truth in TRUTHS.items()}
+    cells, faults = table.columns[column], Faults()
+    found = np.array([exact.get(t, known.get(category(t), UNKNOWN)) for t in cells.texts], np.int64)
+    for text in [text for text in cells.texts[found == UNKNOWN] if not is_gap(text)][:50]:
+        hint = suggest(text, exact) or f"its values are {listing(exact, 20)}"
+        span = table.span(cells.first(cells.texts == text), column)
+        faults.add(f"'{text}' is no value of '{name}'", span, hint)
+    faults.raise_any()
+    return np.take(found, cells.codes)
+
+
+def labelled_rows(table: Table, condition: ast.Formula) -> Mask:
+    """Those in which no column of the condition is missing, unless it asks for that very text."""
+    labelled = np.ones(len(table), bool)
+    tests = comparisons_in(condition)
+    asked = {key(value.text) for _, value in tests if isinstance(value, ast.Name)}
+    for name, _ in tests:
+        column = table.column(name.text, name.span or condition.span)
+        lacks = is_gap if type_of(table, column) == "number" else is_missing
+        cells = table.columns[column]
+        labelled &= ~cells.map(lacks, bool) | cells.map(lambda cell: key(cell) in asked, bool)
+    return labelled
+
+
+def read_labels(
+    table: Table, source: ast.Formula, name: str, values: Sequence[object] | None
+) -> Positions:
+    """`source` is the column of a concept with these `values`, or a predicate's condition."""
+    if values is not None:
+        assert isinstance(source, ast.Atom)
+        return read_positions(table, table.column(source.symbol, source.span), name, values)
+    labels, labelled = np.full(len(table), UNKNOWN), labelled_rows(table, source)
+    labels[labelled] = Where().evaluate(source, table.part(np.flatnonzero(labelled)))
+    return labels
