@@ -4,10 +4,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from contreason.cli import shared
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
 from contreason.knowledge.roles import ColumnRole, column_roles
 from contreason.language.printer import show_statement
-from contreason.language.syntax import Statement
+from contreason.language.syntax import Atom, Quantified, Statement
 from contreason.logic.checking import QUICK, check
 from contreason.report.text import table
 
@@ -33,9 +34,8 @@ def run(options: Namespace) -> None:
         "warnings": [str(warning) for warning in warnings],
         "features": {sort.name: sort.features for sort in kb.sorts.values() if sort.tables},
     }
-    rows = [
-        [e["kind"], e["name"], e["formula"]] for e in rules[:_MOST_SHOWN] + queries[:_MOST_SHOWN]
-    ]
+    shown = (*kb.rules[:_MOST_SHOWN], *kb.queries[:_MOST_SHOWN])
+    rows = [[statement.kind, statement.name, _gist(kb, statement)] for statement in shown]
     summary = f"rules: {len(rules)}, queries: {len(queries)}, warnings: {len(warnings)}"
     shared.emit(
         options,
@@ -54,6 +54,15 @@ def _columns(domain: tuple[str, list[ColumnRole]]) -> str:
         uses = column.roles or [f"left out: {column.left_out}"]
         rows.append([column.name, column.type, str(column.missing or ""), ", ".join(uses)])
     return table(rows)
+
+
+def _gist(kb: KnowledgeBase, statement: Statement) -> str:
+    """Nobody wrote the fact that states labels, so its formula would tell a reader little."""
+    match statement.formula:
+        case Quantified(guard=Atom(guard)) if statement.is_label:
+            count = len(kb.symbols[guard].true_for or ())
+            return f"{guard} in {count:,} row{'s' * (count != 1)}"
+    return show_statement(statement)
 
 
 def _entry(statement: Statement) -> dict[str, str]:

@@ -14,7 +14,7 @@ from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.language.printer import show_name
 from contreason.language.tokens import needs_quotes
 from contreason.storage.files import write_files
-from contreason.tables.numbers import read_numbers
+from contreason.tables.numbers import is_gap, middle, read_numbers
 from contreason.tables.reading import read_table
 from contreason.tables.table import Table, bookkeeping
 from contreason.tables.types import is_yes_or_no, type_of
@@ -45,22 +45,23 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
     kb = assemble(
         [Reader(Layer(file.as_posix(), {file.as_posix(): "\n".join(lines)}), offline=False)]
     )
-    values = kb.symbols[name].values
-    conclusion = f"{name}(X)" + (f" = {_spelt(values[0])}" if values else "")
+    rows, values = kb.sorts["Row"], kb.symbols[name].values or ()
+    if not rows.features:
+        raise InputError(f"'{source}' has no other column that '{title}' could be learned from")
+    row = next(letter for letter in ("X", "R", "Item") if letter not in values)
+    conclusion = f"{name}({row})" + (f" = {_spelt(values[0])}" if values else "")
     lines += [
         "",
         "# State what you know. A 'rule' is never broken, and a 'default' may have exceptions:",
     ]
-    for feature in [f for f in kb.sorts["Row"].encoding if f.type != "date"][:1]:
-        cells = kb.sorts["Row"].columns[kb.sorts["Row"].encoding.index(feature)]
-        test = (
-            f"> {np.nanmedian(cells):g}" if feature.type == "number" else f"= {_spelt(max(cells))}"
-        )
-        lines.append(
-            f"# default example: {show_name(feature.title)}(X) {test} -> {conclusion}".replace(
-                "\n", " "
-            )
-        )
+    for feature, cells in zip(rows.encoding, rows.columns, strict=True):
+        texts = table.columns[table.column(feature.title)].texts
+        filled = [text for text in texts if not is_gap(text) and text != row]
+        if filled and feature.type != "date" and feature.title != name:
+            test = f"> {middle(cells)}" if feature.type == "number" else f"= {_spelt(filled[0])}"
+            example = f"{show_name(feature.title)}({row}) {test} -> {conclusion}"
+            lines.append(f"# default example: {example}".replace("\n", " "))
+            break
     write_files({file: "\n".join([*lines, ""]).encode()})
     return file
 

@@ -11,6 +11,7 @@ from contreason.language import syntax as ast
 from contreason.language.boolean import BooleanEvaluator
 from contreason.language.evaluation import COMPARISONS
 from contreason.language.printer import show_name
+from contreason.tables.dates import day_of, read_dates
 from contreason.tables.numbers import read_numbers
 from contreason.tables.table import Mask, Table, key
 from contreason.tables.types import TRUTHS, category, type_of
@@ -34,7 +35,7 @@ class Where(BooleanEvaluator[Table]):
         raise InputError(
             "a 'where' compares columns with values, joined by 'and', 'or' and 'not'",
             leaf.span,
-            'for example: where kind = "penguin" and mass > 3',
+            'name each column without (X), for example: where kind = "penguin" and mass > 3',
         )
 
     def quantified(self, formula: ast.Quantified, context: Table) -> Mask:
@@ -58,9 +59,11 @@ def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnost
     for name, value in comparisons_in(condition):
         if value is not None:
             values.setdefault(name.text, []).append(value)
+    ordered = (n for n in ast.walk(condition) if isinstance(n, ast.Comparison))
+    bounds = [test.right for test in ordered if test.operator not in ("=", "!=")]
     for title, wanted in values.items():
         columns = [(table, table.column(title, condition.span)) for table in tables]
-        texts = [value for value in wanted if isinstance(value, ast.Name)]
+        texts = [value for value in wanted if isinstance(value, ast.Name) and value not in bounds]
         if texts:
             cells = sorted({cell for table, column in columns for cell in table.cells(column)})
             keys = set(map(key, cells))
@@ -80,7 +83,7 @@ def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnost
 def comparisons_in(condition: ast.Formula) -> list[tuple[ast.Name, ast.Term | None]]:
     tests: list[tuple[ast.Name, ast.Term | None]] = []
     for node in ast.walk(condition):
-        if isinstance(node, ast.Atom):
+        if isinstance(node, ast.Atom) and not node.arguments:
             tests.append((ast.Name(node.symbol), None))
         elif isinstance(node, ast.Comparison) and isinstance(node.left, ast.Name):
             tests.append((node.left, node.right))
@@ -92,9 +95,15 @@ def _compare(table: Table, column: int, sign: str, value: float | str, at: ast.N
     ordering = sign not in ("=", "!=")
     if isinstance(value, str):
         if ordering:
-            raise InputError(f"'{sign}' needs a number on its right", at.span)
+            if np.isnan(day_of(value)):
+                hint = 'or a date, as "2024-01-31"'
+                raise InputError(f"'{sign}' needs a number on its right", at.span, hint)
+            return np.asarray(compare(read_dates(table, column), day_of(value)))
         if len(value) > 2 and value[0] == value[-1] == "'":
             raise InputError("text goes in double quotes", at.span, f'write "{value[1:-1]}"')
+    elif ordering and type_of(table, column) == "date":
+        hint = 'write a date in double quotes, as "2024-01-31"'
+        raise InputError(f"'{value}' is not a date", at.span, hint)
     elif ordering or type_of(table, column) == "number":
         return np.asarray(compare(read_numbers(table, column), value))
     return table.columns[column].map(lambda cell: compare(key(cell), key(str(value))), bool)

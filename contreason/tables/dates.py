@@ -72,6 +72,7 @@ def _days(texts: np.ndarray, day_first: bool | None) -> Numbers:
     for spelling, first in ((_UNAMBIGUOUS, False), (_YEAR_LAST, bool(day_first))):
         if (chosen := np.array([bool(spelling.fullmatch(text)) for text in texts])).any():
             options = {"format": "mixed", "dayfirst": first, "utc": True, "errors": "coerce"}
-            since = pd.to_datetime(texts[chosen], **options) - pd.Timestamp(0, tz="UTC")
-            days[chosen] = since / pd.Timedelta(days=1)
+            # Nanoseconds do not reach 9999-12-31, which often stands for "still open".
+            moments = pd.to_datetime(texts[chosen], **options).to_numpy("datetime64[us]")
+            days[chosen] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     return days

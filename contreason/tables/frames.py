@@ -27,8 +27,10 @@ class DataFrame(Protocol):
 
 
 def frame_as_text(frame: Any, *, header: bool = True) -> str:
-    """An index that has a name is a column."""
+    """An index that has a name is a column, and the levels of a column's title are joined."""
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    if frame.columns.nlevels > 1:
+        frame = frame.set_axis([" ".join(map(str, t)).strip() for t in frame.columns], axis=1)
     named = any(name is not None and name not in frame.columns for name in frame.index.names)
     # Quotes keep a cell's semicolons from being taken for the delimiter, and a word for a missing
     # cell keeps a row that has no other.

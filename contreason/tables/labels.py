@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from contreason.diagnostics import Faults, InputError, listing, suggest
 from contreason.language import syntax as ast
+from contreason.language.printer import show_name
 from contreason.tables.conditions import Where, comparisons_in
-from contreason.tables.numbers import is_gap
+from contreason.tables.numbers import is_gap, middle, read_numbers
 from contreason.tables.table import Mask, Table, key
 from contreason.tables.types import TRUTHS, category, is_free_text, is_missing, type_of
 
@@ -32,7 +33,10 @@ def classes_in(table: Table, column: int) -> list[int | str]:
     )
     if is_quantity or is_free_text(table, column):
         message = f"'{table.header[column]}' has {len(spellings):,} values, too many to be classes"
-        hint = "for a quantity, label a predicate: predicate high(Row) from price > 100"
+        hint = "choose a column whose values recur"
+        if is_quantity:
+            test = f"{show_name(table.header[column])} > {middle(read_numbers(table, column))}"
+            hint = f"for a quantity, label a predicate: predicate high(Row) from {test}"
         raise InputError(message, table.span(0, column), hint)
     return [*sorted(set(map(int, spellings)))] if are_whole else [*sorted(spellings.values())]
 
@@ -46,7 +50,10 @@ def read_positions(table: Table, column: int, name: str, values: Sequence[object
     cells, faults = table.columns[column], Faults()
     found = np.array([exact.get(t, known.get(category(t), UNKNOWN)) for t in cells.texts], np.int64)
     for text in [text for text in cells.texts[found == UNKNOWN] if not is_gap(text)][:50]:
-        hint = suggest(text, exact) or f"its values are {listing(exact, 20)}"
+        hint = suggest(text, exact) or (
+            f"its values are {listing(exact, 20)}; to have more, list them all with 'in {{...}}' "
+            "where it is first declared, and train anew"
+        )
         span = table.span(cells.first(cells.texts == text), column)
         faults.add(f"'{text}' is no value of '{name}'", span, hint)
     faults.raise_any()

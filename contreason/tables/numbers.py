@@ -9,21 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contreason.diagnostics import InputError
+from contreason.language.printer import show_name
 from contreason.tables.table import Table, key
 
 Numbers = NDArray[np.float64]
 
 _EXPONENT = r"([eE][+-]?\d+)?"
 _PLAIN = re.compile(rf"[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}")
-_DECIMAL_COMMA = re.compile(rf"[+-]?(\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?{_EXPONENT}")
+_DECIMAL_COMMA = re.compile(rf"[+-]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?|,\d+){_EXPONENT}")
 _GROUPED = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
-_DECORATED = re.compile(rf"[(+$€£¥'-]{{0,3}}\d[\d.,']*{_EXPONENT}[)%$€£¥-]{{0,2}}")
+_DECORATED = re.compile(rf"[(+$€£¥'-]{{0,3}},?\d[\d.,']*{_EXPONENT}[)%$€£¥-]{{0,2}}")
 _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
 # Not NFKC, which would read 10² as 102.
 _TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
-_OR_LIST = (
-    "or train without this column: list the others as features (a, b), or as a task's 'inputs'"
-)
 _GAPS = {"", "na", "n/a", "nan", "null", "none", "-", "?", "#n/a"}
 _TRUTHS = {"true": "1", "false": "0"}
 
@@ -68,12 +66,13 @@ def read_numbers(table: Table, column: int) -> Numbers:
     spelt = np.array([_TRUTHS.get(t.lower(), p) for t, p in zip(texts, plain, strict=True)], object)
     valid = np.isfinite(pd.to_numeric(pd.Series(spelt), errors="coerce").to_numpy(float))
     if (wrong := ~valid & [not is_gap(text) for text in cells.texts]).any():
-        row = cells.first(wrong)
+        row, name = cells.first(wrong), show_name(table.header[column])
         raise InputError(
             f"'{table.row(row)[column]}' in column '{table.header[column]}' is not a number"
             + (" with a decimal comma, like the others" if decimal_comma else ""),
             table.span(row, column),
-            f"correct it, {_OR_LIST}",
+            f"correct it, or train without this column: write features all except ({name}), "
+            "or leave it out of a task's 'inputs'",
         )
     # pandas' own conversion can differ from Python's in the last digit.
     return np.take(np.where(valid, spelt, "nan").astype(float), cells.codes)
@@ -86,6 +85,11 @@ def read_complete(table: Table, column: int) -> Numbers:
         message = f"'{table.header[column]}' is missing in {gaps.sum()} of its rows"
         raise InputError(message, table.span(int(gaps.argmax()), column), "fill them in")
     return values
+
+
+def middle(values: Numbers) -> str:
+    """Their median, as an example may write it."""
+    return np.format_float_positional(np.nanmedian(values), 6, fractional=False, trim="-")
 
 
 def _without_unit(texts: list[str]) -> list[str]:

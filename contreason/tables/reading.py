@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -31,6 +32,9 @@ def read_table(source: TableSource) -> Table:
     """A folder of images, or one image, is a table with a row for each."""
     if isinstance(source, DataFrame):
         return parse_table(frame_as_text(source), "<data frame>")
+    if not isinstance(source, str | os.PathLike):
+        message = f"a table is a path or a data frame, not a {type(source).__name__}"
+        raise InputError(message, None, "for one row, pass frame.iloc[[0]] or pd.DataFrame([row])")
     path = Path(source)
     if path.is_dir() or is_image(path):
         return table_of_images(list_images(path), str(path))
@@ -73,7 +77,9 @@ def parse_table(text: str, file: str) -> Table:
             if len(cells) < width
             else f"a cell that holds '{lines.delimiter}' needs double quotes",
         )
-    body = body[np.any([codes[body] != codes[top] for _, codes in lines.columns[:width]], 0)]
+    # Joined files repeat their header. Under titles such as 0 and 1, an equal row is data.
+    if not all(title.isdigit() for title in titles[:width]):
+        body = body[np.any([codes[body] != codes[top] for _, codes in lines.columns[:width]], 0)]
     kept = [column for column in range(width) if titles[column] or filled[column, body].any()]
     for title, count in Counter(key(titles[column]) for column in kept).most_common(1):
         if count > 1:

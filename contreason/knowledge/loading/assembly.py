@@ -88,6 +88,11 @@ def assemble(
                 failed.add(item.name)
                 with faults:
                     symbols[item.name] = declare(item, symbols.get(item.name), domains, reader)
+    # Without its table, each column in a rule would be reported as an unknown name.
+    if any(
+        isinstance(i, DomainDeclaration) and i.path and i.name in domains.failed for i in layers[-1]
+    ):
+        faults.raise_any()
     if not domains.failed:
         symbols = infer_predicates(inferred, failed, kb.sorts, kb.domains, faults) | symbols
     elif inferred:
@@ -97,7 +102,13 @@ def assemble(
     statements, newest = _resolve(kb, layers, resolver, faults)
     refuse_labels_as_evidence(kb, statements, faults)
     faults.raise_any()
+    for name in readers[-1].unread_frames.values():
+        hint = "a key of 'tables' is a file's name, as it is written after 'from'"
+        raise InputError(f"no statement reads the table '{name}'", None, hint)
     labels = list(label_facts(kb, {statement.name for statement in statements}))
+    if layers[1:]:
+        taught = [i.span for i in layers[-1] if isinstance(i, SymbolDeclaration)]
+        newest |= {fact.name for fact, _ in labels if fact.span in taught}
     written = [item for item in layers[-1] if isinstance(item, ast.Statement)]
     return replace(
         kb,

@@ -53,7 +53,7 @@ def typed(kb: KnowledgeBase, comparison: ast.Comparison, notes: list[Diagnostic]
     if concepts := list(dict.fromkeys(kb.learned_atoms(comparison))):
         return _by_cases(kb, comparison, concepts)
     sign, left, right = comparison.operator, comparison.left, comparison.right
-    if isinstance(left, ast.Value):
+    if not columns_in(left):
         sign, left, right = _MIRRORED.get(sign, sign), right, left
     wanted = _common_type(kb, left, right) if sign in ("=", "!=") else None
     if wanted is None:
@@ -95,6 +95,9 @@ def _require_quantities(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> N
         message = f"the column '{column.name}' holds text such as '{word}', which has no order"
         raise InputError(message, column.span, "compare it with '=', '!=' or 'in {a, b}'")
     is_date = isinstance(left, ast.Column) and left.type == "date"
+    if is_date and not isinstance(right, ast.Value) and not columns_in(right):
+        hint = 'write a date in double quotes, as "2024-01-31"'
+        raise InputError(f"'{show(right)}' is arithmetic, not a date", left.span, hint)
     for value in (n for side in (left, right) for n in ast.walk(side) if isinstance(n, ast.Value)):
         if value is right and is_date:
             if isnan(day_of(str(value.value))):

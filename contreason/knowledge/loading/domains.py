@@ -31,7 +31,7 @@ from contreason.tables.conditions import Where, columns_read, doubts
 from contreason.tables.features import Feature
 from contreason.tables.folders import pictures_in
 from contreason.tables.splits import stated_splits
-from contreason.tables.table import Table
+from contreason.tables.table import Table, key
 
 
 class AlreadyReportedError(InputError):
@@ -46,6 +46,8 @@ class Domains:
         self.sorts: dict[str, Sort] = {}
         self.notes: list[Diagnostic] = []
         self.failed: set[str] = set()
+        self.sorts_after: dict[Reader, dict[str, Sort]] = {}
+        """As they were once each layer had been added."""
         self._faults, self._frozen_features = faults, features
         self._subsets: dict[str, DomainDeclaration] = {}
         self._domains: dict[str, Domain] = {}
@@ -69,6 +71,7 @@ class Domains:
         for given in (item for item in items if isinstance(item, InputDeclaration)):
             with self._faults:
                 self._add_input(given)
+        self.sorts_after[reader] = dict(self.sorts)
 
     def add_names(self, name: str, individuals: Sequence[str], span: Span | None = None) -> None:
         sort = self.sorts.get(name, Sort(name, "names", (), span=span))
@@ -172,6 +175,9 @@ class Domains:
             encoding = tuple(self._frozen_features.get(name, features))
             sort = Sort(name, "table", (), encoding, span=declaration.span, left_out=left_out)
         self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
+        if len(table) and key(table.row(-1)[0]).rstrip(":") in ("total", "totals", "grand total"):
+            message = "the last row looks like a total, but is read as a row like any other"
+            self.notes.append(warning(message, table.span(len(table) - 1, 0), "delete it if so"))
         if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
             message = (
                 f"these rows are added beside earlier ones of their names: {listing(repeated)}"

@@ -7,17 +7,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, Faults, InputError
+from contreason.diagnostics import Diagnostic, Faults, InputError, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort, Symbol
 from contreason.knowledge.evidence import columns_in
 from contreason.language import syntax as ast
 from contreason.tables.conditions import columns_read, doubts
 from contreason.tables.labels import UNKNOWN, classes_in, labelled_rows, read_labels
-from contreason.tables.table import key
+from contreason.tables.table import Table, key
+from contreason.tables.types import category
 
 
-def with_labels(symbol: Symbol, domain: Domain, sort: Sort, notes: list[Diagnostic]) -> Symbol:
-    """The rows of a table that lacks the columns are unlabelled, if another table has them."""
+def with_labels(
+    symbol: Symbol, domain: Domain, sort: Sort, first: Sequence[Table], notes: list[Diagnostic]
+) -> Symbol:
+    """The rows of a table that lacks the columns are unlabelled, if another table has them.
+
+    A concept's values are those in the `first` tables: rows taught later cannot widen its network.
+    """
     source = symbol.source
     assert source is not None
     if not sort.tables:
@@ -29,8 +35,11 @@ def with_labels(symbol: Symbol, domain: Domain, sort: Sort, notes: list[Diagnost
         if not isinstance(source, ast.Atom) or source.arguments:
             hint = "a condition gives the labels of a 'predicate'"
             raise InputError("a concept takes its labels from one column", source.span, hint)
-        found = (c for t in having for c in classes_in(t, t.column(source.symbol, source.span)))
-        symbol = replace(symbol, values=symbol.values or tuple(dict.fromkeys(found)))
+        found: dict[str, int | str] = {}
+        for table in (table for table in having if table in first and not symbol.values):
+            for value in classes_in(table, table.column(source.symbol, source.span)):
+                found.setdefault(category(str(value)), value)
+        symbol = replace(symbol, values=symbol.values or tuple(found.values()))
     labels = np.concatenate(
         [
             read_labels(table, source, symbol.name, symbol.values)
@@ -42,6 +51,10 @@ def with_labels(symbol: Symbol, domain: Domain, sort: Sort, notes: list[Diagnost
     labels[~np.isin(np.arange(len(sort)), domain.members)] = UNKNOWN
     if (labels == UNKNOWN).all():
         raise InputError(f"no row has a label for '{symbol.name}'", source.span)
+    for title in (title for title in sort.features if key(title) in wanted):
+        message = f"'{title}' is a feature of this run, so it gives '{symbol.name}' its labels away"
+        hint = "its accuracy will mean little; to leave the column out, train the files anew as one"
+        notes.append(warning(message, source.span, hint))
     if not isinstance(source, ast.Atom):
         notes += doubts([t.part(np.flatnonzero(labelled_rows(t, source))) for t in having], source)
     return replace(symbol, labels=labels)

@@ -132,6 +132,8 @@ class Resolver:
             return self._kb.symbols[use.symbol]
         if use.symbol in self._failed:
             raise AlreadyReportedError
+        if use.symbol == "missing" and any(sort.tables for sort in self._kb.sorts.values()):
+            raise InputError("'missing' takes a column, as in missing(Age(x))", use.span)
         titles = [
             t for sort in self._kb.sorts.values() for table in sort.tables for t in table.header
         ]

@@ -40,6 +40,7 @@ class Reader:
     def __init__(self, layer: Layer, *, offline: bool) -> None:
         self._root, self._files, self._offline = layer.root, dict(layer.files), offline
         self._known: set[str] = set()
+        self.unread_frames: dict[str, str] = {}
 
     @classmethod
     def of_file(cls, path: str | Path) -> Reader:
@@ -63,7 +64,8 @@ class Reader:
             if not isinstance(frame, DataFrame):
                 kind = type(frame).__name__
                 raise InputError(f"the table '{name}' must be a data frame, not a {kind}")
-            self._files[_beside(Span(self._root, 1), name)] = frame_as_text(frame)
+            file = _beside(Span(self._root, 1), name)
+            self._files[file], self.unread_frames[file] = frame_as_text(frame), name
         return self
 
     @property
@@ -80,6 +82,7 @@ class Reader:
 
     def table(self, path: Name) -> Table:
         name = _beside(path.span, path.text)
+        self.unread_frames.pop(name, None)
         if not self._offline and f"{name}/" not in self._files and os.path.isdir(_on_disk(name)):
             self._files[f"{name}/"] = list_images(_on_disk(name), path.span)
         if f"{name}/" in self._files:

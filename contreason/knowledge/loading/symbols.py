@@ -39,7 +39,11 @@ def declare(
         None if declaration.fixed else declaration.source,
     )
     if symbol.source:
-        symbol = with_labels(symbol, arguments[0], domains.sorts[arguments[0].sort], domains.notes)
+        sort = domains.sorts[arguments[0].sort]
+        if earlier and symbol.values is None and symbol.kind == earlier.kind:
+            symbol = replace(symbol, values=earlier.values)
+        first = domains.sorts_after[reader].get(sort.name, sort).tables
+        symbol = with_labels(symbol, arguments[0], sort, first, domains.notes)
     if symbol.kind == "concept" and symbol.size > MAX_CONCEPT_VALUES:
         raise InputError(f"a concept has at most {MAX_CONCEPT_VALUES:,} values", symbol.span)
     if earlier is None:
