@@ -13,7 +13,7 @@ import numpy as np
 
 from contreason.concepts.perception import Perception
 from contreason.diagnostics import InputError, Span, suggest
-from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.tables.features import ColumnValues, Feature
 from contreason.tables.labels import UNKNOWN, read_positions
 from contreason.tables.numbers import is_numeric
@@ -59,9 +59,8 @@ class Inputs:
     def features(self, name: str) -> list[Feature]:
         """Those of one input. A run of format 1 has no encoding, and only numbers."""
         shared = self.encoding or [Feature("", "number", ())] * len(self.columns[name])
-        return [
-            replace(f, title=title) for f, title in zip(shared, self.columns[name], strict=True)
-        ]
+        pairs = zip(shared, self.columns[name], strict=True)
+        return [replace(feature, title=title) for feature, title in pairs]
 
     def values(self, table: Table) -> list[list[ColumnValues]]:
         """By input and feature."""
@@ -138,18 +137,14 @@ def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list
 
 def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int, ...], ...]]:
     """By row, input and concept: the position of the value, or `UNKNOWN`."""
-    by_input = [
-        zip(
-            *(
-                [UNKNOWN] * len(table)
-                if column is None
-                else read_positions(table, column, symbol.name, symbol.choices).tolist()
-                for symbol, column in zip(perception.concepts, columns, strict=True)
-            ),
-            strict=True,
-        )
-        for columns in _concept_columns(table, perception)
-    ]
+
+    def positions(symbol: Symbol, column: int | None) -> Sequence[int]:
+        if column is None:
+            return [UNKNOWN] * len(table)
+        return list(read_positions(table, column, symbol.name, symbol.choices).tolist())
+
+    groups = _concept_columns(table, perception)
+    by_input = (zip(*map(positions, perception.concepts, g), strict=True) for g in groups)
     return list(zip(*by_input, strict=True))
 
 
@@ -174,10 +169,10 @@ def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: boo
     stem, features = _words(name), {}
     for column in free:
         words = _words(table.header[column])
-        if words[: len(stem)] == stem or words[-len(stem) :] == stem:
-            features[words[len(stem) :] if words[: len(stem)] == stem else words[: -len(stem)]] = (
-                column
-            )
+        if words[: len(stem)] == stem:
+            features[words[len(stem) :]] = column
+        elif words[-len(stem) :] == stem:
+            features[words[: -len(stem)]] = column
     # In order of their names, so that the inputs' features line up however the columns stand.
     return [features[words] for words in sorted(features)]
 

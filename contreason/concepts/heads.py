@@ -73,9 +73,8 @@ class FuzzyHead(Head):
         }
         fuzzy, scope = Fuzzy(self._settings), Scope(axes, 2, 2**62)
         truths = [fuzzy.truth(rule.formula, frame, scope).expand(scope.shape) for rule in kb.rules]
-        whole = (
-            truths[0] if len(truths) == 1 else every(torch.stack(truths), 1, self._settings.p_rules)
-        )
+        p_rules = self._settings.p_rules
+        whole = truths[0] if len(truths) == 1 else every(torch.stack(truths), 1, p_rules)
         return (whole + 1e-12).log()
 
     def loss(self, log_likelihoods: Tensor) -> Tensor:
@@ -109,13 +108,8 @@ def logits_by_symbol(
     perception: Perception, kb: KnowledgeBase, logits: Tensor
 ) -> dict[str, Tensor]:
     """Those of the concepts that this knowledge has. A predicate gets one logit, not two."""
-    known = {
-        n: logits[..., columns] for n, columns in perception.columns.items() if n in kb.symbols
-    }
-    return {
-        n: scores if kb.symbols[n].values else scores[..., 1] - scores[..., 0]
-        for n, scores in known.items()
-    }
+    known = ((n, logits[..., at]) for n, at in perception.columns.items() if n in kb.symbols)
+    return {n: s if kb.symbols[n].values else s[..., 1] - s[..., 0] for n, s in known}
 
 
 _EXAMPLE, _LABEL = "#example", "#label"

@@ -52,14 +52,8 @@ class Learner(nn.Module):
         self._heads: list[Head] = [head_for(perception, kb, settings) for kb in distinct]
         self.heads = nn.ModuleList(self._heads)
         self._widest = max(map(perception.label_count, distinct))
-        unknown = [
-            [
-                symbol.name not in kb.symbols
-                for symbol in perception.concepts
-                for _ in range(symbol.size)
-            ]
-            for kb in perception.stages
-        ]
+        names = [symbol.name for symbol in perception.concepts for _ in range(symbol.size)]
+        unknown = [[name not in kb.symbols for name in names] for kb in perception.stages]
         self._unknown: Tensor
         self._head_of: Tensor
         self.register_buffer("_unknown", torch.tensor(unknown)[:, None], persistent=False)
@@ -71,9 +65,7 @@ class Learner(nn.Module):
         logits = logits.reshape(len(examples), -1, self.perception.width)
         if self.training and self._settings.noise:
             logits = logits + self._settings.noise * torch.randn_like(logits)
-        each = [
-            logits[..., columns].log_softmax(-1) for columns in self.perception.columns.values()
-        ]
+        each = [logits[..., at].log_softmax(-1) for at in self.perception.columns.values()]
         concepts = torch.cat(each, -1).masked_fill(self._unknown[examples.stages], NEVER)
         if len(self._heads) == 1:
             return Outputs(concepts, self._heads[0](logits))
@@ -81,9 +73,8 @@ class Learner(nn.Module):
         for number, head in enumerate(self._heads):
             if (rows := self._head_of[examples.stages] == number).any():
                 found = head(logits[rows])
-                labels[rows] = functional.pad(
-                    found, (0, self._widest - found.shape[1]), value=NEVER
-                )
+                padding = 0, self._widest - found.shape[1]
+                labels[rows] = functional.pad(found, padding, value=NEVER)
         return Outputs(concepts, labels)
 
     def label_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
@@ -93,9 +84,8 @@ class Learner(nn.Module):
     def concept_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
         """The mean cross-entropy of the concepts that are annotated."""
         starts = [columns.start for columns in self.perception.columns.values()]
-        found = outputs.concepts.gather(
-            2, examples.concepts.clamp(min=0) + outputs.concepts.new_tensor(starts).long()
-        )
+        columns = examples.concepts.clamp(min=0) + outputs.concepts.new_tensor(starts).long()
+        found = outputs.concepts.gather(2, columns)
         annotated = (examples.concepts != UNKNOWN) & (found > NEVER)
         return -(found * annotated).sum() / annotated.sum().clamp(min=1)
 

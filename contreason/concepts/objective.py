@@ -16,7 +16,7 @@ from contreason.concepts.learner import Learner
 from contreason.concepts.strategies.base import Replay, Step, Strategy
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.training import LOSS_NAMES
-from contreason.training.objective import Objective
+from contreason.training.loop import Objective
 from contreason.training.optimiser import Adam
 
 _DECAY_AN_EPOCH = 0.95
@@ -71,9 +71,8 @@ class ConceptObjective(Objective):
     def _loss(self, batch: Examples, drawn: int) -> Tensor:
         """The first `drawn` examples are the plain batch; annotated ones follow."""
         settings, learner, size = self.settings, self.learner, len(batch)
-        past, stored = (
-            self.buffer.sample(settings.replay_batch) if len(self.buffer) else (None, None)
-        )
+        buffer = self.buffer
+        past, stored = buffer.sample(settings.replay_batch) if len(buffer) else (None, None)
         seen = batch if past is None else Examples.joined([batch, past])
         seen = replace(seen, inputs=self._shifted(seen.inputs))
         # One pass, so that batch norm sees old and new examples together.
@@ -89,8 +88,8 @@ class ConceptObjective(Objective):
             known = whole.concepts > NEVER
             loss = loss - settings.smoothing * (whole.concepts * known).sum() / known.sum()
         if settings.store == "step":
-            rows, slots = self.buffer.admit(drawn)
-            self.buffer.store(slots, batch[rows], outputs.rows(rows))
+            rows, slots = buffer.admit(drawn)
+            buffer.store(slots, batch[rows], outputs.rows(rows))
         return loss
 
     def _batch(self, queue: list[Tensor], rows: Tensor, size: int) -> Tensor:

@@ -44,9 +44,8 @@ class Perception:
         self.concepts = [s for s in kb.symbols.values() if not s.fixed and s.kind != "label"]
         for symbol in self.concepts:
             if symbol.domains != (sorts[0].name,):
-                message = (
-                    f"'{symbol.name}' must take one {sorts[0].name}, for an encoder to give it"
-                )
+                domain = sorts[0].name
+                message = f"'{symbol.name}' must take one {domain}, for an encoder to give it"
                 raise InputError(message, symbol.span)
         if not self.concepts or not all(map(self.labels, self.stages)):
             raise InputError("a task needs a concept and a label in its knowledge")
@@ -78,9 +77,9 @@ class Perception:
     def doubly_defined(self) -> Iterator[Diagnostic]:
         """Warns where a stage seems meant to replace a label's rule, but only adds to it."""
         for before, kb in pairwise(self.stages):
-            standing = [rule for rule in before.rules if rule in kb.rules]
-            earlier = {label: rule for rule in standing for label in _defined(kb, rule)}
-            for rule in (rule for rule in kb.rules if rule not in standing):
+            kept = [rule for rule in before.rules if rule in kb.rules]
+            earlier = {label: rule for rule in kept for label in _defined(kb, rule)}
+            for rule in (rule for rule in kb.rules if rule not in kept):
                 for label in sorted(_defined(kb, rule) & earlier.keys()):
                     old = earlier[label]
                     message = f"'{old.name}' ({old.span}) still defines '{label}' beside this rule"

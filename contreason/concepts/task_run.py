@@ -128,9 +128,8 @@ def open_task_run(
     settings, place = settings.model_copy(update={"encoder": name}), device_named(device)
     build = encoder if callable(encoder) else encoder_named(settings, stored=True)
     with seeded(settings.seed, place):
-        learner = Learner(
-            Perception(manifest.first, manifest.further), manifest.shape, settings, build
-        )
+        perception = Perception(manifest.first, manifest.further)
+        learner = Learner(perception, manifest.shape, settings, build)
     load_weights(learner, tensors)
     return TaskRun(learner, manifest.inputs, place)
 

@@ -12,9 +12,8 @@ from pydantic import Field
 
 from contreason.concepts.columns import Inputs
 from contreason.concepts.perception import Perception
-from contreason.concepts.shortcut_analysis.advice import unguarded_shortcuts, worth_annotating
-from contreason.concepts.shortcut_analysis.combinations import Support
-from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
+from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport, Support
+from contreason.concepts.shortcut_analysis.maps import unguarded_shortcuts, worth_annotating
 from contreason.datasets.experiment import Experiment, Trained
 from contreason.datasets.task import NamesFiles, Task
 from contreason.diagnostics import Diagnostic

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from contreason import bundled
-from contreason.datasets.folders import SAMPLE
-from contreason.datasets.task import Task
+from contreason.datasets.task import SAMPLE, Task
 from contreason.diagnostics import Diagnostic, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
@@ -58,15 +57,13 @@ class Experiment(ABC):
         if "curriculum" in task.schema_of_settings.model_fields:
             self.curriculum = chosen["curriculum"] = str(name or "completion")
         elif name:
-            raise InputError(
-                "the stages of this task come from its data, so it takes no curriculum"
-            )
+            message = "the stages of this task come from its data, so it takes no curriculum"
+            raise InputError(message)
         self.settings = validate(task.schema_of_settings, chosen)
         self.published = {} if self.data == SAMPLE else task.published_for(self.strategy, chosen)
         if chosen.get("annotations") and chosen.get("supervision", 0) not in (0, "0", "advised"):
-            raise InputError(
-                "give either a share of examples to annotate or their number, not both"
-            )
+            message = "give either a share of examples to annotate or their number, not both"
+            raise InputError(message)
 
     @abstractmethod
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:

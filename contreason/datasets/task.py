@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
+from contreason.cache import cache_folder
 from contreason.concepts.shortcut_analysis.combinations import Support
 from contreason.diagnostics import InputError, listing, suggest
 from contreason.logic.limits import Limits
 from contreason.settings.training import Shared
 from contreason.settings.validation import Strict, validate
+
+SAMPLE = "sample"
+
+
+def data_folder(chosen: str | None) -> Path:
+    """Where a benchmark's data is kept."""
+    return Path(chosen or os.environ.get("CONTREASON_DATA") or cache_folder() / "data")
 
 
 class NamesFiles(Strict):
@@ -79,12 +89,10 @@ class Task(NamesFiles):
         """The task's own, then the preset's, then the adjustments that apply, then the user's."""
         preset, presets = preset or "fast", {"fast": {}, **self.presets}
         if preset not in presets:
-            raise InputError(
-                f"this task has no preset '{preset}'", None, f"it has {listing(presets)}"
-            )
-        if strategy not in self.known_strategies and not (
-            self.imports_strategies and ":" in strategy
-        ):
+            message = f"this task has no preset '{preset}'"
+            raise InputError(message, None, f"it has {listing(presets)}")
+        is_imported = self.imports_strategies and ":" in strategy
+        if strategy not in self.known_strategies and not is_imported:
             hint = suggest(strategy, self.known_strategies)
             hint = hint or f"it has {listing(self.known_strategies, 20)}"
             raise InputError(f"this task has no strategy '{strategy}'", None, hint)

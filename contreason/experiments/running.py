@@ -14,8 +14,7 @@ from contreason.models.encoders import Builder
 from contreason.models.user_code import import_path
 from contreason.settings.relevance import warn_of
 from contreason.storage.checkpoints import Checkpoints
-from contreason.storage.files import write_files
-from contreason.storage.folders import RESULTS
+from contreason.storage.folders import RESULTS, write_files
 from contreason.storage.results import Result, Results, finished, stored_results
 from contreason.training.loop import Callback, Hooks
 
@@ -58,11 +57,8 @@ def run_task(
     warn_of([*settings, *(["data"] if data else [])], experiment.unused())
     checkpoints = None
     if out is not None:
-        folder, recipe, seconds = (
-            Path(out),
-            experiment.recipe(),
-            experiment.settings.checkpoint_seconds,
-        )
+        folder, recipe = Path(out), experiment.recipe()
+        seconds = experiment.settings.checkpoint_seconds
         if resume and not overwrite and (earlier := finished(folder, recipe)):
             return earlier
         checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)

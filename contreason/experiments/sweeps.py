@@ -12,21 +12,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contreason.datasets.experiment import Experiment
-from contreason.datasets.folders import SAMPLE
+from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
-from contreason.experiments import workers
 from contreason.experiments.kinds import KINDS, read_task
-from contreason.experiments.tidy import TIDY, tidy_csv
+from contreason.experiments.workers import Cell, Outcome, attempt, in_processes, on_cluster
 from contreason.settings.relevance import unused, warn_of
 from contreason.storage import documents
-from contreason.storage.files import write_files
-from contreason.storage.folders import MANIFEST, RESULTS, require_writable
+from contreason.storage.folders import MANIFEST, RESULTS, require_writable, write_files
 from contreason.storage.results import Failure, Result, Results, finished, stored_results
+from contreason.tables.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from contreason.training.loop import Callback
 
 MAX_CELLS = 10_000
+TIDY = "results.csv"
 Grid = Mapping[str, Sequence[Any]]
 
 
@@ -119,20 +119,16 @@ class Sweep:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         jobs = max(1, min(jobs, (cores or 1) // (threads or 1)))
 
-        def execute(cells: Sequence[workers.Cell]) -> Iterator[workers.Outcome]:
+        def execute(cells: Sequence[Cell]) -> Iterator[Outcome]:
             if cells and (cluster or min(jobs, len(cells)) > 1):
                 observer.count(0, len(cells))
-                away = (
-                    workers.on_cluster(cells, cluster)
-                    if cluster
-                    else workers.in_processes(cells, jobs)
-                )
+                away = on_cluster(cells, cluster) if cluster else in_processes(cells, jobs)
                 for done, outcome in enumerate(away, 1):
                     observer.count(done, len(cells))
                     yield outcome
             else:
                 for done, cell in enumerate(cells):
-                    yield cell, workers.attempt(cell, observer.start(cell.name, len(cells) - done))
+                    yield cell, attempt(cell, observer.start(cell.name, len(cells) - done))
 
         sweep = _with_full_paths(self) if cluster else self
         return _Runner(sweep, Path(out), threads, overwrite, execute).run(observer)
@@ -145,7 +141,7 @@ class _Runner:
         out: Path,
         threads: int | None,
         overwrite: bool,
-        execute: Callable[[Sequence[workers.Cell]], Iterator[workers.Outcome]],
+        execute: Callable[[Sequence[Cell]], Iterator[Outcome]],
     ) -> None:
         self._sweep, self._out, self._execute = sweep, out, execute
         self._threads, self._overwrite = threads, overwrite
@@ -217,7 +213,7 @@ class _Runner:
                 arguments |= {"task": sweep.task, "preset": sweep.preset, "data": sweep.data}
                 arguments |= {"strategy": point.strategy, "curriculum": point.curriculum}
                 arguments["overwrite"], varied[name] = self._overwrite, point.varied
-                cells.append(workers.Cell(name, self._out / name, self._threads, arguments))
+                cells.append(Cell(name, self._out / name, self._threads, arguments))
         for cell, outcome in self._execute(cells):
             if isinstance(outcome, Result):
                 outcome = replace(outcome, varied=varied[cell.name], run=cell.name)
@@ -273,3 +269,16 @@ def _with_full_paths(sweep: Sweep) -> Sweep:
 
     data = sweep.data if sweep.data in (None, SAMPLE) else Path(sweep.data or "").resolve()
     return replace(sweep, task=full(sweep.task), curricula=[*map(full, sweep.curricula)], data=data)
+
+
+def tidy_csv(results: Results) -> str:
+    """One table, with a row for each run and metric."""
+    runs = [("final", run) for run in results.runs]
+    runs += [("validation", run) for run in results.validation]
+    varied = list(dict.fromkeys(name for _, run in runs for name in run.varied))
+    header = ["run", "phase", "strategy", "curriculum", *varied, "seed", "data", "metric", "value"]
+    rows: list[list[object]] = [[*header]]
+    for phase, run in runs:
+        cell = [run.run, phase, run.strategy, run.curriculum, *map(run.varied.get, varied)]
+        rows += [[*cell, run.seed, run.data, *figure] for figure in run.metrics.items()]
+    return as_csv(rows)

@@ -131,15 +131,14 @@ class Builder(lark.Transformer[Any, list[Item]]):
             raise InputError("this range is empty", low.span, f"write {high.value}..{low.value}")
         return _Values(range(low.value, high.value + 1), (low.span,))
 
-    def options(self, *options: _Option) -> tuple[_Option, ...]:
-        return options
+    def options(self, *parts: Any) -> tuple[Any, ...]:
+        return parts
 
     def option(self, name: Any, _equals: Any, first: Any, last: Any = None) -> _Option:
         numbers = first if isinstance(first, tuple) else (first, last) if last else (first,)
         return _Option(_name(name), numbers, is_range=last is not None)
 
-    def sizes(self, *sizes: ast.Value) -> tuple[ast.Value, ...]:
-        return sizes
+    sizes = options
 
     def formula(self, *parts: Any) -> ast.Formula:
         if len(parts) > 3:
@@ -183,11 +182,8 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def comparison(self, left: Any, operator: Any, right: Any, *more: Any) -> ast.Formula:
         if more:
-            raise InputError(
-                "a chain of comparisons needs brackets",
-                more[0].value.span,
-                "write 'a < b and b < c'",
-            )
+            hint = "write 'a < b and b < c'"
+            raise InputError("a chain of comparisons needs brackets", more[0].value.span, hint)
         token = operator.value
         return ast.Comparison(token.value, _term(left), _term(right), span=token.span)
 
@@ -197,14 +193,10 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def one_of(self, term: Any, values: _Values) -> ast.Formula:
         subject = _term(term)
         if isinstance(values.values, range):
-            bounds = ((">=", values.values.start), ("<=", values.values.stop - 1))
             span = values.spans[0]
-            return ast.conjunction(
-                *(
-                    ast.Comparison(op, subject, ast.Value(v, span=span), span=span)
-                    for op, v in bounds
-                )
-            )
+            bounds = {">=": values.values.start, "<=": values.values.stop - 1}
+            ends = ((op, ast.Value(bound, span=span)) for op, bound in bounds.items())
+            return ast.conjunction(*(ast.Comparison(op, subject, v, span=span) for op, v in ends))
         choices = [
             ast.Name(value, span=span) if isinstance(value, str) else ast.Value(value, span=span)
             for value, span in values.listed()
@@ -263,10 +255,9 @@ def _formula(tree: ast.Tree) -> ast.Formula:
     if isinstance(tree, ast.Formula):
         return tree
     hint = "negation is written 'not', and a name with a hyphen needs double quotes"
+    is_minus = tree.span and tree.span.text[tree.span.column - 1] == "-"
     raise InputError(
-        "expected a formula, but this is a number",
-        tree.span,
-        hint if tree.span and tree.span.text[tree.span.column - 1] == "-" else None,
+        "expected a formula, but this is a number", tree.span, hint if is_minus else None
     )
 
 
@@ -280,9 +271,8 @@ def _term(tree: ast.Tree) -> ast.Term:
             return ast.Name(str(value).lower(), span=tree.span)
     if isinstance(tree, ast.Term):
         return tree
-    raise InputError(
-        "expected a term, but this is a formula", tree.span, "formulas are compared with '<->'"
-    )
+    hint = "formulas are compared with '<->'"
+    raise InputError("expected a term, but this is a formula", tree.span, hint)
 
 
 def _symbol_values(written: _Values, span: Span) -> Values:

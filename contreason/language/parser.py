@@ -55,11 +55,8 @@ def parse_formula(text: str, file: str = "formula") -> Formula:
 def _with_all_features(line: list[Token]) -> list[Token]:
     """In `features all`, the second word is no quantifier."""
     for index, token in enumerate(line[1:], 1):
-        if (
-            token.value == "forall"
-            and token.spelling == "all"
-            and _is_word(line[index - 1], "features")
-        ):
+        is_all = token.value == "forall" and token.spelling == "all"
+        if is_all and _is_word(line[index - 1], "features"):
             line[index] = token._replace(kind="_ALL")
     return line
 
@@ -211,9 +208,8 @@ def _check_depth(formula: Formula, span: Span) -> None:
         level = [child for node in level for child in children(node)]
         if not level:
             return
-    raise InputError(
-        f"this formula is nested more than {MAX_DEPTH} deep", span, "split it into several rules"
-    )
+    hint = "split it into several rules"
+    raise InputError(f"this formula is nested more than {MAX_DEPTH} deep", span, hint)
 
 
 @cache

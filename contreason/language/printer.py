@@ -34,13 +34,9 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return repr(number), _PRIMARY
         case ast.Truth(value):
             return str(value).lower(), _PRIMARY
-        case (
-            ast.Atom(symbol, arguments)
-            | ast.Apply(symbol, arguments)
-            | ast.Column(symbol, arguments)
-        ):
-            inside = f"({', '.join(map(show, arguments))})" if arguments else ""
-            return show_name(symbol) + inside, _PRIMARY
+        case ast.Atom(name, terms) | ast.Apply(name, terms) | ast.Column(name, terms):
+            inside = f"({', '.join(map(show, terms))})" if terms else ""
+            return show_name(name) + inside, _PRIMARY
         case ast.Arithmetic(operator, left, right):
             level = _TIGHTNESS[operator]
             return f"{_within(left, level)} {operator} {_within(right, level + 1)}", level

@@ -228,9 +228,8 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
             inner[binding.name] = Variable(name)
             bindings.append(replace(binding, name=name))
         guard = None if node.guard is None else substitute(node.guard, inner)
-        return replace(
-            node, bindings=tuple(bindings), body=substitute(node.body, inner), guard=guard
-        )
+        body = substitute(node.body, inner)
+        return replace(node, bindings=tuple(bindings), body=body, guard=guard)
 
     return rewrite(tree, change)
 

@@ -77,11 +77,8 @@ def _after_full_stop(tokens: list[Token], position: int) -> InputError:
         name = "".join(token.spelling for token in tokens[position - 2 : position + 1])
         if tokens[position - 2].kind == "NAME":
             return InputError(f"a name cannot hold '{stop.spelling}'", stop.span, f'write "{name}"')
-    return InputError(
-        f"'{stop.spelling}' ends the statement, but more follows",
-        stop.span,
-        "write one statement a line; for a disjunction, write 'or'",
-    )
+    hint = "write one statement a line; for a disjunction, write 'or'"
+    return InputError(f"'{stop.spelling}' ends the statement, but more follows", stop.span, hint)
 
 
 def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str | None:

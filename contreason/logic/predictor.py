@@ -33,25 +33,19 @@ class Predictor:
     def __init__(self, kb: KnowledgeBase, inputs: Collection[str] | None, limits: Limits) -> None:
         learned = [s.name for s in kb.symbols.values() if not s.fixed and s.kind != "label"]
         for name in set(inputs or ()).difference(learned):
-            raise InputError(
-                f"there is no predicate or concept '{name}'", None, suggest(name, learned)
-            )
+            hint = suggest(name, learned)
+            raise InputError(f"there is no predicate or concept '{name}'", None, hint)
         for rule in filter(is_defeasible, kb.rules):
             hint = "state it as a 'rule', or train the file with contreason.train"
             raise InputError("a circuit takes no default or closed predicate", rule.span, hint)
         self.kb = kb
         self.inputs = [name for name in learned if inputs is None or name in inputs]
         self.theory = Theory(kb, kb.rules, limits).consistent()
-        self.graph = self.theory.graph
-        self.digits = {
-            symbol.name: self.theory.grounder.digits(symbol)
-            for symbol in kb.symbols.values()
-            if symbol.kind == "label"
-        }
+        self.graph = graph = self.theory.graph
+        labels = (symbol for symbol in kb.symbols.values() if symbol.kind == "label")
+        self.digits = {label.name: self.theory.grounder.digits(label) for label in labels}
         self.label_variables = {
-            name: [
-                self.graph.variable(GroundAtom(name, (), i), d.size) for i, d in enumerate(digits)
-            ]
+            name: [graph.variable(GroundAtom(name, (), i), d.size) for i, d in enumerate(digits)]
             for name, digits in self.digits.items()
         }
 
@@ -79,10 +73,8 @@ class Predictor:
             or self.input_atom(variable)
             or (isinstance(key, GroundAtom) and self.kb.symbols[key.symbol].kind == "concept")
         }
-        parts = []
-        for constraints, digits in independent(
-            graph, [*split(graph, self.theory.strict), *extra], labels
-        ):
+        parts, required = [], [*split(graph, self.theory.strict), *extra]
+        for constraints, digits in independent(graph, required, labels):
             last = digits if listing_labels else []
             layout = lay_out(graph, constraints, random, self.theory.limits, also=digits, last=last)
             assignments = prod(graph.sizes[v] for v in layout.variables if v in random)

@@ -117,9 +117,7 @@ class Theory:
     def assume_uniform_concepts(self) -> None:
         """Each value of a concept is equally likely, unless it is for defaults to choose."""
         kb = self.kb
-        chosen = {
-            name for rule in self.rules if is_defeasible(rule) for name in concluded(kb, rule)
-        }
+        chosen = {name for r in self.rules if is_defeasible(r) for name in concluded(kb, r)}
         self._uniform = {s.name for s in kb.symbols.values() if s.kind == "concept"} - chosen
 
     def ground(self, query: ast.Statement) -> int:
@@ -202,9 +200,8 @@ class Theory:
         size, (_, last) = self.graph.sizes[variable], [*stated.values()][-1]
         rest = 1 - sum(chance for chance, _ in stated.values())
         if rest < -1e-9:
-            raise InputError(
-                "the probabilities of this concept's values add up to over 1", last.span
-            )
+            message = "the probabilities of this concept's values add up to over 1"
+            raise InputError(message, last.span)
         others = [value for value in range(size) if value not in stated]
         if rest < 1e-9:
             self.strict += [Constraint(-self.graph.test(variable, v), last) for v in others]

@@ -49,9 +49,8 @@ def encoded(figure: Figure, form: str) -> bytes:
     with warnings.catch_warnings():
         # The page's SVG leaves its text to the browser, which has fonts for every script.
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
-        figure.savefig(
-            file, format=form, dpi=200, bbox_inches="tight", metadata=_NO_DATES.get(form)
-        )
+        metadata = _NO_DATES.get(form)
+        figure.savefig(file, format=form, dpi=200, bbox_inches="tight", metadata=metadata)
     return file.getvalue()
 
 
@@ -68,9 +67,8 @@ def curves(lines: Mapping[str, Curve], measure: str) -> Figure:
     axes.set(xlabel="after stage", ylabel=measure, ylim=(-0.04, 1.04))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.grid(axis="y", alpha=0.3)
-    axes.legend(
-        drawn, [*map(_label, lines)], loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
+    labels = [*map(_label, lines)]
+    axes.legend(drawn, labels, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure
 
 
@@ -97,9 +95,8 @@ def heat_map(
         for (row, column), value in np.ndenumerate(values):
             if value >= 0.005:
                 ink, text = "white" if value > 0.6 else "black", f"{value:.2f}".removeprefix("0")
-                axes.text(
-                    column + 0.5, row + 0.5, text, color=ink, size=7, ha="center", va="center"
-                )
+                centre = column + 0.5, row + 0.5
+                axes.text(*centre, text, color=ink, size=7, ha="center", va="center")
     else:
         figure.colorbar(axes.collections[0], cax=axes.inset_axes((1.03, 0, 0.04, 1)))
     return figure

@@ -11,8 +11,7 @@ from matplotlib.figure import Figure
 
 from contreason.diagnostics import listing
 from contreason.report import charts
-from contreason.report.experiments import metric_notes, metric_rows
-from contreason.report.shortcuts import as_arrows
+from contreason.report.experiments import metric_notes, metric_rows, mistaken
 from contreason.storage.results import Extension, Result
 
 Groups = Mapping[str, Sequence[Result]]
@@ -32,16 +31,13 @@ class Exhibit(NamedTuple):
 
 
 def comparison(groups: Groups) -> Iterator[Exhibit]:
-    yield Exhibit(
-        "metrics", " ".join(["Final figures.", *metric_notes(groups)]), metric_rows(groups)
-    )
+    caption = " ".join(["Final figures.", *metric_notes(groups)])
+    yield Exhibit("metrics", caption, metric_rows(groups))
     values: dict[str, dict[str, list[float]]] = {}
     for title, group in groups.items():
         for metric, value in (item for result in group for item in result.metrics.items()):
             values.setdefault(metric, {}).setdefault(title, []).append(value)
-    shared = [
-        metric for metric, by_group in values.items() if len(by_group) > 1 and metric not in _COSTS
-    ]
+    shared = [name for name, found in values.items() if len(found) > 1 and name not in _COSTS]
     for metric in shared[:MOST_LINES]:
         yield Exhibit(metric, "", charts.bars(values[metric], metric))
     means = {
@@ -77,9 +73,7 @@ def _stages(results: Sequence[Result]) -> Iterator[Exhibit]:
     yield Exhibit("curriculum", f"The curriculum of seed {seed}.", [header, *rows])
     for measure, whom in (("truth", "training"), ("held_out", "held-out")):
         lines = {
-            name: _curve(
-                [stage["queries"][name][measure] for stage in history] for history in histories
-            )
+            name: _curve([s["queries"][name][measure] for s in history] for history in histories)
             for name, first in stages[0]["queries"].items()
             if first[measure] is not None
         }
@@ -90,13 +84,11 @@ def _stages(results: Sequence[Result]) -> Iterator[Exhibit]:
     weakest = set(sorted(final, key=final.get)[:MOST_RULES])
     if names := [name for name in final if name in weakest]:
         cells = [[stage["truths"].get(name) for stage in stages] for name in names]
-        which = (
-            "Each rule's truth" if len(names) == len(final) else f"The {len(names)} weakest rules"
-        )
+        is_all = len(names) == len(final)
+        which = "Each rule's truth" if is_all else f"The {len(names)} weakest rules"
         picture = charts.heat_map(cells, names, range(1, len(stages) + 1), "", "after stage")
-        yield Exhibit(
-            "rules", f"{which}, in seed {seed}. A default's exceptions count against it.", picture
-        )
+        caption = f"{which}, in seed {seed}. A default's exceptions count against it."
+        yield Exhibit("rules", caption, picture)
 
 
 def _beliefs(extensions: Iterable[Extension]) -> Iterator[Exhibit]:
@@ -109,14 +101,12 @@ def _beliefs(extensions: Iterable[Extension]) -> Iterator[Exhibit]:
             picture = charts.heat_map(
                 belief.truths, belief.arguments[0], belief.arguments[1], "x", "y"
             )
-            yield Exhibit(
-                belief.symbol, f"The belief in {belief.symbol}(x, y), in the first seed.", picture
-            )
+            caption = f"The belief in {belief.symbol}(x, y), in the first seed."
+            yield Exhibit(belief.symbol, caption, picture)
     for individuals, rows in properties.items():
         picture = charts.heat_map([*rows.values()], [*rows], individuals, "", "")
-        yield Exhibit(
-            "properties", "The beliefs about each individual, in the first seed.", picture
-        )
+        caption = "The beliefs about each individual, in the first seed."
+        yield Exhibit("properties", caption, picture)
 
 
 def _accuracies(matrices: np.ndarray) -> Iterator[Exhibit]:
@@ -141,14 +131,9 @@ def _confusions(results: Sequence[Result]) -> Iterator[Exhibit]:
             picture = charts.heat_map(shares.tolist(), values, values, "true", "predicted")
             caption = f"The concept {concept}: the share of each true value, over all seeds."
             yield Exhibit(f"confusion-{concept}", caption, picture)
-    wrong = {
-        result.seed: {
-            name: pairs for name, pairs in result.details.get("learned_map", {}).items() if pairs
-        }
-        for result in results
-    }
+    wrong = {result.seed: mistaken(result) for result in results}
     if any(wrong.values()):
-        rows = [[str(seed), as_arrows(changes) or "as intended"] for seed, changes in wrong.items()]
+        rows = [[str(seed), arrows or "as intended"] for seed, arrows in wrong.items()]
         yield Exhibit("maps", "The values that are mistaken for others.", [["seed", "map"], *rows])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 from contreason.diagnostics import listing, printable
 from contreason.report.shortcuts import as_arrows
@@ -19,9 +20,7 @@ def summary(results: Results) -> Iterator[str]:
     groups, first = by_title(results.runs), results.runs[0]
     yield printable(results.description)
     if columns := first.details.get("columns"):
-        lines = (
-            f"input {name} is read from: {listing(titles, 100)}" for name, titles in columns.items()
-        )
+        lines = (f"input {n} is read from: {listing(titles, 100)}" for n, titles in columns.items())
         yield "\n".join(map(printable, lines))
     if results.validation:
         yield "On validation data:\n" + _metrics(by_title(results.validation))
@@ -45,10 +44,14 @@ def summary(results: Results) -> Iterator[str]:
         source = "" if columns else ", with the benchmark's own hidden concepts"
         yield printable(f"{count} examples were annotated for {first.title}{source}.")
     objectives = ((title, group[0].details.get("objective")) for title, group in groups.items())
-    yield "\n".join(
-        printable(f"Objective of {title}: {name}") for title, name in objectives if name
-    )
+    lines = (f"Objective of {title}: {name}" for title, name in objectives if name)
+    yield "\n".join(map(printable, lines))
     yield _metrics(groups)
+
+
+def mistaken(result: Result) -> str:
+    learned = result.details.get("learned_map", {})
+    return as_arrows({name: pairs for name, pairs in learned.items() if pairs})
 
 
 def _learned_maps(groups: Mapping[str, Sequence[Result]]) -> str:
@@ -56,8 +59,7 @@ def _learned_maps(groups: Mapping[str, Sequence[Result]]) -> str:
     for title, group in groups.items():
         seeds: dict[str, list[str]] = {}
         for result in group:
-            wrong = {name: pairs for name, pairs in result.details["learned_map"].items() if pairs}
-            seeds.setdefault(as_arrows(wrong) or "as intended", []).append(str(result.seed))
+            seeds.setdefault(mistaken(result) or "as intended", []).append(str(result.seed))
         rows += [[f"{title}, seed {', '.join(numbers)}", found] for found, numbers in seeds.items()]
     return table(rows)
 
@@ -113,12 +115,7 @@ def _beliefs(extensions: Sequence[Extension]) -> str:
             properties.setdefault(("", *arguments[0]), []).append(row)
             continue
         rows = [
-            [
-                name,
-                ", ".join(
-                    other for other, t in zip(arguments[1], row, strict=True) if t >= _LISTED_FROM
-                ),
-            ]
+            [name, ", ".join(compress(arguments[1], (t >= _LISTED_FROM for t in row)))]
             for name, row in zip(arguments[0], truths, strict=True)
         ]
         blocks.append(table([["x", f"{symbol}(x, y) is at least {_LISTED_FROM} for"], *rows]))

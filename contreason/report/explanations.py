@@ -14,16 +14,13 @@ _MOST_SHOWN = 40
 def reasons(explanation: Explanation) -> str:
     if not explanation.reasons:
         return printable(f"No rule applies to {explanation.case}.")
-    rows = [
-        [
-            f"  {reason.role}",
-            f"{reason.kind} {reason.name}"
-            + ("" if reason.rank is None else f", rank {reason.rank}"),
-            f"{PurePosixPath(reason.file).name}:{reason.line}" if reason.file else "",
-            reason.formula,
-        ]
-        for reason in explanation.reasons[:_MOST_SHOWN]
-    ]
+    rows = []
+    for reason in explanation.reasons[:_MOST_SHOWN]:
+        rank = "" if reason.rank is None else f", rank {reason.rank}"
+        place = f"{PurePosixPath(reason.file).name}:{reason.line}" if reason.file else ""
+        rows.append(
+            [f"  {reason.role}", f"{reason.kind} {reason.name}{rank}", place, reason.formula]
+        )
     hidden = len(explanation.reasons) - _MOST_SHOWN
     more = f"\n  and {hidden} more, which --json lists" if hidden > 0 else ""
     return printable(f"For {explanation.case}:") + "\n" + table(rows, header=False) + more

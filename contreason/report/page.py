@@ -16,7 +16,7 @@ from contreason.diagnostics import InputError, printable
 from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
-from contreason.storage.files import write_files
+from contreason.storage.folders import write_files
 from contreason.storage.results import Results, by_title, read_results
 
 MOST_GROUPS = 24
@@ -62,9 +62,8 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    text = pages.get_template("page.html").render(
-        runs=found, sections=sections, version=__version__
-    )
+    template = pages.get_template("page.html")
+    text = template.render(runs=found, sections=sections, version=__version__)
     write_files({**gallery.files, page: text.encode()})
     for stale in {gallery.folder / f"{name}.{form}" for name in earlier or () for form in _FORMS}:
         if stale not in gallery.files:

@@ -77,6 +77,5 @@ class ProgressBar(Observer):
         elif self._steps_seen == 3 * _WARM_UP:
             minutes = (time.monotonic() - self._clock) / (2 * _WARM_UP) * steps_left / 60
             if minutes >= 3:
-                self._bar.console.out(
-                    f"This will take about {minutes:.0f} minutes.", highlight=False
-                )
+                estimate = f"This will take about {minutes:.0f} minutes."
+                self._bar.console.out(estimate, highlight=False)

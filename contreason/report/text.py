@@ -13,12 +13,11 @@ def table(rows: Sequence[Sequence[str]], *, header: bool = True) -> str:
     widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
     if header:
         cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "  ".join(
-            c + " " * (w - display_width(c)) for c, w in zip(row, widths, strict=True)
-        ).rstrip()
-        for row in cells
-    )
+
+    def padded(cell: str, width: int) -> str:
+        return cell + " " * (width - display_width(cell))
+
+    return "\n".join("  ".join(map(padded, row, widths)).rstrip() for row in cells)
 
 
 def mean_and_spread(values: Sequence[float], digits: int = 2) -> str:

@@ -52,6 +52,5 @@ def changes_made(changes: Changes) -> str:
 
 
 def _measure(measure: Measure) -> str:
-    return f"{measure.truth:.2f}" + (
-        "" if measure.held_out is None else f" ({measure.held_out:.2f})"
-    )
+    held_out = "" if measure.held_out is None else f" ({measure.held_out:.2f})"
+    return f"{measure.truth:.2f}{held_out}"

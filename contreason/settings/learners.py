@@ -66,12 +66,9 @@ class LearnerSettings(Encoding, Shared):
         """The user's own strategy may read any setting."""
         optional = " ".join(names for _, names in STRATEGIES.values())
         read = STRATEGIES.get(strategy, ("", optional))[1].split()
+        unread = " ".join(name for name in optional.split() if name not in read)
         return (
-            {
-                name: f"under the strategy {strategy}"
-                for name in optional.split()
-                if name not in read
-            }
+            unused(unread, f"under the strategy {strategy}")
             | unused("defaults", "where concepts are learned from labels")
             | unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
             | unused(f"semantics {FUZZY_SETTINGS}", "on a concept bottleneck", self.model == "cbm")

@@ -58,17 +58,14 @@ def validate(model: type[Model], values: Mapping[str, Any], file: TomlFile | Non
     try:
         return model.model_validate(values)
     except pydantic.ValidationError as error:
-        faults = Faults()
+        faults, keys = Faults(), _keys(model)
         for problem in error.errors():
             names = [part for part in problem["loc"] if isinstance(part, str)]
             # After a field of several types, pydantic adds the type that it tried.
-            known = (
-                names if problem["type"] == "extra_forbidden" else filter(_keys(model).count, names)
-            )
-            key = ["settings", *known][-1]
+            is_unknown = problem["type"] == "extra_forbidden"
+            key = ["settings", *(name for name in names if is_unknown or name in keys)][-1]
             span = file.locate(key) if file else None
-            if problem["type"] == "extra_forbidden":
-                keys = _keys(model)
+            if is_unknown:
                 hint = suggest(key, keys) or f"the settings are {listing(keys, 40)}"
                 faults.add(f"unknown setting '{key}'", span, hint)
             elif problem["type"] == "missing":
@@ -102,10 +99,9 @@ def _split(assignment: str) -> tuple[str, str]:
 
 def _value(text: str) -> Any:
     try:
-        value = tomllib.loads(f"value = {text.replace('(', '[').replace(')', ']')}")["value"]
+        return tomllib.loads(f"value = {text.replace('(', '[').replace(')', ']')}")["value"]
     except (ValueError, RecursionError):
         return text
-    return value
 
 
 def _keys(model: type[Strict]) -> list[str]:

@@ -13,8 +13,7 @@ from torch import Tensor
 
 from contreason.storage import documents
 from contreason.storage.documents import Recipe
-from contreason.storage.files import write_files
-from contreason.storage.folders import CHECKPOINT, require_free, require_writable
+from contreason.storage.folders import CHECKPOINT, require_free, require_writable, write_files
 
 _INDEX = "index"
 
@@ -96,9 +95,8 @@ def _outermost_first(tensor: Tensor) -> list[int]:
 def _unpacked(value: Any, tensors: dict[str, Tensor]) -> Any:
     match value:
         case {"tensor": [name, order, device]}:
-            return (
-                tensors[name].permute([*map(order.index, range(len(order)))]).to(device, copy=True)
-            )
+            inverse = [*map(order.index, range(len(order)))]
+            return tensors[name].permute(inverse).to(device, copy=True)
         case {"dict": items}:
             return {_unpacked(key, tensors): _unpacked(part, tensors) for key, part in items}
         case {"list": parts} | {"tuple": parts}:

@@ -44,9 +44,8 @@ def parse_json(form: str, path: Path, text: bytes | str) -> dict[str, Any]:
         raise InputError(f"'{path.parent}' is not a run: its {path.name} is of another program")
     if stored.get("version") not in range(1, VERSION + 1):
         message = f"'{path}' has format version {stored.get('version')}"
-        raise InputError(
-            f"{message}, and this release reads up to {VERSION}", None, "upgrade contreason"
-        )
+        message += f", and this release reads up to {VERSION}"
+        raise InputError(message, None, "upgrade contreason")
     return stored
 
 
@@ -75,9 +74,8 @@ def recipe_of(settings: Strict, **sources: object) -> Recipe:
     """The `sources` are kept as checksums. The settings left out change no number by design."""
     incidental = {"device", "checkpoint_seconds", "curriculum", "real_crops"}
     recipe = settings.model_dump(mode="json", exclude=incidental)
-    return recipe | {
-        name: checksum(json.dumps(source).encode()) for name, source in sources.items()
-    }
+    checksums = {name: checksum(json.dumps(source).encode()) for name, source in sources.items()}
+    return recipe | checksums
 
 
 def require_same(recipe: Recipe, stored: Recipe, folder: Path) -> None:

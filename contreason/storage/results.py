@@ -109,9 +109,7 @@ def metrics_of(stages: Sequence[Mapping[str, Any]]) -> dict[str, float]:
     """Of a run on a knowledge file, from its stages as they are stored."""
     queries = stages[-1]["queries"].items()
     metrics = {name: query["truth"] for name, query in queries}
-    metrics |= {
-        f"{n}_held_out": query["held_out"] for n, query in queries if query["held_out"] is not None
-    }
+    metrics |= {f"{n}_held_out": q["held_out"] for n, q in queries if q["held_out"] is not None}
     return metrics | {"satisfaction": stages[-1]["satisfaction"]}
 
 

@@ -23,6 +23,5 @@ def device_named(name: str) -> torch.device:
         return torch.ones(1, device=name).cpu().to(name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).split("\n")[0].split(". ")[0]
-        raise InputError(
-            f"cannot use the device '{name}': {reason}", None, "try cpu or auto"
-        ) from None
+        hint = "try cpu or auto"
+        raise InputError(f"cannot use the device '{name}': {reason}", None, hint) from None

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from contreason.concepts.perception import UNKNOWN, Perception
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import read_formula
 from contreason.language import syntax as ast
@@ -25,17 +28,14 @@ class Combination(NamedTuple):
     digits: Mapping[GroundAtom, int]
 
 
+@dataclass(eq=False)
 class Support:
     """The combinations that each stage holds. `traits` are those of each class."""
 
-    def __init__(
-        self,
-        perception: Perception,
-        traits: Sequence[Traits],
-        stages: Sequence[Sequence[Combination]],
-        limits: Limits,
-    ) -> None:
-        self.perception, self.traits, self.stages, self.limits = perception, traits, stages, limits
+    perception: Perception
+    traits: Sequence[Traits]
+    stages: Sequence[Sequence[Combination]]
+    limits: Limits
 
     def values(self, combination: Combination) -> dict[GroundAtom, int]:
         return _values(self.perception, [self.traits[number] for number in combination.classes])
@@ -82,9 +82,8 @@ class Labeller:
 
         def completions(classes: tuple[int, ...]) -> Iterator[Combination]:
             inputs = [traits[number] for number in classes]
-            if not self._theory.possible(
-                [formula, *self._tests(_values(self._perception, inputs))]
-            ):
+            given = self._tests(_values(self._perception, inputs))
+            if not self._theory.possible([formula, *given]):
                 return
             if len(classes) < len(self._perception.inputs):
                 for number in range(len(traits)):
@@ -95,10 +94,8 @@ class Labeller:
         return completions(())
 
     def _tests(self, values: Mapping[GroundAtom, int]) -> list[int]:
-        graph = self._graph
-        return [
-            graph.test(v, values[atom]) for atom in values if (v := graph.find(atom)) is not None
-        ]
+        found = ((self._graph.find(atom), value) for atom, value in values.items())
+        return [self._graph.test(v, value) for v, value in found if v is not None]
 
 
 def _values(perception: Perception, inputs: Sequence[Traits]) -> dict[GroundAtom, int]:
@@ -108,3 +105,58 @@ def _values(perception: Perception, inputs: Sequence[Traits]) -> dict[GroundAtom
         for symbol, value in zip(perception.concepts, traits, strict=True)
         if value != UNKNOWN
     }
+
+
+MAX_COMBINATIONS = 10_000
+
+
+class EnumeratedSupport(Support):
+    """A benchmark's: a stage holds what satisfies its formula and has exactly one label.
+
+    `concepts` has each concept's value for each class of images, and `conditions` the formulas.
+    """
+
+    def __init__(
+        self,
+        perception: Perception,
+        concepts: Mapping[str, Sequence[object]],
+        conditions: Sequence[str],
+        limits: Limits,
+    ) -> None:
+        traits = _traits(perception, concepts)
+        if len(traits) ** len(perception.inputs) > MAX_COMBINATIONS:
+            raise InputError(f"a task has at most {MAX_COMBINATIONS:,} combinations of classes")
+        labellers = {kb: Labeller(perception, kb, limits) for kb in set(perception.stages)}
+        stages = [
+            list(labellers[kb].satisfying(condition, traits))
+            for kb, condition in zip(perception.stages, conditions, strict=True)
+        ]
+        for number, stage in enumerate(stages, 1):
+            if not stage:
+                raise InputError(f"stage {number} has no examples: nothing satisfies its 'where'")
+        super().__init__(perception, traits, stages, limits)
+        self.labeller = labellers[perception.stages[-1]]
+
+    @cached_property
+    def unseen(self) -> list[Combination]:
+        """Those that no stage holds, under the last stage's knowledge."""
+        seen = {combination.classes for stage in self.stages for combination in stage}
+        return [c for c in self.labeller.satisfying("true", self.traits) if c.classes not in seen]
+
+
+def _traits(perception: Perception, concepts: Mapping[str, Sequence[object]]) -> list[Traits]:
+    for name in concepts.keys() - {symbol.name for symbol in perception.concepts}:
+        message = f"the task gives values for '{name}', which is no concept of its knowledge"
+        raise InputError(message)
+    columns, classes = [], max(map(len, concepts.values()), default=0)
+    for symbol in perception.concepts:
+        values: Sequence[object] = symbol.choices
+        given = concepts.get(symbol.name, ())
+        if not given or len(given) != classes:
+            message = f"the task must give '{symbol.name}' one of its values for each class"
+            raise InputError(message, symbol.span, f"under [concepts]: {symbol.name} = [...]")
+        for value in (value for value in given if value not in values):
+            message = f"the task's images have the value '{value}', which '{symbol.name}' lacks"
+            raise InputError(message, symbol.span)
+        columns.append([values.index(value) for value in given])
+    return list(zip(*columns, strict=True))

@@ -91,9 +91,8 @@ def _match(pattern: str, text: str) -> dict[str, str] | None:
     found = re.fullmatch(expanded, normal(text).rstrip(".?! "))
     if found is None:
         return None
-    return {
-        s: _singular(name) if s.endswith("s") else name for s, name in found.groupdict().items()
-    }
+    slots = found.groupdict().items()
+    return {slot: _singular(name) if slot.endswith("s") else name for slot, name in slots}
 
 
 def _mentions(names: dict[str, str]) -> Mentions:
@@ -101,6 +100,5 @@ def _mentions(names: dict[str, str]) -> Mentions:
 
 
 def _singular(plural: str) -> str:
-    if plural in _IRREGULAR:
-        return _IRREGULAR[plural]
-    return re.sub(r"ies$", "y", re.sub(r"(?<=ch|sh|ss)es$|(?<=x)es$|(?<!ie)s$", "", plural))
+    stem = re.sub(r"(?<=ch|sh|ss)es$|(?<=x)es$|(?<!ie)s$", "", plural)
+    return _IRREGULAR.get(plural) or re.sub(r"ies$", "y", stem)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Domain, KnowledgeBase
@@ -40,8 +41,8 @@ class Narrative:
         stated = [*self._claims(facts), *self._stated]
         claims = [*stated, *self._derived]
         kept = retain(self._theory, claims)
-        self._stated = [claim for claim, stays in zip(stated, kept, strict=False) if stays]
-        truths = self._truths([claim for claim, stays in zip(claims, kept, strict=True) if stays])
+        self._stated = list(compress(stated, kept))
+        truths = self._truths(list(compress(claims, kept)))
         flag = self._theory.graph.flag
         self._derived = [Claim(flag(atom)) for atom, truth in truths.items() if truth == 1]
         return truths
@@ -49,8 +50,7 @@ class Narrative:
     def alone(self, facts: Facts) -> Truths:
         """What follows from these facts with no earlier ones."""
         claims = self._claims(facts)
-        kept = retain(self._theory, claims)
-        return self._truths([claim for claim, stays in zip(claims, kept, strict=True) if stays])
+        return self._truths(list(compress(claims, retain(self._theory, claims))))
 
     def _claims(self, facts: Facts) -> list[Claim]:
         return [

@@ -10,17 +10,10 @@ from pydantic import Field
 
 from contreason.datasets.babi.stories import Story, generated_stories, read_stories
 from contreason.datasets.experiment import Experiment, Trained
-from contreason.datasets.folders import SAMPLE, data_folder
-from contreason.datasets.task import Task
+from contreason.datasets.task import SAMPLE, Task, data_folder
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import (
-    FUZZY_SETTINGS,
-    Count,
-    Share,
-    Shared,
-    Width,
-)
+from contreason.settings.training import FUZZY_SETTINGS, Count, Share, Shared, Width
 from contreason.tables.folders import checksum_of
 
 if TYPE_CHECKING:

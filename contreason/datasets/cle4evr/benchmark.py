@@ -13,14 +13,18 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import Benchmark
-from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
-from contreason.datasets.cle4evr.detection import find_boxes, train_detector
-from contreason.datasets.cle4evr.detector import new_detector, pretrained_detector
+from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport
+from contreason.datasets.cle4evr.detection import (
+    find_boxes,
+    new_detector,
+    pretrained_detector,
+    train_detector,
+)
 from contreason.datasets.cle4evr.orders import rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
-from contreason.datasets.folders import data_folder
-from contreason.storage.files import write_files
+from contreason.datasets.task import data_folder
+from contreason.storage.folders import write_files
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Progress
 
@@ -46,18 +50,15 @@ def scene_benchmark(
         [batch.order for batch in batches],
         lambda done, total: on_step(Progress(1, 1, done, total, 0, "rendering scenes")),
     )
-    images, true = (
-        [torch.from_numpy(batch[key]) for batch in found] for key in ("images", "boxes")
-    )
+    images = [torch.from_numpy(batch["images"]) for batch in found]
+    true = [torch.from_numpy(batch["boxes"]) for batch in found]
     source, metrics = _SOURCE, {}
     if settings.boxes == "true":
         tests = [batch.cropped(crops, traits) for batch, crops in zip(batches, images, strict=True)]
     else:
         boxes, origin = _detected(batches, images, true[0], settings, on_step)
         parts = zip(batches, images, true, boxes, strict=True)
-        tests = [
-            batch.detected(scenes, drawn, seen, traits) for batch, scenes, drawn, seen in parts
-        ]
+        tests = [batch.detected(scenes, real, seen, traits) for batch, scenes, real, seen in parts]
         shares = list(map(share_found, boxes[stages:], true[stages:]))
         metrics = {"objects_found": fmean(shares[:stages])}
         metrics |= {"ood_objects_found": shares[stages]} if shares[stages:] else {}
@@ -87,19 +88,16 @@ def _detected(
             boxes = safetensors.torch.load_file(path)
         except (OSError, safetensors.SafetensorError):
             detector = (new_detector() if detector is None else detector).to(device)
-            train_detector(
-                detector,
-                images[0].to(device),
-                first_boxes.to(device),
-                settings.detector_steps,
-                rate,
-                lambda at: on_step(at._replace(activity=f"training a detector {origin}")),
-            )
+
+            def report(at: Progress) -> None:
+                on_step(at._replace(activity=f"training a detector {origin}"))
+
+            examples = images[0].to(device), first_boxes.to(device)
+            train_detector(detector, *examples, settings.detector_steps, rate, report)
             boxes = {}
             for number, scenes in enumerate(images):
                 on_step(Progress(1, 1, number, len(images), 0, "finding objects"))
-                boxes[str(number)] = find_boxes(
-                    detector, scenes.to(device), first_boxes.shape[1]
-                ).cpu()
+                found = find_boxes(detector, scenes.to(device), first_boxes.shape[1])
+                boxes[str(number)] = found.cpu()
             write_files({path: safetensors.torch.save(boxes)})
     return [boxes[str(number)] for number in range(len(batches))], origin

@@ -89,9 +89,8 @@ def _solid(thing: Thing) -> Any:
     color = _rgb([channel / 255 for channel in COLORS[thing.color]])
     metal = {"type": "roughconductor", "alpha": 0.12, "specular_reflectance": color}
     properties, mesh = mi.Properties(), mesh_of(thing.shape)
-    properties["bsdf"] = _load(
-        metal if thing.is_metal else {"type": "diffuse", "reflectance": color}
-    )
+    matte = {"type": "diffuse", "reflectance": color}
+    properties["bsdf"] = _load(metal if thing.is_metal else matte)
     solid = mi.Mesh("", len(mesh.vertices), len(mesh.triangles), properties, mesh.smooth)
     buffers = mi.traverse(solid)
     buffers["vertex_positions"] = thing.vertices.astype(np.float32).ravel()

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import EvaluationSet, Examples
-from contreason.concepts.shortcut_analysis.combinations import Combination
-from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
+from contreason.concepts.shortcut_analysis.combinations import Combination, EnumeratedSupport
 from contreason.datasets.cle4evr.objects import COLORS, SHAPES
 from contreason.datasets.cle4evr.orders import CROP, Order
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
@@ -51,15 +50,12 @@ class Batch(NamedTuple):
             raise InputError("the detector finds too few objects in every scene", None, hint)
         sides = torch.tensor([scenes.shape[-1], scenes.shape[-2]] * 2)
         crops = [
-            roi_align(scenes[row, None].float(), [found[row] * sides], CROP, aligned=True)
-            .round()
-            .byte()
-            for row in rows
+            roi_align(scenes[r, None].float(), [found[r] * sides], CROP, aligned=True) for r in rows
         ]
         whole = self.cropped(scenes, traits).examples[rows]
         nearest = overlaps(found[rows], true[rows]).argmax(2)
         concepts = whole.concepts[torch.arange(len(rows))[:, None], nearest]
-        examples = Examples(torch.stack(crops), whole.labels, concepts, whole.stages)
+        examples = Examples(torch.stack(crops).round().byte(), whole.labels, concepts, whole.stages)
         return EvaluationSet(examples, len(found) - len(rows))
 
 

@@ -6,16 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, field_validator
 
 from contreason.concepts.perception import Perception
-from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
+from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport
 from contreason.datasets.cle4evr.objects import CONCEPTS
 from contreason.datasets.concept_task import ConceptExperiment, DrawnTask
-from contreason.datasets.folders import SAMPLE
+from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import InputError
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import (
-    Count,
-)
+from contreason.settings.training import Count
 from contreason.settings.validation import Strict
 
 if TYPE_CHECKING:

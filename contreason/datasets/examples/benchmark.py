@@ -14,14 +14,11 @@ def table_benchmark(tables: ExampleTables, settings: ExampleSettings) -> Benchma
     training, tests, unusual = [], [], []
     for number, rows in enumerate(tables.stages):
         inputs = input_tensor(rows.table, tables.inputs, (settings.image_size,) * 2)
-        labels = torch.tensor(rows.labels)
-        whole = Examples(
-            inputs, labels, torch.tensor(rows.concepts), torch.full_like(labels, number)
-        )
+        labels, concepts = torch.tensor(rows.labels), torch.tensor(rows.concepts)
+        whole = Examples(inputs, labels, concepts, torch.full_like(labels, number))
         training.append(whole[torch.tensor(rows.of("train"))])
         tests.append(EvaluationSet(whole[torch.tensor(rows.of(settings.split))]))
         if settings.split == "test" and rows.of("ood"):
             unusual.append(whole[torch.tensor(rows.of("ood"))])
-    return Benchmark(
-        training, tests, {"ood": EvaluationSet(Examples.joined(unusual))} if unusual else {}
-    )
+    further = {"ood": EvaluationSet(Examples.joined(unusual))} if unusual else {}
+    return Benchmark(training, tests, further)

@@ -80,9 +80,7 @@ class ExampleTables:
         stages = []
         for number, (rows, kb) in enumerate(zip(self.stages, self.perception.stages, strict=True)):
             needed = [i for i, s in enumerate(self.perception.concepts) if s.name in kb.symbols]
-            cases = dict.fromkeys(
-                (rows.concepts[row], rows.labels[row]) for row in rows.of("train")
-            )
+            cases = dict.fromkeys((rows.concepts[r], rows.labels[r]) for r in rows.of("train"))
             stage = [
                 Combination(
                     tuple(classes.setdefault(traits, len(classes)) for traits in inputs),
@@ -103,13 +101,11 @@ class ExampleTables:
         if task.examples is None or task.stage_column is None:
             for number, stage in enumerate(task.stage or [TableStage()], 1):
                 if stage.value is not None:
-                    raise InputError(
-                        "a stage's 'value' needs the task's 'examples' and 'stage_column'"
-                    )
+                    message = "a stage's 'value' needs the task's 'examples' and 'stage_column'"
+                    raise InputError(message)
                 if (file := stage.examples or task.examples) is None:
-                    raise InputError(
-                        f"stage {number} has no examples", None, 'examples = "rows.csv"'
-                    )
+                    hint = 'examples = "rows.csv"'
+                    raise InputError(f"stage {number} has no examples", None, hint)
                 yield stage, read_table(file)
             return
         table = read_table(task.examples)
@@ -160,18 +156,16 @@ class ExampleTables:
                 raise InputError(f"the rules of stage {stage + 1} never give this label", span)
         clashing = {case for case in set(cases) if not labeller.allows(*case)}
         if wrong := [row for row, case in enumerate(cases) if case in clashing]:
-            message = (
-                f"the rules of stage {stage + 1} forbid the label of {len(wrong)} annotated rows"
-            )
+            count = len(wrong)
+            message = f"the rules of stage {stage + 1} forbid the label of {count} annotated rows"
             self.warnings.append(warning(message, rows.table.span(wrong[0], 0)))
         return clashing
 
     def _unused(self, table: Table) -> Iterator[Diagnostic]:
         used = {*map(table.find, (*self._reserved, *self.inputs.titles))}
         used |= columns.columns_of_symbols(table, self.perception)
-        if unused := [
-            t for column, t in enumerate(table.header) if not bookkeeping(t) and column not in used
-        ]:
+        others = (title for column, title in enumerate(table.header) if column not in used)
+        if unused := [title for title in others if not bookkeeping(title)]:
             message = f"these columns of '{table.file}' are not used: {listing(unused, 20)}"
             concept, name = self.perception.concepts[0].name, self.perception.inputs[0]
             yield warning(message, None, f"a column of annotations is named like {concept}({name})")

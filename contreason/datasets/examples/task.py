@@ -16,10 +16,7 @@ from contreason.diagnostics import Diagnostic, InputError
 from contreason.logic.limits import Limits
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import (
-    ImageSize,
-    Share,
-)
+from contreason.settings.training import ImageSize, Share
 from contreason.settings.validation import validate
 
 if TYPE_CHECKING:

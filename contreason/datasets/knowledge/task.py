@@ -10,9 +10,7 @@ from contreason.datasets.task import Task
 from contreason.diagnostics import Diagnostic
 from contreason.logic.checking import check
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import (
-    Settings,
-)
+from contreason.settings.training import Settings
 from contreason.storage.results import metrics_of
 
 if TYPE_CHECKING:
@@ -47,9 +45,8 @@ class KnowledgeExperiment(Experiment):
         beliefs = shown or relations(run._interpretation)
         details = {"stages": stages, "beliefs": beliefs, "objective": objectives_in(run.stages)}
         accuracies = {f"{name}_accuracy_held_out": m.accuracy for name, m in run.metrics.items()}
-        return Trained(
-            metrics_of(stages) | accuracies, details, None, partial(run.save, overwrite=True)
-        )
+        save = partial(run.save, overwrite=True)
+        return Trained(metrics_of(stages) | accuracies, details, None, save)
 
     def unused(self) -> Unused:
         no_data = unused("data", "on a knowledge file, which names its tables")

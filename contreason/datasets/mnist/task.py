@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from contreason.concepts.perception import Perception
-from contreason.concepts.shortcut_analysis.enumeration import EnumeratedSupport
+from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport
 from contreason.datasets.concept_task import ConceptExperiment, DrawnTask
-from contreason.datasets.folders import SAMPLE
-from contreason.settings.training import (
-    Count,
-)
+from contreason.datasets.task import SAMPLE
+from contreason.settings.training import Count
 from contreason.settings.validation import Strict
 
 if TYPE_CHECKING:
@@ -44,8 +42,7 @@ class ImageExperiment(ConceptExperiment):
     support: EnumeratedSupport
 
     def benchmark(self, hooks: Hooks) -> Benchmark:
-        from contreason.datasets.mnist.composition import compose
-        from contreason.datasets.mnist.pools import SAMPLE_LABEL, mnist_pools
+        from contreason.datasets.mnist.composition import SAMPLE_LABEL, compose, mnist_pools
 
         pools = mnist_pools(self.data)
         made = compose(self.task, self.support, pools, self.settings.split, self.settings.seed)

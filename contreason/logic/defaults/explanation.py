@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -79,17 +79,15 @@ class _Argument:
         self._kb, self._graph, self._asked = theory.kb, theory.graph, asked
         graph, closure, self._solver = theory.graph, theory.closure, Solver(theory.graph)
         variables = graph.variables_in(asked)
-        groups = connected(
-            [None, *instances], lambda i: graph.variables_in(i.formula) if i else variables
-        )
+        items = [None, *instances]
+        groups = connected(items, lambda i: graph.variables_in(i.formula) if i else variables)
         self.near = [instance for instance in groups[0] if instance]
         self._sign = {"true": 1, "false": -1}.get(closure.answer(asked)[0], 0)
         self._outcomes = [closure.answer(instance.formula)[0] for instance in self.near]
         numbered = list(enumerate(self.near))
         self._fired = {n for n, i in numbered if closure.entails(i.condition)}
-        self._direct = {
-            n for n, i in numbered if {*variables} & {*graph.variables_in(i.conclusion)}
-        }
+        subjects = set(variables)
+        self._direct = {n for n, i in numbered if subjects & {*graph.variables_in(i.conclusion)}}
         self._holding = {n for n, outcome in enumerate(self._outcomes) if outcome == "true"}
         self._defaults = {n for n, i in numbered if is_defeasible(i.rule)}
         self._facts = {n for n, i in numbered if is_fact(self._kb, i.rule)}
@@ -147,8 +145,6 @@ class _Argument:
 
 def _reason(kb: KnowledgeBase, role: str, instance: Instance, ranks: Mapping[str, int]) -> Reason:
     rule = instance.rule
-    case = ast.Statement(
-        "", "", case_of(kb, rule.formula, instance.assignment), probability=rule.probability
-    )
+    case = replace(rule, formula=case_of(kb, rule.formula, instance.assignment))
     rank = ranks.get(rule.name) if rule.kind == "default" else None
     return Reason.of(role, rule, show_statement(case), rank)

@@ -84,11 +84,9 @@ class _Specificity:
         """A fact about `named` individuals is more specific than any rule that covers them."""
         world, shape = self._world, shape_of(formula)
         assignment = generic_assignment(shape.bindings)
+        admitted = world.admitted(shape.bindings, assignment)
         condition = world.propositions.all_of(
-            (
-                world.admitted(shape.bindings, assignment),
-                world.evaluate(shape.condition, assignment),
-            )
+            (admitted, world.evaluate(shape.condition, assignment))
         )
         rivals = self._rivals(world.evaluate(shape.conclusion, assignment))
         rows = [world.propositions.all_of(world.row_constraints())] if rivals else []
@@ -167,9 +165,7 @@ def _links(kb: KnowledgeBase, schemas: list[ast.Statement]) -> Iterator[ast.Stat
         for rule in conditional
         for atom, sign in signed_atoms(shape_of(rule.formula).conclusion)
     }
-    from_facts = {
-        name for rule in kb.trainable if is_fact(kb, rule) for name in concluded(kb, rule)
-    }
+    from_facts = {name for r in kb.trainable if is_fact(kb, r) for name in concluded(kb, r)}
     for rule in conditional:
         shape = shape_of(rule.formula)
         disputed = any((a.symbol, not s) in signs for a, s in signed_atoms(shape.conclusion))
@@ -210,13 +206,10 @@ def _facts_as_schemas(
             return atom if sign else ast.Not(atom)
 
         ((atom, sign),) = stated
-        for subjects in dict.fromkeys(
-            [*(frozenset([one]) for one in variables), frozenset(variables)]
-        ):
+        each_alone = (frozenset([one]) for one in variables)
+        for subjects in dict.fromkeys([*each_alone, frozenset(variables)]):
             known += [lifted(*fact) for fact in about.get(subjects, ()) if fact[0] != atom.symbol]
         conclusion = lifted(atom.symbol, individuals(atom.arguments, {}), sign)
         body = ast.Connective("->", (ast.conjunction(*known), conclusion))
-        bindings = tuple(
-            ast.Binding(variable.name, sort) for (sort, _), variable in variables.items()
-        )
+        bindings = tuple(ast.Binding(v.name, sort) for (sort, _), v in variables.items())
         yield rule.name, ast.Quantified("forall", bindings, body) if bindings else body

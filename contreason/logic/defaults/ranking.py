@@ -61,11 +61,9 @@ def _is_particular(rule: ast.Statement) -> bool:
 
 
 def _never_tolerated(rule: ast.Statement) -> Diagnostic:
-    return warning(
-        f"the default '{rule.name}' is never tolerated, so it ranks highest",
-        rule.span,
-        "wherever it applies, it breaks a strict rule or a default that is no more general",
-    )
+    message = f"the default '{rule.name}' is never tolerated, so it ranks highest"
+    hint = "wherever it applies, it breaks a strict rule or a default that is no more general"
+    return warning(message, rule.span, hint)
 
 
 class _Tolerance:

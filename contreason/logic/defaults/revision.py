@@ -109,9 +109,8 @@ def _inconsistent(
         for cases, formula in _cases(theory.grounder, fact, kinds)
     ]
     found: dict[str, list[Individuals]] = {}
-    for (name, cases, _), stays in zip(
-        claims, retain(theory, [c for *_, c in claims]), strict=True
-    ):
+    kept = retain(theory, [claim for *_, claim in claims])
+    for (name, cases, _), stays in zip(claims, kept, strict=True):
         if not stays:
             found.setdefault(name, []).extend(cases)
     return found
@@ -150,9 +149,8 @@ def merged(
     for fact in (fact for fact in kb.rules if fact.name in later):
         cases = list(later[fact.name])
         if not shape_of(fact.formula).bindings:
-            left = [
-                (n,) for n in range(len(parts_of(fact))) if (n,) not in every.get(fact.name, ())
-            ]
+            gone = every.get(fact.name, ())
+            left = [(n,) for n in range(len(parts_of(fact))) if (n,) not in gone]
             cases = [left[number] for (number,) in cases]
         every.setdefault(fact.name, []).extend(cases)
     return every

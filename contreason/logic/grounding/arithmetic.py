@@ -7,7 +7,7 @@ kept between them is what is still to be made up: in effect, the carry.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from itertools import accumulate
+from itertools import accumulate, product
 from math import gcd
 from typing import NamedTuple
 
@@ -29,16 +29,13 @@ class Linear(NamedTuple):
     def plus(self, other: Linear) -> Linear:
         pieces = dict(self.pieces)
         for key, (coefficient, cases) in other.pieces.items():
-            pieces[key] = Piece(
-                coefficient + (pieces[key].coefficient if key in pieces else 0), cases
-            )
+            before = pieces[key].coefficient if key in pieces else 0
+            pieces[key] = Piece(before + coefficient, cases)
         return Linear(self.constant + other.constant, {k: p for k, p in pieces.items() if p[0]})
 
     def scaled(self, factor: int) -> Linear:
-        pieces = {
-            key: Piece(c * factor, cases) for key, (c, cases) in self.pieces.items() if factor
-        }
-        return Linear(self.constant * factor, pieces)
+        pieces = {key: Piece(c * factor, cases) for key, (c, cases) in self.pieces.items()}
+        return Linear(self.constant * factor, pieces if factor else {})
 
 
 class Arithmetic:
@@ -50,19 +47,16 @@ class Arithmetic:
     def times(self, left: Linear, right: Linear) -> Linear:
         """Multiplies out, so that only the values of two pieces are ever listed together."""
         total = left.scaled(right.constant).plus(Linear(0, right.pieces).scaled(left.constant))
-        for first_key, first in left.pieces.items():
-            for second_key, second in right.pieces.items():
-                self._spend(len(first.cases) * len(second.cases))
-                ways: dict[int, list[int]] = {}
-                for a, if_a in first.cases.items():
-                    for b, if_b in second.cases.items():
-                        if first_key != second_key or a == b:
-                            ways.setdefault(a * b, []).append(
-                                self._propositions.all_of((if_a, if_b))
-                            )
-                cases = {value: self._propositions.any_of(way) for value, way in ways.items()}
-                piece = Piece(first.coefficient * second.coefficient, cases)
-                total = total.plus(Linear(0, {(first_key, second_key): piece}))
+        graph, pairs = self._propositions, product(left.pieces.items(), right.pieces.items())
+        for (first_key, first), (second_key, second) in pairs:
+            self._spend(len(first.cases) * len(second.cases))
+            ways: dict[int, list[int]] = {}
+            for (a, if_a), (b, if_b) in product(first.cases.items(), second.cases.items()):
+                if first_key != second_key or a == b:
+                    ways.setdefault(a * b, []).append(graph.all_of((if_a, if_b)))
+            cases = {value: graph.any_of(way) for value, way in ways.items()}
+            piece = Piece(first.coefficient * second.coefficient, cases)
+            total = total.plus(Linear(0, {(first_key, second_key): piece}))
         return total
 
     def compare(self, sign: str, left: Linear, right: Linear) -> int:

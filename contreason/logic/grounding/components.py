@@ -33,9 +33,8 @@ def propagate(
                 serial += 1
                 waiting[serial] = Constraint(part, rule)
                 for variable in graph.variables_in(part):
-                    (woken if variable in values else watchers.setdefault(variable, [])).append(
-                        serial
-                    )
+                    queue = woken if variable in values else watchers.setdefault(variable, [])
+                    queue.append(serial)
         pending = [waiting.pop(number) for number in woken if number in waiting]
     return values, [c for c in dict.fromkeys(waiting.values()) if c.formula != TRUE]
 

@@ -120,9 +120,8 @@ class GenericWorld(Grounder):
             if domain.sort == sort and not domain.is_root:
                 yield Membership(domain.name, generic), domain.member_set
         for symbol in self.kb.symbols.values():
-            if symbol.from_table and [s.name for s in self.kb.argument_sorts(symbol.name)] == [
-                sort
-            ]:
+            sorts = self.kb.argument_sorts(symbol.name) if symbol.from_table else ()
+            if [s.name for s in sorts] == [sort]:
                 rows = frozenset(row for (row,) in symbol.true_for or ())
                 yield GroundAtom(symbol.name, (generic,)), rows
 
@@ -139,11 +138,8 @@ class GenericWorld(Grounder):
     def quantified(self, formula: ast.Quantified, context: Assignment) -> int:
         closed = ast.substitute(formula, {name: placeholder(i) for name, i in context.items()})
         others = self.propositions.flag(Others(_anonymous(closed)))
-        inside = super().quantified(formula, context)
-        join = (
-            self.propositions.all_of if formula.quantifier == "forall" else self.propositions.any_of
-        )
-        return join((inside, others))
+        parts, graph = (super().quantified(formula, context), others), self.propositions
+        return graph.all_of(parts) if formula.quantifier == "forall" else graph.any_of(parts)
 
     def crisp(self, leaf: Leaf, context: Assignment) -> int:
         """What the data says of a generic individual is open, except whether it is another."""

@@ -64,9 +64,8 @@ class Grounder(Evaluator[Assignment, int]):
         if shape.bindings:
             shape = shape_of(self.data.guarded(shape.flattened))
         for assignment, admitted in self._outer_choices(shape.bindings, shape.guard):
-            condition = self.propositions.all_of(
-                (admitted, self.evaluate(shape.antecedent, assignment))
-            )
+            antecedent = self.evaluate(shape.antecedent, assignment)
+            condition = self.propositions.all_of((admitted, antecedent))
             if condition != FALSE:
                 conclusion = self.evaluate(shape.conclusion, assignment)
                 formula = self.propositions.implies(condition, conclusion)
@@ -131,20 +130,17 @@ class Grounder(Evaluator[Assignment, int]):
         return equal if comparison.operator == "=" else -equal
 
     def digits(self, symbol: Symbol) -> list[Digit]:
+        if symbol.kind != "label":
+            return [Digit(1, symbol.size)]
         if symbol.name not in self._digits:
-            whole = [Digit(1, symbol.size)]
-            self._digits[symbol.name] = (
-                digits_of(self.kb, symbol) if symbol.kind == "label" else whole
-            )
+            self._digits[symbol.name] = digits_of(self.kb, symbol)
         return self._digits[symbol.name]
 
     def label_bounds(self) -> list[int]:
         """Digits can spell numbers past a label's range; these formulas rule them out."""
         return [
-            self.evaluate(
-                ast.Comparison("<", ast.Apply(label.name, ()), ast.Value(values.stop)), {}
-            )
-            for label in self.kb.symbols.values()
+            self.evaluate(ast.Comparison("<", ast.Apply(name, ()), ast.Value(values.stop)), {})
+            for name, label in self.kb.symbols.items()
             if label.kind == "label" and isinstance(values := label.values, range)
         ]
 
@@ -161,9 +157,7 @@ class Grounder(Evaluator[Assignment, int]):
         domain = self.kb.domain_of(bindings[0])
         chosen = [{bindings[0].name: i} for i in self._among[domain.sort] if i in domain.member_set]
         self._spend(len(chosen))
-        return (
-            (assignment, TRUE) for assignment in chosen if self.data.evaluate(guard, assignment)
-        )
+        return ((case, TRUE) for case in chosen if self.data.evaluate(guard, case))
 
     def _choices(
         self, bindings: tuple[ast.Binding, ...], guard: ast.Formula, outer: Assignment
@@ -211,12 +205,8 @@ class Grounder(Evaluator[Assignment, int]):
         if not isinstance(symbol.values, range):
             cases = {int(value): case for value, case in self._cases(term, assignment).items()}
             return Linear(0, {self._key(term, assignment, 0): Piece(1, cases)})
-        return Linear(
-            symbol.values.start,
-            {
-                self._key(term, assignment, index): Piece(
-                    place, dict(enumerate(self._tests(term, assignment, index, size)))
-                )
-                for index, (place, size) in enumerate(self.digits(symbol))
-            },
-        )
+        pieces = {}
+        for index, (place, size) in enumerate(self.digits(symbol)):
+            tests = self._tests(term, assignment, index, size)
+            pieces[self._key(term, assignment, index)] = Piece(place, dict(enumerate(tests)))
+        return Linear(symbol.values.start, pieces)

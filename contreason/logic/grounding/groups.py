@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from operator import contains
 
 import numpy as np
 
@@ -33,9 +34,7 @@ def without_rows(kb: KnowledgeBase, rows: HeldOut) -> KnowledgeBase:
     for name, symbol in kb.symbols.items():
         if symbol.true_for:
             gone = [rows.get(sort.name, ()) for sort in kb.argument_sorts(name)]
-            kept = (
-                t for t in symbol.true_for if all(i not in g for i, g in zip(t, gone, strict=True))
-            )
+            kept = (t for t in symbol.true_for if not any(map(contains, gone, t)))
             symbols[name] = replace(symbol, true_for=frozenset(kept))
     return replace(kb, domains={**kb.domains, **domains}, symbols=symbols)
 

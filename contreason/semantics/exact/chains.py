@@ -196,14 +196,12 @@ class _Flow(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         (shares, rows), chain, batch = context.saved_tensors, context.chain, gradient.shape[1]
         flows = torch.empty_like(shares)
-        parts = list(
-            zip(*(t.split_with_sizes(chain.extents) for t in (shares, flows)), strict=True)
-        )
+        by_block = (tensor.split_with_sizes(chain.extents) for tensor in (shares, flows))
+        parts = list(zip(*by_block, strict=True))
         for number in reversed(range(len(chain.layers))):
             layer = chain.layers[number]
-            blocks = (
-                gradient.split_with_sizes([b.nodes for b in layer]) if layer[1:] else [gradient]
-            )
+            widths = [block.nodes for block in layer]
+            blocks = gradient.split_with_sizes(widths) if layer[1:] else [gradient]
             if number:
                 gradient = flows.new_zeros(sum(b.nodes for b in chain.layers[number - 1]), batch)
             for (degree, nodes, sources), block in zip(layer[::-1], blocks[::-1], strict=True):

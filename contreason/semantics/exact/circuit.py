@@ -141,11 +141,8 @@ class Circuit(nn.Module):
             count = prod(symbols[name].size for name in self.labels)
             if not self.labels or count > MAX_LISTED_LABELS:
                 many = f"its labels have {count:,} values, past the limit of {MAX_LISTED_LABELS:,}"
-                raise InputError(
-                    f"this file has no distribution to list: {many if self.labels else 'no label'}",
-                    None,
-                    "use log_probability or loss",
-                )
+                reason, hint = many if self.labels else "no label", "use log_probability or loss"
+                raise InputError(f"this file has no distribution to list: {reason}", None, hint)
             parts = self._predictor.parts(listing_labels=True)
             self._listing = [(part, _Product([part], self._rows)) for part in parts if part.outputs]
         return self._listing
@@ -158,13 +155,9 @@ class _Product:
         self.groups: dict[tuple[Diagram, int, int], list[list[int]]] = {}
         self._placed: dict[torch.device, list[tuple[Chain, Tensor, int]]] = {}
         for (variables, diagram, frontier), outputs, _ in parts:
-            places = [
-                row
-                for variable in variables
-                for row in (
-                    rows.constant([IMPOSSIBLE, 0]) if variable == true else rows.of(variable)
-                )
-            ]
+            places = []
+            for variable in variables:
+                places += rows.constant([IMPOSSIBLE, 0]) if variable == true else rows.of(variable)
             self.groups.setdefault((diagram, frontier, outputs), []).append(places)
 
     def each(self, table: Tensor) -> list[Tensor]:

@@ -72,9 +72,8 @@ class Rows:
             shape = sum(digit.size for digit in digits), batch
             rows.append(inputs.new_full(shape, IMPOSSIBLE if name in given else 0))
             if name in given:
-                rows[-1].scatter_(
-                    0, self._digit_rows(name, given[name], batch).to(inputs.device), 0
-                )
+                allowed = self._digit_rows(name, given[name], batch)
+                rows[-1].scatter_(0, allowed.to(inputs.device), 0)
         if self._constants:
             rows.append(inputs.new_tensor(list(self._constants))[:, None].expand(-1, batch))
         return torch.cat(rows)
@@ -143,12 +142,10 @@ def _spelt(positions: Tensor, digits: list[Digit]) -> Tensor:
 def _position(label: Symbol, value: object, by_position: bool) -> int:
     values = range(label.size) if by_position or label.values is None else label.values
     whole = int(value) if isinstance(value, float | bool) and float(value).is_integer() else value
-    if not isinstance(whole, int | str) or isinstance(whole, str) > isinstance(values, tuple):
+    can_be_listed = isinstance(whole, int | str if isinstance(values, tuple) else int)
+    if not can_be_listed or whole not in values:
         raise InputError(f"the label '{label.name}' never has the value {value!r}")
-    try:
-        return values.index(whole)  # type: ignore[arg-type]
-    except ValueError:
-        raise InputError(f"the label '{label.name}' never has the value {value!r}") from None
+    return values.index(whole)  # type: ignore[arg-type]
 
 
 def _by_name(given: object, names: list[str], noun: str) -> Mapping[str, Tensor]:

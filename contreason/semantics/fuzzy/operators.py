@@ -57,12 +57,10 @@ def _power_mean(values: Tensor, dims: int, p: float, weights: Tensor | None) -> 
         kept = values if weights is None else values * (weights > 0)
         scale = kept.detach().amax(over).clamp(min=fuzzy_ops.eps / 2)
         values = kept / scale
-    if weights is None:
-        mean: Tensor = (
-            torch.linalg.vector_norm(values, 2, over) / count**0.5
-            if p == 2
-            else (values.pow(p).mean(over).pow(1 / p))
-        )
+    if weights is None and p == 2:
+        mean: Tensor = torch.linalg.vector_norm(values, 2, over) / count**0.5
+    elif weights is None:
+        mean = values.pow(p).mean(over).pow(1 / p)
     else:
         total = weights.sum(over)
         occupied = total > 0

@@ -93,9 +93,8 @@ class Fuzzy(Semantics[Tensor]):
 
     def _spread(self, term: ast.Term, frame: Frame, scope: Scope) -> _Spread:
         if isinstance(term, ast.Apply):
-            return [*(frame.kb.symbols[term.symbol].values or ())], frame.logits(
-                term, scope
-            ).softmax(-1)
+            values = frame.kb.symbols[term.symbol].values or ()
+            return [*values], frame.logits(term, scope).softmax(-1)
         if isinstance(term, ast.Value):
             return [term.value], torch.ones(1, device=frame.population.device)
         assert isinstance(term, ast.Arithmetic)
@@ -103,16 +102,14 @@ class Fuzzy(Semantics[Tensor]):
         places: dict[int | float | str, int] = {}
         index = [places.setdefault(ARITHMETIC[term.operator](*pair), len(places)) for pair in pairs]
         totals = degrees.new_zeros(*degrees.shape[:-1], len(places))
-        return list(places), totals.index_add(
-            -1, torch.tensor(index, device=totals.device), degrees
-        )
+        positions = torch.tensor(index, device=totals.device)
+        return list(places), totals.index_add(-1, positions, degrees)
 
     def _pairs(
         self, node: ast.Comparison | ast.Arithmetic, frame: Frame, scope: Scope
     ) -> tuple[list[tuple[int | float | str, int | float | str]], Tensor]:
-        (left, by_left), (right, by_right) = (
-            self._spread(s, frame, scope) for s in (node.left, node.right)
-        )
+        left, by_left = self._spread(node.left, frame, scope)
+        right, by_right = self._spread(node.right, frame, scope)
         if len(left) * len(right) > MAX_VALUE_PAIRS:
             message = f"fuzzy arithmetic lists at most {MAX_VALUE_PAIRS:,} pairs of values"
             raise InputError(message, node.span, "use --semantics exact, which lists none")

@@ -94,9 +94,7 @@ class Frame:
         """Adds variables that move together, row by row, on one dimension."""
         depth = scope.depth + 1
         first = next(iter(columns.values()))
-        axes = {
-            name: Axis(self._sampled(r, first, scope.cap), depth) for name, r in columns.items()
-        }
+        axes = {n: Axis(self._sampled(r, first, scope.cap), depth) for n, r in columns.items()}
         return Scope({**scope.axes, **axes}, depth, scope.cap, scope.p)
 
     def open(self, formula: ast.Quantified, outer: Scope) -> Cases:
