@@ -18,12 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from contreason.curriculum.planning import plan
 
-    stages = plan(
-        options.file,
-        options.curriculum,
-        stages=options.stages,
-        seed=options.seed or 0,
-        limits=shared.limits_from(options),
-    )
+    seed, limits = options.seed or 0, shared.limits_from(options)
+    stages = plan(options.file, options.curriculum, stages=options.stages, seed=seed, limits=limits)
     result = {"stages": [asdict(stage) for stage in stages]}
     shared.emit(options, result, shared.describe_stages(stages, most=200))

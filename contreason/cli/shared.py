@@ -159,9 +159,7 @@ def describe_domains(kb: KnowledgeBase) -> str:
         noun = "image" if sort.images else "row" if sort.tables else "individual"
         line = f"{sort.name}: {len(sort)} {noun}{'s' * (len(sort) != 1)}"
         if sort.tables and not sort.images:
-            others = [
-                title for title in sort.tables[0].header if title and title not in sort.features
-            ]
+            others = [t for t in sort.tables[0].header if t and t not in sort.features]
             line += f"; features: {listing(sort.features, 100) or 'none'}"
             line += f"; not features: {listing(others, 100)}" if others else ""
         lines.append(printable(line))

@@ -148,13 +148,13 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def implication(self, *parts: Any) -> ast.Formula:
         return _connective(parts)
 
+    conjunction = implication
+
     def disjunction(self, *parts: Any) -> ast.Formula:
         for operator in parts[3::2]:
             if operator.type != parts[1].type:
                 raise InputError("mixing 'or' with 'xor' needs brackets", operator.value.span)
         return _connective(parts)
-
-    conjunction = implication
 
     def negated(self, keyword: Any, operand: Any) -> ast.Formula:
         return ast.Not(_formula(operand), span=keyword.value.span)
@@ -162,7 +162,6 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def quantified(self, keyword: Any, options: Any, *parts: Any) -> ast.Formula:
         *bindings, guard, body = parts
         p = _exponent(_options(options, "p").get("p"))
-        header_end = bindings[-1].span
         return ast.Quantified(
             keyword.value.value,
             tuple(bindings),
@@ -170,7 +169,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
             guard,
             p,
             span=keyword.value.span,
-            reaches_past_brackets=_reaches_past_brackets(header_end, body),
+            reaches_past_brackets=_reaches_past_brackets(bindings[-1].span, body),
         )
 
     def binding(self, name: Any, domain: Any) -> ast.Binding:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 from contreason.knowledge.base import Individuals, KnowledgeBase
@@ -99,8 +100,7 @@ class Consequences:
             if (variable := graph.find(atom)) is not None and variable not in self.theory.chances
         ]
         claims = [Claim(graph.test(*test)) for test in tests]
-        kept = retain(self.theory, claims)
-        admitted = dict(test for test, stays in zip(tests, kept, strict=True) if stays)
+        admitted = dict(compress(tests, retain(self.theory, claims)))
         for test in admitted.items():
             self.theory.assume(graph.test(*test))
         return admitted

@@ -10,22 +10,14 @@ from contreason.report.text import table
 
 
 def as_arrows(changes: Mapping[str, Iterable[tuple[object, object]]]) -> str:
-    return printable(
-        "; ".join(
-            f"{concept}: " + " ".join(f"{true}→{learned}" for true, learned in pairs)
-            for concept, pairs in changes.items()
-        )
-    )
+    arrows = {name: [f"{true}→{seen}" for true, seen in pairs] for name, pairs in changes.items()}
+    return printable("; ".join(f"{name}: {' '.join(some)}" for name, some in arrows.items()))
 
 
 def describe(found: Shortcuts) -> Iterator[str]:
     rows = [["after stage", "maps", "values pinned down"]]
     for number, stage in enumerate(found.stages, 1):
-        pinned = (
-            f"{name}: {listing(map(str, values), 20)}"
-            for name, values in stage.pinned.items()
-            if values
-        )
+        pinned = (f"{n}: {listing(map(str, some), 20)}" for n, some in stage.pinned.items() if some)
         rows.append([str(number), f"{stage.maps:,}", "; ".join(pinned) or "none"])
     yield table(rows)
     if not found.advice:

@@ -18,9 +18,8 @@ def truths_by_stage(stages: Sequence[StageResult], first: int = 1) -> str:
     for start in range(0, len(stages), _STAGES_A_TABLE):
         shown = stages[start : start + _STAGES_A_TABLE]
         rows = [["query", *(f"stage {first + start + i}" for i in range(len(shown)))]]
-        rows += [
-            [name, *(_measure(stage.queries[name]) for stage in shown)] for name in shown[0].queries
-        ]
+        for name in shown[0].queries:
+            rows.append([name, *(_measure(stage.queries[name]) for stage in shown)])
         rows.append(["(satisfaction)", *(f"{stage.satisfaction:.2f}" for stage in shown)])
         blocks.append(table(rows))
     if any(measure.held_out is not None for measure in stages[-1].queries.values()):

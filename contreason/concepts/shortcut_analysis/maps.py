@@ -95,15 +95,11 @@ class Maps:
 
     def open_values(self, annotated: Sequence[Seen] = ()) -> list[list[Seen]]:
         """For each independent part that has some, the values that a map can get wrong."""
-        parts = (
-            [
-                key
-                for level, variable in enumerate(layout.variables)
-                if isinstance(key := self._graph.keys[variable], Seen)
-                and any(value != key.value for _, value, _ in layout.diagram.edges(level))
-            ]
-            for layout in self._layouts(annotated)
-        )
+        parts = []
+        for variables, diagram, _ in self._layouts(annotated):
+            keys = enumerate(self._graph.keys[variable] for variable in variables)
+            seen = ((key, diagram.edges(level)) for level, key in keys if isinstance(key, Seen))
+            parts.append([key for key, edges in seen if any(v != key.value for _, v, _ in edges)])
         return [part for part in parts if part]
 
     def result(self) -> Shortcuts:

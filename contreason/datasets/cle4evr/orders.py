@@ -55,9 +55,7 @@ def rendered(orders: Sequence[Order], on_progress: Callable[[int, int], None]) -
     if missing := [part for group in parts for part in group if _stored(part) is None]:
         _render_all(missing, on_progress)
     loaded = ([safetensors.numpy.load_file(part.path) for part in group] for group in parts)
-    return [
-        {key: np.concatenate([part[key] for part in group]) for key in group[0]} for group in loaded
-    ]
+    return [{key: np.concatenate([p[key] for p in group]) for key in group[0]} for group in loaded]
 
 
 def _stored(order: Order) -> Rendered | None:

@@ -45,12 +45,9 @@ def _whole(root: Path) -> tuple[Pool, Pool]:
             parts = [MNIST(root, train=train, download=True) for train in (True, False)]
     except (RuntimeError, OSError, ValueError, KeyError, AssertionError) as error:
         names = ", ".join(name.removesuffix(".gz") for name, _ in MNIST.resources)
-        raise InputError(
-            f"cannot read or download MNIST: {str(error).partition(chr(10))[0]}",
-            None,
-            f"put {names}, unpacked, in '{root / 'MNIST' / 'raw'}'; "
-            "or pass --data sample for 5,000 real digits",
-        ) from None
+        message = f"cannot read or download MNIST: {str(error).partition(chr(10))[0]}"
+        hint = f"put {names}, unpacked, in '{root / 'MNIST' / 'raw'}'; or pass --data sample"
+        raise InputError(message, None, f"{hint} for 5,000 real digits") from None
     training, test = (Pool(part.data[:, None], part.targets) for part in parts)
     return training, test
 

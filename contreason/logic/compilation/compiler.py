@@ -33,10 +33,8 @@ def compile_diagram(
     """Constraints of the same structure, whatever their variables, are compiled once."""
     level = {variable: number for number, variable in enumerate(order)}
     # From the bottom up, each constraint is joined on without copying what is below it.
-    constraints = sorted(
-        constraints,
-        key=lambda c: -min(map(level.__getitem__, graph.variables_in(c.formula)), default=0),
-    )
+    scopes = {c.formula: [level[v] for v in graph.variables_in(c.formula)] for c in constraints}
+    constraints = sorted(constraints, key=lambda c: -min(scopes[c.formula], default=0))
     numbers = {TRUE: TRUE, -TRUE: -TRUE}
     nodes: list[object] = []
     for constraint in constraints:
@@ -89,17 +87,14 @@ class _Worker:
                 process.kill()
 
     def _exchange(self, job: str, limits: Limits) -> str:
-        if self._process is None or self._process.poll() is not None:
+        if (process := self._process) is None or process.poll() is not None:
             self.stop()
-            self._start()
-        assert self._process is not None
-        assert self._process.stdin is not None
-        assert self._process.stdout is not None
+            process = self._start()
         start, constraint = time.monotonic(), 0
         with contextlib.suppress(BrokenPipeError):
             request = f"[{job},{limits.nodes},{limits.memory_mb},{limits.seconds}]"
-            print(request, file=self._process.stdin, flush=True)
-        for line in self._process.stdout:
+            print(request, file=process.stdin, flush=True)
+        for line in process.stdout or ():
             if line == "null\n":
                 raise _OverBudgetError("nodes", constraint)
             if line.endswith("]\n"):
@@ -108,7 +103,7 @@ class _Worker:
         is_late = time.monotonic() - start >= limits.seconds
         raise _OverBudgetError("seconds" if is_late else "memory_mb", constraint)
 
-    def _start(self) -> None:
+    def _start(self) -> subprocess.Popen[str]:
         command = [sys.executable, "-P", str(Path(__file__).with_name("sdd_worker.py"))]
         self._process = subprocess.Popen(
             command,
@@ -121,6 +116,7 @@ class _Worker:
         )
         if self._process.stdout is None or not self._process.stdout.readline():
             raise RuntimeError(f"PySDD did not start; to see why, run: {' '.join(command)}")
+        return self._process
 
 
 _WORKER = _Worker()

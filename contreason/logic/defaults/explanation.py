@@ -99,9 +99,8 @@ class _Argument:
         goals = [self.near[n].condition for n, role in roles.items() if role == "conflicts"]
         given = []
         if agreeing := [n for n, role in roles.items() if role == "agrees"]:
-            winner = max(
-                agreeing, key=lambda n: (ranks.get(self.near[n].rule.name, inf), n in self._direct)
-            )
+            near, direct = self.near, self._direct
+            winner = max(agreeing, key=lambda n: (ranks.get(near[n].rule.name, inf), n in direct))
             for number in set(agreeing) - self._direct - self._defaults:
                 del roles[number]
             roles[winner], given = "wins", [self.near[winner].formula]

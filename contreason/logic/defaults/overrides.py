@@ -61,9 +61,7 @@ class _Specificity:
         self._world = GenericWorld(kb, limits, signature, schemas)
         graph = self._world.propositions
         instances = {rule.name: list(self._world.instances(rule)) for rule in schemas}
-        self._whole = {
-            name: graph.all_of(i.formula for i in some) for name, some in instances.items()
-        }
+        self._whole = {n: graph.all_of(i.formula for i in some) for n, some in instances.items()}
         self._general: dict[int, list[Instance]] = {}
         self._teachers: dict[str, list[ast.Statement]] = {}
         self._symbols = {rule.name: _symbols(kb, rule.formula) for rule in schemas}
@@ -90,17 +88,12 @@ class _Specificity:
         )
         rivals = self._rivals(world.evaluate(shape.conclusion, assignment))
         rows = [world.propositions.all_of(world.row_constraints())] if rivals else []
-        overridden = (
-            general.rule.name
-            for general in rivals
-            if self._more_specific(condition, formula, general, rows, named)
-        )
-        return list(dict.fromkeys(overridden))
+        beaten = (r for r in rivals if self._more_specific(condition, formula, r, rows, named))
+        return list(dict.fromkeys(general.rule.name for general in beaten))
 
     def _conflicting(self, conclusion: int) -> list[Instance]:
-        others = {-conclusion}.union(
-            *(self._excluded(theory, conclusion) for theory in (self._linked, self._plain))
-        )
+        excluded = (self._excluded(theory, conclusion) for theory in (self._linked, self._plain))
+        others = {-conclusion}.union(*excluded)
         in_order = sorted(others & self._places.keys(), key=self._places.__getitem__)
         return [instance for other in in_order for instance in self._general[other]]
 
@@ -125,10 +118,9 @@ class _Specificity:
         for rules in zip(*upstream, strict=True):
             given = [*rows, *rules]
             if self._plain.possible([*given, condition]):
-                entails = not self._plain.possible([*given, condition, -general.condition])
-                return entails and (
-                    named or self._plain.possible([*given, general.condition, -condition])
-                )
+                if self._plain.possible([*given, condition, -general.condition]):
+                    return False
+                return named or self._plain.possible([*given, general.condition, -condition])
         return False
 
     def _read_and_concluded(self, formula: ast.Formula) -> tuple[frozenset[str], ...]:

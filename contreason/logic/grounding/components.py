@@ -64,9 +64,8 @@ def independent(
 ) -> list[tuple[list[Constraint], list[int]]]:
     """The constraints and some variables, in parts that share no variable."""
     items: list[Constraint | int] = [*constraints, *variables]
-    groups = connected(
-        items, lambda i: [i] if isinstance(i, int) else graph.variables_in(i.formula)
-    )
+    scope = graph.variables_in
+    groups = connected(items, lambda i: [i] if isinstance(i, int) else scope(i.formula))
     return [
         ([i for i in group if isinstance(i, Constraint)], [i for i in group if isinstance(i, int)])
         for group in groups

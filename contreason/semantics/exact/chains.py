@@ -86,12 +86,9 @@ class Chain:
     def __call__(self, weights: Tensor, rows: Tensor | None = None) -> Tensor:
         """`rows` stands in for `self.rows` where the weights are laid out otherwise."""
         if self.size * self.factors * weights.shape[1] > MAX_CELLS:
-            raise InputError(
-                f"a circuit of {self.size:,} edges on {weights.shape[1]:,} examples passes the "
-                f"limit of {MAX_CELLS:,} numbers",
-                None,
-                "use smaller batches",
-            )
+            work = f"a circuit of {self.size:,} edges on {weights.shape[1]:,} examples"
+            message = f"{work} passes the limit of {MAX_CELLS:,} numbers"
+            raise InputError(message, None, "use smaller batches")
         result: Tensor = _Flow.apply(weights, self.rows if rows is None else rows, self)
         return result if self._order is None else result.index_select(0, self._order)
 
@@ -115,7 +112,7 @@ class Chain:
                 groups.append([])
                 spare = _FREE_PADDING
             groups[-1].append(node)
-        blocks, places, padding = [], [0] * len(incoming), _Edge(0, (), IMPOSSIBLE)
+        blocks, places, padding = [], [0] * width, _Edge(0, (), IMPOSSIBLE)
         for group in groups:
             degree = max(1, len(incoming[group[0]]))
             group.sort()
