@@ -71,9 +71,6 @@ def _cell(value: str | float | None) -> str:
     return value or ""
 
 
-_MOST_SHOWN = 40
-
-
 def _reasons(explanation: Explanation) -> str:
     if not explanation.reasons:
         return printable(f"No rule applies to {explanation.case}.")

@@ -16,7 +16,7 @@ from contreason.concepts.learner import Learner
 from contreason.concepts.strategies.base import Replay, Step, Strategy
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.training import LOSS_NAMES
-from contreason.training.loop import Objective
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 _DECAY_AN_EPOCH = 0.95

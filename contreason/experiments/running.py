@@ -14,7 +14,8 @@ from contreason.models.encoders import Builder
 from contreason.models.user_code import import_path
 from contreason.settings.relevance import warn_of
 from contreason.storage.checkpoints import Checkpoints
-from contreason.storage.folders import RESULTS, write_files
+from contreason.storage.files import write_files
+from contreason.storage.folders import RESULTS
 from contreason.storage.results import Result, Results, finished, stored_results
 from contreason.training.loop import Callback, Hooks
 

@@ -15,18 +15,18 @@ from contreason.datasets.experiment import Experiment
 from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
 from contreason.experiments.kinds import KINDS, read_task
+from contreason.experiments.tidy import TIDY, tidy_csv
 from contreason.experiments.workers import Cell, Outcome, attempt, in_processes, on_cluster
 from contreason.settings.relevance import unused, warn_of
 from contreason.storage import documents
-from contreason.storage.folders import MANIFEST, RESULTS, require_writable, write_files
+from contreason.storage.files import write_files
+from contreason.storage.folders import MANIFEST, RESULTS, require_writable
 from contreason.storage.results import Failure, Result, Results, finished, stored_results
-from contreason.tables.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from contreason.training.loop import Callback
 
 MAX_CELLS = 10_000
-TIDY = "results.csv"
 Grid = Mapping[str, Sequence[Any]]
 
 
@@ -269,16 +269,3 @@ def _with_full_paths(sweep: Sweep) -> Sweep:
 
     data = sweep.data if sweep.data in (None, SAMPLE) else Path(sweep.data or "").resolve()
     return replace(sweep, task=full(sweep.task), curricula=[*map(full, sweep.curricula)], data=data)
-
-
-def tidy_csv(results: Results) -> str:
-    """One table, with a row for each run and metric."""
-    runs = [("final", run) for run in results.runs]
-    runs += [("validation", run) for run in results.validation]
-    varied = list(dict.fromkeys(name for _, run in runs for name in run.varied))
-    header = ["run", "phase", "strategy", "curriculum", *varied, "seed", "data", "metric", "value"]
-    rows: list[list[object]] = [[*header]]
-    for phase, run in runs:
-        cell = [run.run, phase, run.strategy, run.curriculum, *map(run.varied.get, varied)]
-        rows += [[*cell, run.seed, run.data, *figure] for figure in run.metrics.items()]
-    return as_csv(rows)

@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import NoEffectWarning
-from contreason.storage.folders import CHECKPOINT, RESULTS, write_files
+from contreason.storage.files import write_files
+from contreason.storage.folders import CHECKPOINT, RESULTS
 from contreason.storage.results import Failure, Result
 
 if TYPE_CHECKING:

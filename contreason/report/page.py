@@ -16,7 +16,7 @@ from contreason.diagnostics import InputError, printable
 from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
-from contreason.storage.folders import write_files
+from contreason.storage.files import write_files
 from contreason.storage.results import Results, by_title, read_results
 
 MOST_GROUPS = 24

@@ -19,7 +19,7 @@ from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.targets import SettledFrame, Targets, targets_of
 from contreason.semantics.grounding.clauses import Clause
 from contreason.settings.training import LOSS_NAMES
-from contreason.training.loop import Objective
+from contreason.training.objective import Objective
 
 GUESS_WEIGHT = 0.5
 STEPS_A_GUESS = 60

@@ -19,7 +19,8 @@ from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.devices import seeded
-from contreason.training.loop import Hooks, Objective, Trainer
+from contreason.training.loop import Hooks, Trainer
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 LEAST_STEPS = 900

@@ -13,7 +13,7 @@ from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.language.printer import show_name
 from contreason.language.tokens import needs_quotes
-from contreason.storage.folders import write_files
+from contreason.storage.files import write_files
 from contreason.tables.numbers import is_gap, middle, read_numbers
 from contreason.tables.reading import read_table
 from contreason.tables.table import Table, bookkeeping

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contreason.diagnostics import InputError, listing
-from contreason.storage.folders import write_files
+from contreason.storage.files import write_files
 from contreason.tables.spreadsheet import as_csv
 
 _LAMPS = {"red": (235, 40, 30), "amber": (250, 180, 20), "green": (30, 210, 90)}

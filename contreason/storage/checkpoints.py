@@ -13,7 +13,8 @@ from torch import Tensor
 
 from contreason.storage import documents
 from contreason.storage.documents import Recipe
-from contreason.storage.folders import CHECKPOINT, require_free, require_writable, write_files
+from contreason.storage.files import write_files
+from contreason.storage.folders import CHECKPOINT, require_free, require_writable
 
 _INDEX = "index"
 

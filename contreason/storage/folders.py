@@ -1,10 +1,9 @@
-"""Where a run goes, and atomic writes. No torch, so that a bad place is refused before any work."""
+"""Where a run goes. No torch, so that a bad place is refused before any work."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count, takewhile
 from pathlib import Path
@@ -68,23 +67,3 @@ def require_free(folder: Path, *, overwrite: bool) -> None:
     if any((folder / name).exists() for name in (MANIFEST, WEIGHTS, RESULTS)):
         hint = "choose another, or pass --overwrite"
         raise InputError(f"'{folder}' already holds a run", None, hint)
-
-
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """All are written in full before any replaces an older one, in the order given."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.part") for path in contents}
-    try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as file:
-                file.write(contents[path])
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write '{path}': {error.strerror}") from None
-    finally:
-        for draft in drafts.values():
-            with contextlib.suppress(OSError):
-                draft.unlink()

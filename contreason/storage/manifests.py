@@ -14,7 +14,8 @@ from contreason.diagnostics import InputError
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Encoding
 from contreason.storage import documents
-from contreason.storage.folders import MANIFEST, WEIGHTS, write_files
+from contreason.storage.files import write_files
+from contreason.storage.folders import MANIFEST, WEIGHTS
 from contreason.storage.results import manifest_in
 
 

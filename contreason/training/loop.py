@@ -3,39 +3,14 @@
 from __future__ import annotations
 
 import math
-import random
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from copy import deepcopy
 from typing import Any, NamedTuple, Protocol
 
-import torch
-from torch import Tensor
-
 from contreason.diagnostics import InputError
+from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
-
-
-class Objective(ABC):
-    """The loss that one stage minimises. Each subclass states its formula in its docstring."""
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """In the field's words, as the commands print it."""
-
-    @abstractmethod
-    def loss(self, step: int, progress: float) -> Tensor:
-        """`step` counts from the stage's start. `progress` goes from 0 to 1 over all stages."""
-
-    def more_steps(self) -> int:
-        """How many steps to add, asked whenever the stage's run out."""
-        return 0
-
-    def checkpointed(self) -> dict[str, object]:
-        """What changes from step to step, under its keys in a checkpoint."""
-        return {}
+from contreason.training.state import GlobalRandom, restore, state_of
 
 
 class Progress(NamedTuple):
@@ -144,44 +119,3 @@ class Trainer:
         self._step, self._done = self._step + 1, self._done + 1
         if self._on_step:
             self._on_step(Progress(stage, len(self._lengths), self._done, self._total, value))
-
-
-class GlobalRandom:
-    """torch's own generators, which dropout and new weights draw from."""
-
-    def state_dict(self) -> dict[str, Any]:
-        is_used = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-        return {"cpu": torch.get_rng_state(), "cuda": is_used and torch.cuda.get_rng_state_all()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        torch.set_rng_state(state["cpu"])
-        if state["cuda"]:
-            torch.cuda.set_rng_state_all(state["cuda"][: torch.cuda.device_count()])
-
-
-def state_of(parts: Mapping[str, Any]) -> dict[str, Any]:
-    state: dict[str, Any] = {}
-    for name, part in parts.items():
-        match part:
-            case list():
-                state[name] = part
-            case torch.Generator():
-                state[name] = part.get_state()
-            case random.Random():
-                state[name] = part.getstate()
-            case _:
-                state[name] = dict(part.state_dict())
-    return state
-
-
-def restore(parts: Mapping[str, Any], state: Mapping[str, Any]) -> None:
-    for name, part in parts.items():
-        match part:
-            case list():
-                part[:] = deepcopy(state[name])
-            case torch.Generator():
-                part.set_state(state[name])
-            case random.Random():
-                part.setstate(state[name])
-            case _:
-                part.load_state_dict(state[name])

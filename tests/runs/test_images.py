@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import contreason
-from contreason.datasets.mnist.composition import compose, mnist_pools
+from contreason.datasets.mnist.composition import compose
+from contreason.datasets.mnist.pools import mnist_pools
 from contreason.experiments.kinds import read_task
 from contreason.logic.limits import Limits
 from contreason.settings.learners import STRATEGIES

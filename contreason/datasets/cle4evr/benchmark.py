@@ -14,17 +14,13 @@ from torch import Tensor
 
 from contreason.concepts.examples import Benchmark
 from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport
-from contreason.datasets.cle4evr.detection import (
-    find_boxes,
-    new_detector,
-    pretrained_detector,
-    train_detector,
-)
+from contreason.datasets.cle4evr.detection import find_boxes, train_detector
+from contreason.datasets.cle4evr.detector import new_detector, pretrained_detector
 from contreason.datasets.cle4evr.orders import rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.datasets.task import data_folder
-from contreason.storage.folders import write_files
+from contreason.storage.files import write_files
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Progress
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from contreason.cache import cache_folder
 from contreason.diagnostics import InputError
-from contreason.storage.folders import write_files
+from contreason.storage.files import write_files
 
 CROP = 28
 _LOOK = "scenes-1"

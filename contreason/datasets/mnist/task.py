@@ -42,7 +42,8 @@ class ImageExperiment(ConceptExperiment):
     support: EnumeratedSupport
 
     def benchmark(self, hooks: Hooks) -> Benchmark:
-        from contreason.datasets.mnist.composition import SAMPLE_LABEL, compose, mnist_pools
+        from contreason.datasets.mnist.composition import compose
+        from contreason.datasets.mnist.pools import SAMPLE_LABEL, mnist_pools
 
         pools = mnist_pools(self.data)
         made = compose(self.task, self.support, pools, self.settings.split, self.settings.seed)

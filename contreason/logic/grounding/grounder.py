@@ -13,7 +13,8 @@ from contreason.knowledge.shapes import TRUE as NO_GUARD
 from contreason.knowledge.shapes import is_learned, shape_of
 from contreason.language import syntax as ast
 from contreason.language.evaluation import Evaluator, Leaf
-from contreason.logic.grounding.arithmetic import Arithmetic, Digit, Linear, Piece, digits_of
+from contreason.logic.grounding.arithmetic import Arithmetic, Linear, Piece
+from contreason.logic.grounding.digits import Digit, digits_of
 from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
 from contreason.logic.limits import BudgetError, Limits
 

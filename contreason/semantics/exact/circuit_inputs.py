@@ -13,7 +13,7 @@ from torch.nn import functional
 from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import Symbol
 from contreason.language.printer import show
-from contreason.logic.grounding.arithmetic import Digit
+from contreason.logic.grounding.digits import Digit
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.predictor import Predictor
 from contreason.semantics.exact.chains import IMPOSSIBLE
