@@ -2,17 +2,16 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contreason import bundled
 from contreason.cli import shared
-from contreason.diagnostics import InputError, printable, suggest
+from contreason.diagnostics import InputError, suggest
 from contreason.language.printer import show
 from contreason.report.text import table
 
 if TYPE_CHECKING:
-    from contreason.logic.defaults.explanation import Explanation
     from contreason.logic.reasoner import Reasoner
     from contreason.rules.run import Run
 
@@ -38,11 +37,13 @@ def run(options: Namespace) -> None:
     rows += [[options.formula or name, *map(_cell, a.values())] for name, a in answers.items()]
     blocks = [table(rows)]
     if options.why:
+        from contreason.report.explanations import reasons
+
         texts = {query.name: show(query.formula) for query in source.knowledge.queries}
         for name, answer in answers.items():
             explanation = source.why(options.formula or texts[name])
             answer["why"] = asdict(explanation)
-            blocks.append(_reasons(explanation))
+            blocks.append(reasons(explanation))
     shared.emit(options, {"answers": answers}, *blocks)
 
 
@@ -69,18 +70,3 @@ def _cell(value: str | float | None) -> str:
     if isinstance(value, float):
         return f"{value:.3g}" if 0 < value < 0.001 else f"{value:.3f}"
     return value or ""
-
-
-def _reasons(explanation: Explanation) -> str:
-    if not explanation.reasons:
-        return printable(f"No rule applies to {explanation.case}.")
-    rows = []
-    for reason in explanation.reasons[:_MOST_SHOWN]:
-        rank = "" if reason.rank is None else f", rank {reason.rank}"
-        place = f"{PurePosixPath(reason.file).name}:{reason.line}" if reason.file else ""
-        rows.append(
-            [f"  {reason.role}", f"{reason.kind} {reason.name}{rank}", place, reason.formula]
-        )
-    hidden = len(explanation.reasons) - _MOST_SHOWN
-    more = f"\n  and {hidden} more, which --json lists" if hidden > 0 else ""
-    return printable(f"For {explanation.case}:") + "\n" + table(rows, header=False) + more
