@@ -35,7 +35,7 @@ def train_continually(
     with seeded(settings.seed, device):
         learner = build()
         learner.scaling.fit(benchmark.training[0].inputs.flatten(0, 1))
-        learner.to(device)
+        learner.placed(device)
         generator = torch.Generator().manual_seed(settings.seed)
         stages = annotated(benchmark.training, settings, wanted, generator)
         counts = [len(examples.annotated) for examples in stages]

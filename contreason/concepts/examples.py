@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from contreason.concepts.perception import UNKNOWN as UNKNOWN
+from contreason.training.devices import widest_float
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Examples:
         return (self.concepts != UNKNOWN).flatten(1).any(1).nonzero().flatten()
 
     def to(self, device: torch.device) -> Examples:
-        return Examples(*(column.to(device) for column in vars(self).values()))
+        wide = self.inputs.dtype == torch.double
+        held = replace(self, inputs=self.inputs.to(widest_float(device))) if wide else self
+        return Examples(*(column.to(device) for column in vars(held).values()))
 
     @staticmethod
     def joined(parts: Sequence[Examples]) -> Examples:

@@ -14,6 +14,7 @@ from contreason.concepts.perception import Perception
 from contreason.models.encoders import Builder, checked_encoder, encoder_named
 from contreason.models.scaling import Scaling
 from contreason.settings.learners import LearnerSettings
+from contreason.training.devices import widest_float
 
 _MEASURING_BATCH = 256
 
@@ -59,6 +60,10 @@ class Learner(nn.Module):
         self.register_buffer("_unknown", torch.tensor(unknown)[:, None], persistent=False)
         head_of = torch.tensor([distinct.index(kb) for kb in perception.stages])
         self.register_buffer("_head_of", head_of, persistent=False)
+
+    def placed(self, device: torch.device) -> Learner:
+        self.scaling.to(widest_float(device))
+        return self.to(device)
 
     def forward(self, examples: Examples) -> Outputs:
         logits = self.encoder(self.scaling(examples.inputs.flatten(0, 1)))

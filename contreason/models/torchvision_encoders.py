@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_AROUND_ZERO = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
 
 
 def torchvision_encoder(
@@ -31,6 +32,9 @@ def torchvision_encoder(
 class TorchvisionEncoder(nn.Module):
     """A classifier with a new last layer. A `frozen` one, which is pretrained, learns only that."""
 
+    scaling: Tensor
+    """The centre and the spread of each channel, as the weights were trained with."""
+
     def __init__(
         self, name: str, frozen: bool, download: bool, shape: tuple[int, ...], outputs: int
     ) -> None:
@@ -38,7 +42,9 @@ class TorchvisionEncoder(nn.Module):
         if len(shape) == 1:
             raise InputError(f"the encoder '{name}' takes images, not features")
         self.frozen = frozen
-        self.trunk = _classifier(name, pretrained=frozen and download).requires_grad_(not frozen)
+        trunk, scaling = _classifier(name, pretrained=frozen and download)
+        self.trunk = trunk.requires_grad_(not frozen)
+        self.register_buffer("scaling", torch.tensor(scaling))
         last, layer = list(self.trunk.named_modules())[-1]
         if isinstance(layer, nn.Linear):
             self.trunk.set_submodule(last, nn.Identity())
@@ -50,8 +56,13 @@ class TorchvisionEncoder(nn.Module):
         self.trunk.train(mode and not self.frozen)
         return self
 
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # A run of format 1 stores no scaling, and always had this one.
+        state.setdefault(f"{prefix}scaling", torch.tensor(_IMAGENET))
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def describe(self, images: Tensor) -> Tensor:
-        centre, spread = images.new_tensor(_IMAGENET)[..., None, None]
+        centre, spread = self.scaling[..., None, None]
         found = self.trunk((images - centre) / spread)
         # In training, the Inception family adds its auxiliary outputs.
         described: Tensor = found[0] if isinstance(found, tuple) else found
@@ -62,7 +73,7 @@ class TorchvisionEncoder(nn.Module):
         return logits
 
 
-def _classifier(name: str, *, pretrained: bool) -> nn.Module:
+def _classifier(name: str, *, pretrained: bool) -> tuple[nn.Module, Sequence[Sequence[float]]]:
     from torchvision import models
 
     model: nn.Module = models.get_model(name)
@@ -76,4 +87,9 @@ def _classifier(name: str, *, pretrained: bool) -> nn.Module:
             raise InputError(f"cannot get the weights of '{name}': {error}", None, hint) from None
         # A stored run is opened without them, so the model must be the one made without them.
         model.load_state_dict(trained.state_dict(), strict=False)
-    return model
+        # GoogLeNet and Inception rescale once more inside, but only when made with weights.
+        if getattr(trained, "transform_input", False):
+            return model, _AROUND_ZERO
+        transforms = weights.transforms()
+        return model, (transforms.mean, transforms.std)
+    return model, _IMAGENET

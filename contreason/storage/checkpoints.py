@@ -77,7 +77,7 @@ def _packed(value: Any, tensors: dict[str, Tensor]) -> object:
         # Its layout in memory decides which kernels run, and so the last digits.
         name, order = str(len(tensors)), _outermost_first(value)
         tensors[name] = value.detach().permute(order).cpu().contiguous().clone()
-        return {"tensor": [name, order, value.device.type]}
+        return {"tensor": [name, order, str(value.device)]}
     if type(value) is dict:
         return {"dict": [[_packed(part, tensors) for part in item] for item in value.items()]}
     if type(value) in (list, tuple):

@@ -15,12 +15,18 @@ class GlobalRandom:
 
     def state_dict(self) -> dict[str, Any]:
         is_used = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
-        return {"cpu": torch.get_rng_state(), "cuda": is_used and torch.cuda.get_rng_state_all()}
+        return {
+            "cpu": torch.get_rng_state(),
+            "cuda": is_used and torch.cuda.get_rng_state_all(),
+            "mps": torch.mps.get_rng_state() if torch.mps.is_available() else None,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         torch.set_rng_state(state["cpu"])
         if state["cuda"]:
             torch.cuda.set_rng_state_all(state["cuda"][: torch.cuda.device_count()])
+        if state.get("mps") is not None and torch.mps.is_available():
+            torch.mps.set_rng_state(state["mps"])
 
 
 def state_of(parts: Mapping[str, Any]) -> dict[str, Any]:
