@@ -19,6 +19,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
     parser.add_argument("data", metavar="DATA", help="a table, a folder of images, or an image")
     parser.add_argument("--domain", help="whose rows they are, if the columns fit several domains")
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="the table's decimal mark: . or ,"
+    )
     shared.add_encoder_argument(parser)
     parser.add_argument("--out", metavar="FILE", help="write the CSV here, not to standard output")
     parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
@@ -38,11 +41,15 @@ def run(options: Namespace) -> None:
         shared.warn_of_flags(options, "overwrite", "without --out")
     if is_task:
         shared.warn_of_flags(options, "domain", "on a task's run")
-        found = guesses = open_task_run(options.run, encoder=options.encoder).predict(options.data)
+        found = guesses = open_task_run(options.run, encoder=options.encoder).predict(
+            options.data, decimal=options.decimal
+        )
         rows = _guesses(guesses)
     else:
         opened = open_run(options.run, encoder=options.encoder)
-        found = beliefs = opened.predict(options.data, domain=options.domain)
+        found = beliefs = opened.predict(
+            options.data, domain=options.domain, decimal=options.decimal
+        )
         rows = _beliefs(beliefs)
     if options.out:
         write_csv(Path(options.out), rows, overwrite=options.overwrite)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from posixpath import normpath
@@ -16,6 +16,7 @@ from contreason.diagnostics import InputError, Span, suggest
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.tables.features import ColumnValues, Feature
 from contreason.tables.labels import UNKNOWN, read_positions
+from contreason.tables.new_rows import Convention, Ranges, ranges_of
 from contreason.tables.numbers import is_numeric
 from contreason.tables.table import Table, bookkeeping, key
 from contreason.tables.types import type_of
@@ -30,6 +31,8 @@ class Inputs:
     columns: dict[str, tuple[str, ...]]
     are_images: bool
     encoding: tuple[Feature, ...] = ()
+    convention: Convention = field(default_factory=Convention)
+    ranges: Ranges = field(default_factory=dict)
 
     @property
     def titles(self) -> list[str]:
@@ -72,8 +75,14 @@ class Inputs:
     def fitted(self, training: Sequence[Table]) -> Inputs:
         """All inputs share an encoder, and so the levels of each feature."""
         by_feature = zip(*(group for t in training for group in self.values(t)), strict=True)
-        pairs = zip(self.encoding, by_feature, strict=True)
-        return replace(self, encoding=tuple(f.fitted(np.concatenate(parts)) for f, parts in pairs))
+        values = [np.concatenate(parts) for parts in by_feature]
+        features = (self.features(name) for name in self.columns)
+        return replace(
+            self,
+            encoding=tuple(map(Feature.fitted, self.encoding, values)),
+            convention=Convention.of(training[0]),
+            ranges=dict(pair for group in features for pair in ranges_of(group, values).items()),
+        )
 
 
 def find_inputs(

@@ -25,6 +25,7 @@ from contreason.storage.documents import shaped
 from contreason.storage.folders import MANIFEST
 from contreason.storage.manifests import Manifest, permitted_encoder, read_run
 from contreason.tables.features import encode, unseen_categories
+from contreason.tables.new_rows import far_values, settle_numbers
 from contreason.tables.reading import TableSource, read_table
 from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
@@ -61,21 +62,23 @@ class TaskRun:
     """An encoder that a task has trained. Get one from `open_task_run`."""
 
     def __init__(self, learner: Learner, inputs: Inputs, device: torch.device) -> None:
-        self._learner, self._inputs, self._device = learner.to(device), inputs, device
+        self._learner, self._inputs, self._device = learner.placed(device), inputs, device
 
     @property
     def encoder(self) -> nn.Module:
         """From one scaled input to the logits of its concepts, in the order declared."""
         return self._learner.encoder
 
-    def predict(self, data: TableSource) -> list[Classified]:
+    def predict(self, data: TableSource, *, decimal: str | None = None) -> list[Classified]:
         """The labels and concepts of new examples, each with its probability.
 
         Args:
             data: A table's file or a data frame, with the task's input columns. If the task takes
                 one image, a folder of images or a single image will do.
+            decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
         """
-        perception, table = self._learner.perception, read_table(data)
+        perception, table = self._learner.perception, read_table(data, decimal)
+        table = settle_numbers(table, self._inputs.convention)
         inputs, last = self._read(table), perception.stages[-1]
         stages = torch.full((len(table),), len(perception.stages) - 1)
         unknown = torch.full((*inputs.shape[:2], len(perception.concepts)), UNKNOWN)
@@ -107,6 +110,7 @@ class TaskRun:
         found = input_tensor(table, inputs, (shape[-1], shape[-1]))
         for name in inputs.columns:
             warn(unseen_categories(inputs.features(name), table))
+        warn(far_values(inputs.ranges, table))
         is_grey = inputs.are_images and shape[0] == 1
         return found.float().mean(2, keepdim=True).round().byte() if is_grey else found
 

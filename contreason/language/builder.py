@@ -49,8 +49,12 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def domain(self, name: Any, source: dict[str, Any] | None) -> list[Item]:
         return [DomainDeclaration(name.value.value, span=name.value.span, **(source or {}))]
 
-    def table(self, path: Any, features: dict[str, Any] | None) -> dict[str, Any]:
-        return {"path": _name(path), **(features or {})}
+    def table(self, path: Any, options: Any, features: dict[str, Any] | None) -> dict[str, Any]:
+        option = _options(options, "decimal").get("decimal")
+        if option and [mark.value for mark in option.numbers] not in (["."], [","]):
+            raise InputError('the decimal mark is "." or ","', option.name.span)
+        decimal = option.numbers[0].value if option else None
+        return {"path": _name(path), "decimal": decimal, **(features or {})}
 
     def listed_features(self, names: tuple[ast.Name, ...]) -> dict[str, Any]:
         return {"features": names}

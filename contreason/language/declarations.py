@@ -23,6 +23,7 @@ class DomainDeclaration(Node):
     individuals: tuple[Name, ...] | None = None
     parent: Name | None = None
     condition: Formula | None = None
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _DANGLES = _INFIX | {"MINUS", "NOT", "QUANTIFIER", "_OPEN", "_SET", "_OPTIONS"}
 # The words that start a clause of a declaration, and the tokens after which they do.
 _CLAUSES = {
     "from": ("NAME", "NUMBER", "_CLOSE", "_SET_END", "_OPTIONS_END"),
-    "features": ("NAME", "_CLOSE"),
+    "features": ("NAME", "_CLOSE", "_OPTIONS_END"),
     "except": ("_ALL",),
 }
 

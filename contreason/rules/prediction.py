@@ -14,6 +14,7 @@ from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import Statuses, status_of
 from contreason.tables.features import unseen_categories
+from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
 from contreason.tables.table import Table, key
 
 
@@ -37,11 +38,13 @@ def predict_rows(trained: Interpretation, table: Table, domain: str | None) -> l
     table = _without_split(table)
     kb = trained.source
     old = _sort_for(kb, table, domain)
+    table = settle_numbers(table, Convention.of(old.tables[0]))
     sort = with_rows(old, table, None)
     for column in (c for rule in kb.trainable for c in columns_in(rule.formula)):
         if column.sort == old.name:
             table.column(column.name, column.span)
     warn(unseen_categories(old.encoding, table))
+    warn(far_values(ranges_of(old.encoding, old.columns), table))
     grown = replace(
         kb,
         sorts={**kb.sorts, sort.name: sort},

@@ -88,14 +88,17 @@ class Run:
             measures.weakest_case(self._interpretation, read_formula(self.knowledge, formula))
         )
 
-    def predict(self, data: TableSource, *, domain: str | None = None) -> list[Prediction]:
+    def predict(
+        self, data: TableSource, *, domain: str | None = None, decimal: str | None = None
+    ) -> list[Prediction]:
         """The truth and status of each predicate and concept of one argument, on new rows.
 
         Args:
             data: A table's file or a data frame; or a folder of images, or one image.
             domain: Whose rows they are, if the columns fit several domains.
+            decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
         """
-        return predict_rows(self._interpretation, read_table(data), domain)
+        return predict_rows(self._interpretation, read_table(data, decimal), domain)
 
     def teach(
         self,

@@ -52,7 +52,7 @@ def plan_teaching(
     settings = _settings(earlier.settings, changes)
     readers = [Reader(layer, offline=True) for layer in earlier.source.layers]
     if isinstance(file, KnowledgeBase):
-        readers += [Reader(layer, offline=True) for layer in file.layers]
+        readers += [Reader(layer, offline=True, is_new=True) for layer in file.layers]
     else:
         readers.append(Reader.of_file(file))
     whole = assemble(readers, earlier.features)

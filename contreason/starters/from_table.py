@@ -14,7 +14,7 @@ from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.language.printer import show_name
 from contreason.language.tokens import needs_quotes
 from contreason.storage.files import write_files
-from contreason.tables.numbers import is_gap, middle, read_numbers
+from contreason.tables.numbers import is_gap, looks_like_a_number, middle, read_numbers
 from contreason.tables.reading import read_table
 from contreason.tables.table import Table, bookkeeping
 from contreason.tables.types import is_yes_or_no, type_of
@@ -32,14 +32,18 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
     title = table.header[column]
     name = "_".join(re.findall(r"\w+", title.lower()))
     name = "target" if needs_quotes(name) and name != "label" else name
-    counters = [
-        show_name(t) for c, t in enumerate(table.header) if c != column and _counts_rows(table, c)
-    ]
+    others = [(c, show_name(t)) for c, t in enumerate(table.header) if c != column]
+    codes = [t for c, t in others if _mixes_words_in(table, c)]
+    left_out = [t for c, t in others if t in codes or _counts_rows(table, c)]
     path = Path(os.path.relpath(source.resolve(), folder.resolve())).as_posix()
     is_predicate = is_yes_or_no(table, column)
     lines = [
+        *(
+            f"# Left out, since it has words among its numbers: {' '.join(t.split())}"
+            for t in codes
+        ),
         f"domain Row from {show_name(path)} features all"
-        + f" except ({', '.join(counters)})" * bool(counters),
+        + f" except ({', '.join(left_out)})" * bool(left_out),
         f"{'predicate' if is_predicate else 'concept'} {name}(Row) from {show_name(title)}",
     ]
     kb = assemble(
@@ -68,6 +72,13 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
 
 def _spelt(value: int | str) -> str:
     return show_name(value) if isinstance(value, str) else str(value)
+
+
+def _mixes_words_in(table: Table, column: int) -> bool:
+    """In a small table, codes such as 113803 and PC 17599 are too few to make a category."""
+    if bookkeeping(table.header[column]) or type_of(table, column) != "number":
+        return False
+    return not all(looks_like_a_number(t) or is_gap(t) for t in table.columns[column].texts)
 
 
 def _counts_rows(table: Table, column: int) -> bool:

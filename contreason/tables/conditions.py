@@ -76,6 +76,7 @@ def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnost
         for table, column in columns:
             if empty := [row for row, cell in enumerate(table.cells(column)) if not cell]:
                 message = f"'{title}' is empty in {len(empty)} of its rows, which match no value"
+                message += f": {table.places(empty)}"
                 hint = "fill them in; to score rows of unknown kind, use 'predict'"
                 yield warning(message, table.span(empty[0], column), hint)
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.tables.numbers import Numbers
 from contreason.tables.table import Table
-from contreason.tables.types import ColumnType, category, read_values
+from contreason.tables.types import ColumnType, categories, category, read_values
 
 MAX_LEVELS = 200
 MISSING = ""
@@ -38,6 +38,7 @@ class Feature:
     def read(self, table: Table, column: int, earlier: Table | None = None) -> ColumnValues:
         values, missing = read_values(table, column, self.type, earlier)
         if self.type == "category":
+            values = categories(table, column, self.levels) if self.levels else values
             return np.where(missing, MISSING, values)
         if (huge := np.abs(values) > _LARGEST).any():
             span = table.span(int(huge.argmax()), column)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,9 @@ from contreason.language.printer import show_name
 from contreason.tables.table import Table, key
 
 Numbers = NDArray[np.float64]
+
+OPEN = "?"
+"""In place of a decimal mark, where nothing settles it."""
 
 _EXPONENT = r"([eE][+-]?\d+)?"
 _PLAIN = re.compile(rf"[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}")
@@ -87,6 +91,30 @@ def read_complete(table: Table, column: int) -> Numbers:
     return values
 
 
+def possible_marks(table: Table, column: int) -> str:
+    """The decimal marks with which all its cells are numbers; none if no cell has a mark."""
+    cells = table.columns[column].texts
+    if not all(looks_like_a_number(text) or is_gap(text) for text in cells):
+        return ""
+    marked = [t for t in _without_unit([_tidy(text) for text in cells]) if "." in t or "," in t]
+    if not marked or (table.is_typed and not any("," in text for text in marked)):
+        return "." * bool(marked)
+    by_point = all(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text) for text in marked)
+    return "." * by_point + "," * all(map(_DECIMAL_COMMA.fullmatch, marked))
+
+
+@lru_cache(maxsize=1)
+def decimal_mark(table: Table) -> str | None:
+    """The one with which the table's numbers are read, if there is just one."""
+    marks = set(table.decimals.values())
+    for column in (c for c in range(len(table.header)) if possible_marks(table, c)):
+        texts = _without_unit([_tidy(text) for text in table.columns[column].texts])
+        # A column that nothing reads may be in doubt.
+        with suppress(InputError):
+            marks.add("," if _has_decimal_commas(table, column, texts) else ".")
+    return marks.pop() if len(marks) == 1 else None
+
+
 def middle(values: Numbers) -> str:
     """Their median, as an example may write it."""
     return np.format_float_positional(np.nanmedian(values), 6, fractional=False, trim="-")
@@ -110,7 +138,11 @@ def _tidy(cell: str) -> str:
 def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
     """`1,604` and `1.604` can be read both ways, so the rest of the table must settle them."""
     commas, points = ([text for text in texts if mark in text] for mark in ",.")
-    if commas:
+    if settled := table.decimals.get(column):
+        if settled != OPEN or not (commas or points):
+            return settled == ","
+        doubt = f"a decimal {'comma' if commas else 'point'} or"
+    elif commas:
         if not all(map(_GROUPED.fullmatch, commas)):
             return any(map(_DECIMAL_COMMA.fullmatch, commas))
         if not all(_DECIMAL_COMMA.fullmatch(text) or is_gap(text) for text in texts):
@@ -129,7 +161,8 @@ def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
     raise InputError(
         f"'{cell}' in column '{table.header[column]}' may hold {doubt} a thousands separator",
         table.span(table.columns[column].first(np.array(texts) == cell), column),
-        "write decimals with a point, and no separators",
+        'say which mark is the decimal one, "." or ",": write from "FILE" [decimal = "."] in a '
+        '.fol file, decimal = "." in a task file, or give predict --decimal .',
     )
 
 

@@ -6,20 +6,21 @@ import io
 import os
 import re
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from contreason.diagnostics import InputError, Span, read_text
 from contreason.language.tokens import normal_name
+from contreason.tables.delimited import HEAD, delimiter_of, refuse_slips
 from contreason.tables.folders import is_image, list_images, table_of_images
 from contreason.tables.frames import DataFrame, frame_as_text, parquet_as_text, spreadsheet_as_text
 from contreason.tables.table import Cells, Table, key
 
 MAX_TABLE_MB = 512
 MAX_COLUMNS = 20_000
-_HEAD = 200
-"""The lines that settle the delimiter and the header."""
 
 _END = "\x01"
 """Added as each line's last cell, since pandas pads a short row without a word."""
@@ -28,17 +29,17 @@ _END = "\x01"
 TableSource = str | Path | DataFrame
 
 
-def read_table(source: TableSource) -> Table:
+def read_table(source: TableSource, decimal: str | None = None) -> Table:
     """A folder of images, or one image, is a table with a row for each."""
     if isinstance(source, DataFrame):
-        return parse_table(frame_as_text(source), "<data frame>")
+        return parse_table(frame_as_text(source), "<data frame>").with_decimal(decimal)
     if not isinstance(source, str | os.PathLike):
         message = f"a table is a path or a data frame, not a {type(source).__name__}"
         raise InputError(message, None, "for one row, pass frame.iloc[[0]] or pd.DataFrame([row])")
     path = Path(source)
     if path.is_dir() or is_image(path):
         return table_of_images(list_images(path), str(path))
-    return parse_table(table_text(path), str(path))
+    return parse_table(table_text(path), str(path)).with_decimal(decimal)
 
 
 def table_text(path: Path, span: Span | None = None) -> str:
@@ -50,7 +51,9 @@ def table_text(path: Path, span: Span | None = None) -> str:
             return spreadsheet_as_text(path, span)
         case ".xls" | ".ods" | ".numbers":
             raise InputError(f"cannot read '{path}'", span, "save it as .xlsx, or as CSV")
-    return read_text(path, MAX_TABLE_MB, span)
+    text = read_text(path, MAX_TABLE_MB, span)
+    refuse_slips(text, str(path))
+    return text
 
 
 def parse_table(text: str, file: str) -> Table:
@@ -60,9 +63,9 @@ def parse_table(text: str, file: str) -> Table:
     filled = np.stack([cells.map(lambda t: t not in ("", _END), bool) for cells in lines.columns])
     rows = np.flatnonzero(filled.any(0))
     # The lines above the header are titles: they fill at most half of the columns.
-    counts = filled.sum(0)[rows[:_HEAD]]
+    counts = filled.sum(0)[rows[:HEAD]]
     most = counts.max(initial=0)
-    is_header = (2 * counts > most) | (~filled[0, rows[:_HEAD]] & (counts == most - 1))
+    is_header = (2 * counts > most) | (~filled[0, rows[:HEAD]] & (counts == most - 1))
     if len(rows) < 2 or not len(body := rows[is_header.argmax() + 1 :]):
         raise InputError("this table has no rows", Span(file, 1), "it needs a header, then rows")
     top = rows[is_header.argmax()]
@@ -86,30 +89,26 @@ def parse_table(text: str, file: str) -> Table:
             span = Span(file, int(lines.lines[top]), text=lines.delimiter.join(titles[:width]))
             raise InputError(f"{count} columns are named '{title}'", span, "rename them")
     header, columns = (tuple(parts[column] for column in kept) for parts in (titles, lines.columns))
-    return Table(file, header, columns, lines.lines, lines.delimiter).part(body)  # type: ignore[arg-type]
+    is_typed = text.startswith('"') and lines.delimiter == ","
+    return replace(lines, header=header, columns=columns, is_typed=is_typed).part(body)  # type: ignore[arg-type]
 
 
 def _lines(text: str, file: str) -> Table:
     """Every line as a row, titles and empty ones too, with `_END` after its last cell."""
     import pandas as pd
 
-    head = re.sub(r'"[^"]*"', "", text[: 2**22]).split("\n")[:_HEAD]
-    # No library's sniffer reads both title lines and decimal commas; the steadiest mark does.
-    counts = {mark: Counter(line.count(mark) for line in head if mark in line) for mark in ",;\t|"}
-    mark = max(counts, key=lambda m: max(((n, c) for c, n in counts[m].items()), default=(0, 0)))
-    if (width := max(counts[mark], default=0) + 3) > MAX_COLUMNS:
+    mark, counts = delimiter_of(text)
+    if (width := max(counts, default=0) + 3) > MAX_COLUMNS:
         raise InputError(f"a table has at most {MAX_COLUMNS:,} columns", Span(file, 1))
     end = f"{mark}{_END}\n"
+    options = {"dtype": "category", "na_filter": False, "skipinitialspace": True}
+    read = partial(pd.read_csv, sep=mark, names=range(width), low_memory=False, **options)
     try:
-        frame = pd.read_csv(
-            io.StringIO(f"{text}\n".replace("\n", end)),
-            sep=mark,
-            names=range(width),
-            dtype="category",
-            na_filter=False,
-            skipinitialspace=True,
-            low_memory=False,
-        )
+        try:
+            frame = read(io.StringIO(f"{text}\n".replace("\n", end)))
+        except pd.errors.ParserError:
+            # A run of format 1 may hold a table whose last quote is open.
+            frame = read(io.StringIO(f'{text}"\n'.replace("\n", end)))
     except pd.errors.ParserError as error:
         raise InputError(f"cannot read this table: {error}".strip(), Span(file, 1)) from None
     columns, heights = [], np.ones(len(frame), int)

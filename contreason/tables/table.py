@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from contreason.diagnostics import InputError, Span, listing, suggest
 
 Mask = NDArray[np.bool_]
+SPACES_HINT = "separate its cells with commas, semicolons or tabs"
 _BOOKKEEPING = {
     "id": "it names the rows",
     "name": "it names the rows",
@@ -54,6 +55,10 @@ class Table:
     lines: NDArray[np.integer]
     delimiter: str = ","
     lists_images: bool = False
+    decimals: Mapping[int, str] = field(default_factory=dict)
+    """The decimal mark of each column for which something other than its cells settles it."""
+    is_typed: bool = False
+    """Whether it quotes its text, as a data frame's copy does. A point is then a decimal point."""
 
     @classmethod
     def of(cls, file: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
@@ -75,8 +80,27 @@ class Table:
         index = self.find(name)
         if index is None:
             hint = suggest(name, self.header) or f"its columns are {listing(self.header, 20)}"
-            raise InputError(f"'{self.file}' has no column '{name}'", span, hint)
+            raise InputError(f"'{self.file}' has no column '{name}'", span, self.spacing or hint)
         return index
+
+    @property
+    def spacing(self) -> str | None:
+        """A hint for a table that lacks columns, if spaces may be the cause."""
+        if len(self.header) > 1 or " " not in self.header[0]:
+            return None
+        return f"it seems to be separated by spaces: {SPACES_HINT}"
+
+    def with_decimal(self, mark: str | None) -> Table:
+        """As the user declares it, if they do."""
+        if mark not in (None, ".", ","):
+            raise InputError(f"""'decimal' takes "." or ",", not {mark!r}""")
+        return (
+            replace(self, decimals=dict.fromkeys(range(len(self.header)), mark)) if mark else self
+        )
+
+    def places(self, rows: Sequence[int]) -> str:
+        """A few of these rows, for a warning that counts them."""
+        return f"line{'s' * (len(rows) > 1)} {listing(map(str, self.lines[list(rows)]), 3)}"
 
     def cells(self, column: int) -> list[str]:
         texts, codes = self.columns[column]
@@ -115,6 +139,6 @@ def key(text: str) -> str:
 
 def bookkeeping(title: str) -> str | None:
     """What a column is for, if its title says that it tells nothing about a row."""
-    if re.fullmatch(r"|unnamed: ?\d+(\.\d+)?|__index_level_\d+__", key(title)):
+    if re.fullmatch(r"|unnamed: ?\d+(\.\d+)?|__index_level_\d+__|\.\.\.1", key(title)):
         return "it is a data frame's index"
     return _BOOKKEEPING.get(key(title))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
@@ -58,6 +59,15 @@ def is_yes_or_no(table: Table, column: int) -> bool:
     return all(category(text) in TRUTHS or is_missing(text) for text in table.columns[column].texts)
 
 
+def categories(table: Table, column: int, known: Iterable[str]) -> NDArray[Any]:
+    """Where the `known` ones are a yes and a no, any other spelling of those is one of them."""
+    levels = sorted(level for level in set(known) if not is_missing(level))
+    by_truth = {TRUTHS.get(level): level for level in levels}
+    alike = {t: by_truth.get(truth, t) for t, truth in TRUTHS.items() if t not in levels}
+    alike = {} if None in by_truth else alike
+    return table.columns[column].map(lambda cell: alike.get(name := category(cell), name))
+
+
 def read_values(
     table: Table, column: int, column_type: ColumnType, earlier: Table | None = None
 ) -> tuple[NDArray[Any], Mask]:
@@ -66,14 +76,15 @@ def read_values(
     An `earlier` table with the same column settles what this one leaves open.
     """
     cells = table.columns[column]
+    model = None if earlier is None else earlier.find(table.header[column])
     if column_type == "category":
-        return cells.map(category), cells.map(is_missing, bool)
+        known = () if earlier in (None, table) or model is None else earlier.columns[model].texts
+        return categories(table, column, map(category, known)), cells.map(is_missing, bool)
     if column_type == "truth":
         values = cells.map(lambda cell: TRUTHS.get(category(cell), np.nan), float)
     elif column_type == "number":
         values = read_numbers(table, column)
     else:
-        model = None if earlier is None else earlier.find(table.header[column])
         order = None if earlier is None or model is None else is_day_first(earlier, model)
         values = read_dates(table, column, order)
     return values, np.isnan(values)

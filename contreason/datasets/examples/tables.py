@@ -20,6 +20,7 @@ from contreason.datasets.examples.task import ExampleSettings, TableStage, Table
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.limits import Limits
 from contreason.tables.folders import checksum_of
+from contreason.tables.new_rows import Convention, settle_numbers
 from contreason.tables.numbers import is_numeric, read_complete
 from contreason.tables.reading import read_table
 from contreason.tables.splits import draw_by_content, stated_splits
@@ -43,6 +44,8 @@ class ExampleTables:
         self._settings, self._reserved = settings, [task.stage_column] if task.stage_column else []
         self.warnings: list[Diagnostic] = []
         stages, tables = zip(*self._tables(task), strict=True)
+        first = Convention.of(tables[0])
+        tables = tuple(t if t.file == tables[0].file else settle_numbers(t, first) for t in tables)
         self.perception = perception = Perception(task.knowledge, [s.knowledge for s in stages])
         self.warnings += perception.doubly_defined()
         self.inputs = columns.find_inputs(tables[0], perception, task.inputs, self._reserved)
@@ -106,9 +109,9 @@ class ExampleTables:
                 if (file := stage.examples or task.examples) is None:
                     hint = 'examples = "rows.csv"'
                     raise InputError(f"stage {number} has no examples", None, hint)
-                yield stage, read_table(file)
+                yield stage, read_table(file, task.decimal)
             return
-        table = read_table(task.examples)
+        table = read_table(task.examples, task.decimal)
         column = table.column(task.stage_column, None)
         groups: dict[str, list[int]] = {}
         for row, cell in enumerate(table.cells(column)):
@@ -123,7 +126,7 @@ class ExampleTables:
         chosen = set()
         for number, stage in enumerate(stages, 1):
             if stage.examples:
-                yield stage, read_table(stage.examples)
+                yield stage, read_table(stage.examples, task.decimal)
             elif (value := key(str(stage.value))) in groups:
                 chosen.add(value)
                 yield stage, table.part(groups[value])
@@ -131,7 +134,10 @@ class ExampleTables:
                 message = f"stage {number} needs a 'value' of the column '{task.stage_column}'"
                 raise InputError(message, None, f"it has {listing(values, 20)}")
         if left := [value for value in values if value not in chosen]:
-            message = f"no stage has the rows whose '{task.stage_column}' is {listing(left)}"
+            count = sum(len(groups[value]) for value in left)
+            message = (
+                f"no stage has the {count:,} rows whose '{task.stage_column}' is {listing(left)}"
+            )
             self.warnings.append(warning(message, table.span(groups[left[0]][0], column)))
 
     def _splits(self, table: Table, stage: int) -> list[str]:
@@ -158,6 +164,7 @@ class ExampleTables:
         if wrong := [row for row, case in enumerate(cases) if case in clashing]:
             count = len(wrong)
             message = f"the rules of stage {stage + 1} forbid the label of {count} annotated rows"
+            message += f": {rows.table.places(wrong)}"
             self.warnings.append(warning(message, rows.table.span(wrong[0], 0)))
         return clashing
 

@@ -51,6 +51,7 @@ class TableTask(ConceptTask):
 
     examples: str | None = None
     stage_column: str | None = None
+    decimal: Literal[".", ","] | None = None
     inputs: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     stage: tuple[TableStage, ...] = ()
 
@@ -86,7 +87,9 @@ class TableExperiment(ConceptExperiment):
 
     @cached_property
     def checksums(self) -> dict[str, str]:
-        return self.knowledge.checksums | self.tables.checksums
+        # The same bytes are other numbers under another mark.
+        declared = {"(decimal)": self.task.decimal} if self.task.decimal else {}
+        return self.knowledge.checksums | self.tables.checksums | declared
 
     def benchmark(self, hooks: Hooks) -> Benchmark:
         from contreason.datasets.examples.benchmark import table_benchmark

@@ -30,6 +30,7 @@ from contreason.language.declarations import (
 from contreason.tables.conditions import Where, columns_read, doubts
 from contreason.tables.features import Feature
 from contreason.tables.folders import pictures_in
+from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
 from contreason.tables.splits import stated_splits
 from contreason.tables.table import Table, key
 
@@ -138,7 +139,8 @@ class Domains:
                 message, declaration.span, f"it is declared at {self.sorts[name].span}"
             )
         if declaration.path:
-            self._add_table(declaration, reader.table(declaration.path), items)
+            table = reader.table(declaration.path).with_decimal(declaration.decimal)
+            self._add_table(declaration, table, items, is_new=reader.is_new)
         elif declaration.individuals is None:
             self.sorts.setdefault(name, Sort(name, "inputs", (), span=declaration.span))
         elif name in self._subsets or (name not in self.sorts and self._owner(declaration)):
@@ -166,7 +168,9 @@ class Domains:
             raise InputError(f"'{domain.text}' has its own individuals", domain.span, hint)
         self.add_names(domain.text, [declaration.name])
 
-    def _add_table(self, declaration: DomainDeclaration, table: Table, items: list[Item]) -> None:
+    def _add_table(
+        self, declaration: DomainDeclaration, table: Table, items: list[Item], *, is_new: bool
+    ) -> None:
         name = declaration.name
         sort = self.sorts.get(name)
         if sort is None:
@@ -174,13 +178,18 @@ class Domains:
             features, left_out = choose_features(declaration, table, reserved, self.notes)
             encoding = tuple(self._frozen_features.get(name, features))
             sort = Sort(name, "table", (), encoding, span=declaration.span, left_out=left_out)
+        else:
+            table = settle_numbers(table, Convention.of(sort.tables[0]), strict=is_new)
         self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
+        if is_new and sort.tables:
+            self.notes += far_values(ranges_of(sort.encoding, sort.columns), grown.tables[-1])
         if len(table) and key(table.row(-1)[0]).rstrip(":") in ("total", "totals", "grand total"):
             message = "the last row looks like a total, but is read as a row like any other"
             self.notes.append(warning(message, table.span(len(table) - 1, 0), "delete it if so"))
         if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
             message = (
-                f"these rows are added beside earlier ones of their names: {listing(repeated)}"
+                f"rows are added beside earlier ones of their names, {len(repeated):,} in all: "
+                + listing(repeated)
             )
             self.notes.append(warning(message, declaration.span, "a row cannot be replaced"))
 

@@ -37,7 +37,9 @@ class Layer(NamedTuple):
 class Reader:
     """Serves one layer's files: from its stored texts, and from disk unless `offline`."""
 
-    def __init__(self, layer: Layer, *, offline: bool) -> None:
+    def __init__(self, layer: Layer, *, offline: bool, is_new: bool = False) -> None:
+        self.is_new = is_new or not offline
+        """Whether no run has learned from it yet. What one has learned from is never refused."""
         self._root, self._files, self._offline = layer.root, dict(layer.files), offline
         self._known: set[str] = set()
         self.unread_frames: dict[str, str] = {}

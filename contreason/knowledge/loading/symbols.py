@@ -103,7 +103,7 @@ def _true_for(
             f"'{table.file}' has {len(table.header)} columns, but '{declaration.name}' takes "
             f"{arity} arguments",
             path.span,
-            "give a column for each argument, and optionally a last one of 1 or 0",
+            table.spacing or "give a column for each argument, and optionally a last one of 1 or 0",
         )
     known = [domains.sorts[domain.sort].rows_named for domain in arguments]
     if all(title in names for title, names in zip(table.header, known, strict=False)):

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from contreason.diagnostics import warning
+from contreason.diagnostics import listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.shapes import concluded, is_defeasible, is_fact, shape_of
 from contreason.language import syntax as ast
@@ -72,7 +71,7 @@ def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
 
 def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
     """Real labels are noisy, so those that break a strict rule yield. A note counts them."""
-    symbols, counts = dict(kb.symbols), Counter[str]()
+    symbols, overruled = dict(kb.symbols), dict[str, list[Individuals]]()
     strict = (rule for rule in kb.trainable if kb.labelled and not is_defeasible(rule))
     for rules in rule_groups(kb, strict):
         labels, others = ([r for r in rules if r.is_label is side] for side in (True, False))
@@ -82,16 +81,17 @@ def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
             assert isinstance(guard, ast.Atom)
             rows = (symbols[guard.symbol].true_for or frozenset()).difference(broken[fact.name])
             symbols[guard.symbol] = replace(symbols[guard.symbol], true_for=rows)
-            counts[concluded(kb, fact)[0]] += len(broken[fact.name])
+            overruled.setdefault(concluded(kb, fact)[0], []).extend(broken[fact.name])
     notes = (
         warning(
-            f"'{name}' has {count} label{'s' * (count > 1)} that a strict rule overrules",
+            f"'{name}' has {len(rows)} label{'s' * (len(rows) > 1)} that a strict rule overrules: "
+            + listing((kb.argument_sorts(name)[0].constant(r).name for (r,) in sorted(rows)), 3),
             symbols[name].span,
             "if the rule has exceptions, write 'default' in place of its 'rule'",
         )
-        for name, count in counts.items()
+        for name, rows in overruled.items()
     )
-    return replace(kb, symbols=symbols, notes=(*kb.notes, *notes)) if counts else kb
+    return replace(kb, symbols=symbols, notes=(*kb.notes, *notes)) if overruled else kb
 
 
 def _inconsistent(
