@@ -51,7 +51,8 @@ class TableTask(ConceptTask):
 
     examples: str | None = None
     stage_column: str | None = None
-    decimal: Literal[".", ","] | None = None
+    # A recipe has it among the checksums, so that the recipes of format 1 still match.
+    decimal: Literal[".", ","] | None = Field(None, exclude=True)
     inputs: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
     stage: tuple[TableStage, ...] = ()
 
