@@ -10,6 +10,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from contreason.arguments import check_arguments
 from contreason.concepts.columns import Inputs
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.learner import Learner
@@ -77,6 +78,7 @@ class TaskRun:
                 one image, a folder of images or a single image will do.
             decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
         """
+        check_arguments(TaskRun.predict, locals())
         perception, table = self._learner.perception, read_table(data, decimal)
         table = settle_numbers(table, self._inputs.convention)
         inputs, last = self._read(table), perception.stages[-1]
@@ -125,6 +127,7 @@ def open_task_run(
         encoder: Your own encoder, or its `module:Class`, if the run had one. A run holds no code.
         device: Where the encoder runs: `cpu`, `cuda`, `mps` or `auto`.
     """
+    check_arguments(open_task_run, locals())
     manifest, tensors = read_run(Path(folder), TaskManifest)
     shared = {k: v for k, v in manifest.settings.items() if k in LearnerSettings.model_fields}
     settings = shaped(LearnerSettings, shared, Path(folder, MANIFEST))

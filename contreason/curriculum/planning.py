@@ -6,6 +6,7 @@ import random
 from itertools import pairwise
 from pathlib import Path
 
+from contreason.arguments import check_arguments
 from contreason.curriculum import ordering
 from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import InputError
@@ -35,6 +36,7 @@ def plan(
     from contreason.knowledge.loading.assembly import as_knowledge
     from contreason.logic.defaults.overrides import overrides
 
+    check_arguments(plan, locals())
     kb = as_knowledge(knowledge)
     names = [rule.name for rule in kb.trainable]
     if not names:

@@ -1,9 +1,12 @@
 """The registry of the kinds of task, and the reading of a task file. No torch."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 
 from contreason import bundled
+from contreason.arguments import check_arguments
 from contreason.concepts.shortcut_analysis.maps import Maps, Shortcuts
 from contreason.datasets.babi.task import StoryExperiment
 from contreason.datasets.cle4evr.task import SceneExperiment
@@ -34,6 +37,7 @@ def shortcuts(task: Task | str | Path, limits: Limits | None = None) -> Shortcut
         task: A task file of examples, images or scenes, or the name of a bundled one.
         limits: The budgets of the counting.
     """
+    check_arguments(shortcuts, locals())
     return Maps(read_task(task).support(limits or Limits())).result()
 
 

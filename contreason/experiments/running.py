@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from contreason.arguments import check_arguments
 from contreason.concepts.strategies.base import Strategy
 from contreason.datasets.task import Task
 from contreason.experiments.kinds import KINDS, read_task
@@ -49,6 +50,7 @@ def run_task(
         on_step: Is called with a `Progress` after each step.
         **settings: Such as `seed` and `supervision`. One that has no effect is warned of.
     """
+    check_arguments(run_task, locals())
     if encoder is not None:
         settings["encoder"] = encoder if isinstance(encoder, str) else import_path(encoder)
     name = import_path(strategy) if isinstance(strategy, type) else strategy

@@ -11,6 +11,7 @@ from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from contreason.arguments import check_arguments
 from contreason.datasets.experiment import Experiment
 from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
@@ -84,6 +85,7 @@ class Sweep:
     data: str | Path | None = None
 
     def __post_init__(self) -> None:
+        check_arguments(Sweep, {k: v for k, v in vars(self).items() if k != "seeds"})
         lists = {"strategies": self.strategies, "curricula": self.curricula}
         for name, values in (*lists.items(), *self.vary.items(), *self.choose.items()):
             if isinstance(values, str) or not isinstance(values, Sized):
@@ -111,6 +113,7 @@ class Sweep:
             overwrite: Runs the finished cells again too.
             observer: Is told of warnings about the task, and of progress.
         """
+        check_arguments(Sweep.run, locals())
         if cluster and jobs > 1:
             raise InputError("give either --jobs or --cluster; a cluster has its own workers")
         observer = observer or Observer()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
+from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
@@ -26,6 +27,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         knowledge: A knowledge base, a `.fol` file, or the name of a bundled one.
         limits: The budgets for the test of consistency. Past them, a note stands in for it.
     """
+    check_arguments(check, locals())
     kb = as_knowledge(knowledge)
     warnings = [*kb.notes, *pitfalls.featureless_tables(kb), *pitfalls.rules_about_test_rows(kb)]
     warnings += pitfalls.total_rows(kb)

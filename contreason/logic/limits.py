@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError
 from contreason.language.syntax import Statement
 
@@ -32,6 +33,7 @@ class Limits:
     seconds: float = 20
 
     def __post_init__(self) -> None:
+        check_arguments(Limits, vars(self))
         for name, flag in FLAGS.items():
             if not 0 < getattr(self, name) < 1e12:
                 raise InputError(f"the limit '{name}' ({flag}) must lie between 0 and 10^12")

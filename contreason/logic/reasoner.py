@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from contreason.arguments import check_arguments
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.language import syntax as ast
@@ -34,6 +35,7 @@ class Reasoner:
     """
 
     def __init__(self, knowledge: KnowledgeBase | str | Path, limits: Limits | None = None) -> None:
+        check_arguments(Reasoner.__init__, locals())
         limits = limits or Limits()
         self.knowledge = kb = with_consistent_labels(as_knowledge(knowledge), limits)
         self._theory = Theory(kb, kb.rules, limits).consistent()
@@ -51,6 +53,7 @@ class Reasoner:
         Args:
             formula: In the syntax of the file. Free variables such as `X` are universal.
         """
+        check_arguments(Reasoner.ask, locals())
         return self._answer(ast.query(read_formula(self.knowledge, formula)))
 
     def why(self, formula: str) -> Explanation:
@@ -59,6 +62,7 @@ class Reasoner:
         Args:
             formula: As for `ask`. Of a `forall`, the least likely case is explained.
         """
+        check_arguments(Reasoner.why, locals())
         case = read_formula(self.knowledge, formula)
         if weakest := self._theory.least_likely(ast.query(case)):
             case = case_of(self.knowledge, case, weakest.assignment)

@@ -12,6 +12,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from contreason import __version__
+from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError, printable
 from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
@@ -37,6 +38,7 @@ def write_report(
         out: An `.html` file, or a folder for `report.html`; by default that of the first run.
         overwrite: Whether to replace a file that is no earlier report.
     """
+    check_arguments(write_report, locals())
     if not isinstance(runs, str | Path | Iterable):
         raise InputError("a report is made from the folders of saved runs", None, "save the run")
     folders = [Path(runs)] if isinstance(runs, str | Path) else [*dict.fromkeys(map(Path, runs))]

@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
@@ -41,6 +42,7 @@ class Model(nn.Module):
         domains: Mapping[str, Tensor] | None = None,
         **settings: Any,
     ) -> None:
+        check_arguments(Model.__init__, locals())
         super().__init__()
         self._interpretation = Interpretation(
             as_knowledge(knowledge),
@@ -59,6 +61,7 @@ class Model(nn.Module):
             rules: The names of the rules; by default all.
             progress: From 0 to 1, for the schedules of p.
         """
+        check_arguments(Model.loss, locals())
         self._follow_device()
         clauses = self._chosen(rules)
         if id(clauses) not in self._objectives:
@@ -70,11 +73,13 @@ class Model(nn.Module):
 
     def satisfaction(self, rules: Iterable[str] | None = None, *, progress: float = 1.0) -> Tensor:
         """How well the rules hold, as a scalar from 0 to 1. The arguments are those of `loss`."""
+        check_arguments(Model.satisfaction, locals())
         frame = self._frame(progress)
         return self._interpretation.semantics.satisfaction(self._chosen(rules), frame)
 
     def truth(self, formula: str) -> Tensor:
         """The truth of any formula on the training individuals, as a scalar from 0 to 1."""
+        check_arguments(Model.truth, locals())
         query = ast.Statement("query", "formula", read_formula(self._interpretation.kb, formula))
         frame = self._frame(1.0)
         return self._interpretation.semantics.score(Clause([query], query.formula), frame)

@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from contreason.arguments import check_arguments
 from contreason.curriculum.planning import plan
 from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.knowledge.base import Individuals, KnowledgeBase
@@ -79,11 +80,13 @@ class Run:
 
     def ask(self, formula: str) -> Belief:
         """What the networks believe of `formula`, which is `.fol` text or the name of a query."""
+        check_arguments(Run.ask, locals())
         resolved = read_formula(self._interpretation.source, formula)
         return self._belief(ast.Statement("query", "formula", resolved))
 
     def why(self, formula: str) -> Explanation:
         """The rules that apply to `formula`, given the networks' beliefs, and which one wins."""
+        check_arguments(Run.why, locals())
         return self._statuses.explain(
             measures.weakest_case(self._interpretation, read_formula(self.knowledge, formula))
         )
@@ -98,6 +101,7 @@ class Run:
             domain: Whose rows they are, if the columns fit several domains.
             decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
         """
+        check_arguments(Run.predict, locals())
         return predict_rows(self._interpretation, read_table(data, decimal), domain)
 
     def teach(
@@ -117,6 +121,7 @@ class Run:
             out, resume, overwrite, on_step: As for `train`.
             **settings: Changes to this run's settings.
         """
+        check_arguments(Run.teach, locals())
         planned = plan_teaching(self._interpretation, self._retracted, file, settings)
         taught = planned.interpretation
         warn_of(settings, taught.settings.unused_on(taught.source))
@@ -124,12 +129,14 @@ class Run:
 
     def changes_since(self, earlier: Run) -> Changes:
         """What was retracted, and how beliefs moved, since this run's ancestor `earlier`."""
+        check_arguments(Run.changes_since, locals())
         return changes_between(
             earlier._interpretation, self._interpretation, earlier._retracted, self._retracted
         )
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Writes a `folder` that needs no other file. `overwrite` replaces a run there."""
+        check_arguments(Run.save, locals())
         require_free(Path(folder), overwrite=overwrite)
         interpretation = self._interpretation
         kb, networks = interpretation.kb, interpretation.networks
@@ -183,6 +190,7 @@ def train(
         on_step: Is called with a `Progress` after each step.
         **settings: Such as `seed`, `semantics` and `steps`.
     """
+    check_arguments(train, locals())
     chosen = validate(Settings, {**settings, "curriculum": str(curriculum)})
     planned = _first_plan(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
     warn_of(settings, chosen.unused_on(planned.interpretation.source))
@@ -249,6 +257,7 @@ def open_run(
         encoder: Your own encoder of images as `module:Class`, if it was trained with one.
         device: Where the networks run: `cpu`, `cuda`, `mps` or `auto`.
     """
+    check_arguments(open_run, locals())
     manifest, tensors = read_run(Path(folder), KnowledgeManifest)
     changes = {"device": device, "encoder": permitted_encoder(manifest.settings, encoder)}
     if missing := sorted(set(manifest.own_predicates) - set(predicates or ())):

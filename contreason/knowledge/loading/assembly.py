@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from contreason.arguments import check_arguments
 from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
@@ -34,6 +35,7 @@ def load(path: str | Path, *, tables: Mapping[str, DataFrame] | None = None) -> 
         path: The file, or the name of a bundled one.
         tables: Data frames, of pandas or Polars, to read in place of the files of these names.
     """
+    check_arguments(load, locals())
     return assemble([Reader.of_file(path).with_tables(tables)])
 
 
@@ -44,6 +46,7 @@ def parse(text: str, *, tables: Mapping[str, DataFrame] | None = None) -> Knowle
         text: The statements. Paths in it are relative to the current folder.
         tables: Data frames, of pandas or Polars, to read in place of the files of these names.
     """
+    check_arguments(parse, locals())
     return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False).with_tables(tables)])
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
@@ -41,6 +42,7 @@ class Circuit(nn.Module):
         inputs: Collection[str] | None = None,
         limits: Limits | None = None,
     ) -> None:
+        check_arguments(Circuit.__init__, locals())
         super().__init__()
         self._predictor = Predictor(as_knowledge(knowledge), inputs, limits or Limits())
         self._rows = Rows(self._predictor)
@@ -74,6 +76,7 @@ class Circuit(nn.Module):
             labels: For each label its values, `(batch,)`. A lone label's may be given bare.
             formula: Any formula over the file's symbols.
         """
+        check_arguments(Circuit.log_probability, locals())
         product = self._whole if formula is None else self._with_formula(formula)
         inputs = self._rows.inputs(logits)
         result = product.total(self._rows.table(inputs, labels))
@@ -90,6 +93,7 @@ class Circuit(nn.Module):
         Args:
             logits, labels, formula: As for `log_probability`.
         """
+        check_arguments(Circuit.loss, locals())
         return -self.log_probability(logits, labels, formula=formula).mean()
 
     def forward(self, logits: Logits) -> Tensor:
