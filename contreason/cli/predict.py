@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contreason.cli import shared
-from contreason.diagnostics import printable
-from contreason.tables.spreadsheet import as_csv, write_csv
+from contreason.diagnostics import InputError, printable
+from contreason.storage.files import drafted
+from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, WEIGHTS
+from contreason.tables.spreadsheet import as_csv
 
 if TYPE_CHECKING:
     from contreason.concepts.task_run import Classified
@@ -30,7 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from contreason.storage.results import manifest_in
 
-    is_task = manifest_in(Path(options.run))[1].get("kind") == "task"
+    folder, manifest = manifest_in(Path(options.run))
+    is_task = manifest.get("kind") == "task"
+    if options.out:
+        _require_no_input(Path(options.out), Path(options.data), folder)
 
     from contreason.concepts.task_run import open_task_run
     from contreason.rules.run import open_run
@@ -52,10 +57,20 @@ def run(options: Namespace) -> None:
         )
         rows = _beliefs(beliefs)
     if options.out:
-        write_csv(Path(options.out), rows, overwrite=options.overwrite)
+        with drafted(Path(options.out), overwrite=options.overwrite) as draft:
+            draft.write_text(as_csv(rows), encoding="utf-8")
     text = printable(f"Wrote {len(found)} rows to {options.out}") if options.out else as_csv(rows)
     result = {"rows": [asdict(row) for row in found]} if options.json else {}
     shared.emit(options, result, text.rstrip("\n"))
+
+
+def _require_no_input(out: Path, data: Path, run: Path) -> None:
+    read = [data, *(run / name for name in (MANIFEST, WEIGHTS, RESULTS, CHECKPOINT))]
+    if not out.is_file():
+        return
+    is_listed = data.resolve() in out.resolve().parents and out.suffix.lower() != ".csv"
+    if is_listed or any(path.exists() and out.samefile(path) for path in read):
+        raise InputError(f"'{out}' is an input of this command", None, "choose another --out")
 
 
 def _guesses(examples: Sequence[Classified]) -> list[list[object]]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contreason.cli import shared
 from contreason.diagnostics import printable
-from contreason.storage.folders import folder_for
+from contreason.storage.folders import folder_for, require_one_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -55,6 +55,7 @@ def run(options: Namespace) -> int:
     from contreason.report.progress import ProgressBar
     from contreason.settings.validation import parse_grid
 
+    require_one_of(resume=options.resume, overwrite=options.overwrite)
     sweep = Sweep(
         task=options.task,
         strategies=options.strategy or (),

@@ -109,6 +109,17 @@ def settings_from(options: Namespace) -> dict[str, Any]:
     return given
 
 
+def require_place(options: Namespace) -> None:
+    """Refuses the folder of a run before any slow import."""
+    from contreason.storage.folders import require_one_of
+    from contreason.storage.writing import claimed, require_free
+
+    require_one_of(resume=options.resume, overwrite=options.overwrite)
+    if options.out:
+        with claimed(Path(options.out)):
+            require_free(Path(options.out), overwrite=options.overwrite or options.resume)
+
+
 def threads_from(options: Namespace) -> int | None:
     """One by default: small tensors run faster so, and the numbers do not depend on the cores."""
     chosen: int | None = getattr(options, "threads", None)

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.storage.folders import folder_for, require_free
+from contreason.storage.folders import folder_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,8 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     settings, name = shared.settings_from(options), Path(options.file).stem
     settings |= {"curriculum": options.curriculum} if options.curriculum else {}
-    if options.out:
-        require_free(Path(options.out), overwrite=options.overwrite or options.resume)
+    shared.require_place(options)
 
     from contreason.logic.checking import check
     from contreason.report.progress import ProgressBar

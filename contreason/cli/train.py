@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from contreason.cli import shared
-from contreason.storage.folders import folder_for, require_free
+from contreason.storage.folders import folder_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,8 +27,7 @@ def run(options: Namespace) -> None:
     kb, name = load(options.file), Path(options.file).stem
     chosen = validate(Settings, settings)
     stages = plan(kb, curriculum, stages=chosen.stages, seed=chosen.seed, limits=chosen.limits)
-    if options.out:
-        require_free(Path(options.out), overwrite=options.overwrite or options.resume)
+    shared.require_place(options)
     shared.warn(check(kb))
 
     from contreason.report.progress import ProgressBar

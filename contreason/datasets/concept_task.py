@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -92,7 +91,7 @@ class ConceptExperiment(Experiment):
         from contreason.concepts.strategies.base import strategy_named
         from contreason.concepts.task_run import TaskManifest
         from contreason.models.encoders import encoder_named
-        from contreason.storage.manifests import write_run
+        from contreason.storage.manifests import run_files
 
         strategy = classes.get(self.strategy) or strategy_named(self.strategy)
         build = classes.get(self.settings.encoder) or encoder_named(self.settings)
@@ -105,19 +104,19 @@ class ConceptExperiment(Experiment):
             new_learner, benchmark, strategy(settings), settings, wanted, hooks
         )
 
-        def save(folder: Path) -> None:
+        def files() -> dict[str, bytes]:
             manifest = TaskManifest(
                 checksums=self.checksums | {"(examples)": benchmark.checksum},
-                recipe=self.recipe(),
+                recipe=self.recipe(classes),
                 settings=settings.model_dump(mode="json"),
                 inputs=self.inputs,
                 shape=shape,
                 first=perception.first,
                 further=perception.further,
             )
-            write_run(folder, manifest, learner.state_dict())
+            return run_files(manifest, learner.state_dict())
 
-        return Trained(metrics, details, benchmark.source, save)
+        return Trained(metrics, details, benchmark.source, files)
 
     def unused(self) -> Unused:
         return self.settings.unused_under(self.strategy)

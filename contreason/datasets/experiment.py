@@ -13,6 +13,7 @@ from contreason.datasets.task import SAMPLE, Task
 from contreason.diagnostics import Diagnostic, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
+from contreason.models.user_source import source_of
 from contreason.settings.relevance import Unused
 from contreason.settings.validation import validate
 from contreason.storage.documents import Recipe, recipe_of
@@ -25,12 +26,12 @@ _NOT_THE_DATA = {"description", "strategies", "curricula", "settings", "presets"
 
 
 class Trained(NamedTuple):
-    """`save` stores what was trained, in a folder."""
+    """`files` gives those that store what was trained, by name."""
 
     metrics: dict[str, float]
     details: dict[str, Any]
     data: str | None = None
-    save: Callable[[Path], None] | None = None
+    files: Callable[[], dict[str, bytes]] | None = None
 
 
 class Experiment(ABC):
@@ -90,8 +91,10 @@ class Experiment(ABC):
         """Of the user's files."""
         return self.knowledge.checksums
 
-    def recipe(self) -> Recipe:
-        """It is the same wherever the files lie."""
+    def recipe(self, classes: Mapping[str, Any] | None = None) -> Recipe:
+        """It is the same wherever the files lie. `classes` are as for `train`."""
+        names = (self.strategy, getattr(self.settings, "encoder", ""))
+        code = source_of((classes or {}).get(name, name) for name in names)
         task = self.task.with_files(lambda path, _: Path(path).name)
         by_hand = self.curriculum and bundled.find(self.curriculum, "curricula")
         return recipe_of(
@@ -100,4 +103,5 @@ class Experiment(ABC):
             strategy=self.strategy,
             curriculum=checksum_of(by_hand) if by_hand else self.curriculum,
             data=[self.data == SAMPLE, *self.first.checksums.values()],
+            **({"code": code} if code else {}),
         )

@@ -9,15 +9,16 @@ from typing import Any
 
 from contreason.arguments import check_arguments
 from contreason.concepts.strategies.base import Strategy
+from contreason.datasets.experiment import Experiment, Trained
 from contreason.datasets.task import Task
 from contreason.experiments.kinds import KINDS, read_task
 from contreason.models.encoders import Builder
 from contreason.models.user_code import import_path
 from contreason.settings.relevance import warn_of
 from contreason.storage.checkpoints import Checkpoints
-from contreason.storage.files import write_files
-from contreason.storage.folders import RESULTS
+from contreason.storage.folders import RESULTS, require_one_of
 from contreason.storage.results import Result, Results, finished, stored_results
+from contreason.storage.writing import claimed, store_run
 from contreason.training.loop import Callback, Hooks
 
 
@@ -51,6 +52,7 @@ def run_task(
         **settings: Such as `seed` and `supervision`. One that has no effect is warned of.
     """
     check_arguments(run_task, locals())
+    require_one_of(resume=resume, overwrite=overwrite)
     if encoder is not None:
         settings["encoder"] = encoder if isinstance(encoder, str) else import_path(encoder)
     name = import_path(strategy) if isinstance(strategy, type) else strategy
@@ -58,23 +60,25 @@ def run_task(
     task = read_task(task)
     experiment = KINDS[task.kind](task, name, curriculum, preset, data, settings)
     warn_of([*settings, *(["data"] if data else [])], experiment.unused())
-    checkpoints = None
-    if out is not None:
-        folder, recipe = Path(out), experiment.recipe()
-        seconds = experiment.settings.checkpoint_seconds
-        if resume and not overwrite and (earlier := finished(folder, recipe)):
+    if out is None:
+        return _result(experiment, experiment.train(Hooks(on_step), classes))
+    folder, recipe = Path(out), experiment.recipe(classes)
+    with claimed(folder):
+        if resume and (earlier := finished(folder, recipe)):
             return earlier
+        seconds = experiment.settings.checkpoint_seconds
         checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-    found = experiment.train(Hooks(on_step, checkpoints), classes)
+        found = experiment.train(Hooks(on_step, checkpoints), classes)
+        result = _result(experiment, found)
+        files = found.files() if found.files else {}
+        files[RESULTS] = stored_results(Results(task.description, [result]), recipe)
+        store_run(folder, files)
+    return result
+
+
+def _result(experiment: Experiment, found: Trained) -> Result:
     title = experiment.curriculum and Path(experiment.curriculum).stem
     # As JSON, so that a result is the same whether it is new or was read back.
     details = json.loads(json.dumps(found.details, default=asdict))
     seed, published = experiment.settings.seed, experiment.published
-    result = Result(experiment.strategy, title, seed, found.metrics, details, found.data, published)
-    if checkpoints:
-        if found.save:
-            found.save(folder)
-        results = Results(task.description, [result])
-        write_files({folder / RESULTS: stored_results(results, recipe)})
-        checkpoints.discard()
-    return result
+    return Result(experiment.strategy, title, seed, found.metrics, details, found.data, published)

@@ -15,14 +15,17 @@ from contreason.arguments import check_arguments
 from contreason.datasets.experiment import Experiment
 from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
+from contreason.experiments.earlier import EarlierCells
 from contreason.experiments.kinds import KINDS, read_task
-from contreason.experiments.tidy import TIDY, tidy_csv
+from contreason.experiments.tidy import tidy_csv
 from contreason.experiments.workers import Cell, Outcome, attempt, in_processes, on_cluster
 from contreason.settings.relevance import unused, warn_of
 from contreason.storage import documents
 from contreason.storage.files import write_files
-from contreason.storage.folders import MANIFEST, RESULTS, require_writable
+from contreason.storage.folders import RESULTS, TIDY, require_writable
+from contreason.storage.ownership import require_ours
 from contreason.storage.results import Failure, Result, Results, finished, stored_results
+from contreason.storage.writing import claimed
 
 if TYPE_CHECKING:
     from contreason.training.loop import Callback
@@ -175,12 +178,13 @@ class _Runner:
 
     def run(self, observer: Observer) -> Results:
         require_writable(self._out)
-        if (self._out / MANIFEST).exists():
-            raise InputError(f"'{self._out}' already holds a run", None, "choose another folder")
-        observer.warn(self._first.warnings())
-        self._warn_of_unused()
-        points = self._chosen() if self._sweep.choose else self._points
-        self._run_cells([(point, seed) for point in points for seed in self._seeds], "", {})
+        with claimed(self._out):
+            require_ours(self._out, [RESULTS, TIDY])
+            self._earlier = EarlierCells(self._out, overwrite=self._overwrite)
+            observer.warn(self._first.warnings())
+            self._warn_of_unused()
+            points = self._chosen() if self._sweep.choose else self._points
+            self._run_cells([(point, seed) for point in points for seed in self._seeds], "", {})
         return self._results()
 
     def _chosen(self) -> list[_Point]:
@@ -204,25 +208,34 @@ class _Runner:
     def _run_cells(
         self, wanted: Sequence[tuple[_Point, int]], within: str, settings: Mapping[str, Any]
     ) -> None:
-        sweep, cells, varied = self._sweep, [], {}
+        sweep, cells, varied, recipes = self._sweep, [], {}, {}
         for point, seed in wanted:
             name, further = within + point.name(seed), {**settings, "seed": seed}
-            recipe = self._experiment(point, further, self._first).recipe()
-            earlier = None if self._overwrite else finished(self._out / name, recipe)
+            recipes[name] = self._experiment(point, further, self._first).recipe()
+            earlier = self._finished(self._out / name, recipes[name])
             self._found[name] = earlier and replace(earlier, varied=point.varied, run=name)
             self._skipped += earlier is not None
             if earlier is None:
                 arguments = {**sweep.settings, **point.varied, **further}
                 arguments |= {"task": sweep.task, "preset": sweep.preset, "data": sweep.data}
                 arguments |= {"strategy": point.strategy, "curriculum": point.curriculum}
-                arguments["overwrite"], varied[name] = self._overwrite, point.varied
+                arguments |= {"overwrite": self._overwrite, "resume": not self._overwrite}
+                varied[name] = point.varied
                 cells.append(Cell(name, self._out / name, self._threads, arguments))
+        self._earlier.compare(recipes)
         for cell, outcome in self._execute(cells):
             if isinstance(outcome, Result):
                 outcome = replace(outcome, varied=varied[cell.name], run=cell.name)
             self._found[cell.name] = outcome
             self._write()
         self._write()
+
+    def _finished(self, folder: Path, recipe: documents.Recipe) -> Result | None:
+        if not folder.is_dir():
+            return None
+        with claimed(folder):
+            require_ours(folder)
+            return None if self._overwrite else finished(folder, recipe)
 
     def _experiment(
         self, point: _Point, further: Mapping[str, Any], first: Experiment | None
@@ -253,7 +266,8 @@ class _Runner:
         )
 
     def _write(self) -> None:
-        if (results := self._results()).runs or results.validation:
+        results = self._earlier.beside(self._results(), self._found)
+        if results.runs or results.validation:
             tidy = tidy_csv(results).encode()
             write_files({self._out / TIDY: tidy, self._out / RESULTS: stored_results(results)})
 

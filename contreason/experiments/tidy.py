@@ -5,8 +5,6 @@ from __future__ import annotations
 from contreason.storage.results import Results
 from contreason.tables.spreadsheet import as_csv
 
-TIDY = "results.csv"
-
 
 def tidy_csv(results: Results) -> str:
     runs = [("final", run) for run in results.runs]

@@ -17,9 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import NoEffectWarning
-from contreason.storage.files import write_files
-from contreason.storage.folders import CHECKPOINT, RESULTS
 from contreason.storage.results import Failure, Result
+from contreason.storage.writing import claimed, store_run
 
 if TYPE_CHECKING:
     from contreason.training.loop import Callback
@@ -52,7 +51,7 @@ def attempt(cell: Cell, on_step: Callback | None = None) -> Result | Failure:
         try:
             # The sweep has warned once, for all its cells.
             with warnings.catch_warnings(action="ignore", category=NoEffectWarning):
-                return run_task(**cell.arguments, out=cell.folder, resume=True, on_step=on_step)
+                return run_task(**cell.arguments, out=cell.folder, on_step=on_step)
         except InputError as error:
             return Failure(cell.name, str(error), is_input=True)
         except Exception:
@@ -126,11 +125,9 @@ def on_cluster(cells: Sequence[Cell], address: str) -> Iterator[Outcome]:
             except Exception as error:
                 outcome, files = Failure(cell.name, repr(error), is_input=False), {}
             future.release()
-            # The results come last, since they mark the cell as finished.
-            names = sorted(files, key=RESULTS.__eq__)
-            write_files({cell.folder / Path(name).name: files[name] for name in names})
             if files:
-                (cell.folder / CHECKPOINT).unlink(missing_ok=True)
+                with claimed(cell.folder):
+                    store_run(cell.folder, files)
             yield cell, outcome
 
 

@@ -73,7 +73,9 @@ def metric_rows(groups: Mapping[str, Sequence[Result]]) -> list[list[str]]:
         for group in groups.values():
             values = [result.metrics[metric] for result in group if metric in result.metrics]
             published = group[0].published.get(metric)
-            cell = mean_and_spread(values, _DIGITS.get(metric, 3)) if values else ""
+            # A knowledge file may have a query that is named like a cost.
+            digits = 3 if "stages" in group[0].details else _DIGITS.get(metric, 3)
+            cell = mean_and_spread(values, digits) if values else ""
             rows[-1].append(cell if published is None else f"{cell} [{published:.3f}]")
     return rows
 

@@ -18,6 +18,7 @@ from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
 from contreason.storage.files import write_files
+from contreason.storage.locks import locked
 from contreason.storage.results import Results, by_title, read_results
 
 MOST_GROUPS = 24
@@ -47,11 +48,18 @@ def write_report(
     found = {folder: read_results(folder) for folder in folders}
     is_page = out is not None and Path(out).suffix.lower() in (".html", ".htm")
     page = Path(out or folders[0], "" if is_page else "report.html")
+    with locked(page.parent, page.name):
+        _write(page, found, overwrite)
+    return page
+
+
+def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
     gallery, earlier = _Gallery(figures_folder(page)), _figures_of(page)
+    for form in _FORMS:
+        for draft in gallery.folder.glob(f".[0-9]*.{form}.part"):
+            draft.unlink()
     if earlier is None and not overwrite:
-        for taken in filter(Path.exists, (page, gallery.folder)):
-            hint = "choose another, or pass --overwrite"
-            raise InputError(f"'{taken}' already exists, and is no report of ours", None, hint)
+        _require_absent([page, *gallery.folder.glob("*")])
     with charts.house_style():
         try:
             sections = _sections(found, gallery)
@@ -66,11 +74,17 @@ def write_report(
     )
     template = pages.get_template("page.html")
     text = template.render(runs=found, sections=sections, version=__version__)
-    write_files({**gallery.files, page: text.encode()})
-    for stale in {gallery.folder / f"{name}.{form}" for name in earlier or () for form in _FORMS}:
-        if stale not in gallery.files:
-            stale.unlink(missing_ok=True)
-    return page
+    ours = {gallery.folder / f"{name}.{form}" for name in earlier or () for form in _FORMS}
+    if not overwrite:
+        _require_absent(gallery.files.keys() - ours)
+    # The page comes first, since it is what shows the figures to be ours.
+    write_files({page: text.encode(), **gallery.files}, obsolete=ours - gallery.files.keys())
+
+
+def _require_absent(paths: Iterable[Path]) -> None:
+    for taken in filter(Path.exists, paths):
+        hint = "choose another, or pass --overwrite"
+        raise InputError(f"'{taken}' already exists, and is no report of ours", None, hint)
 
 
 def figures_folder(page: Path) -> Path:

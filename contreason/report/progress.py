@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from contreason.training.loop import Callback, Progress
 
 _WARM_UP = 5
+_SECONDS_BETWEEN_LINES = 10
 
 
 class ProgressBar(Observer):
@@ -33,6 +34,7 @@ class ProgressBar(Observer):
         )
         self._task = self._bar.add_task("", total=None, visible=False)
         self._activity, self._steps_seen, self._clock = "", 0, 0.0
+        self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         self._bar.start()
@@ -69,6 +71,11 @@ class ProgressBar(Observer):
 
     def _show(self, text: str, done: int, total: int) -> None:
         self._bar.update(self._task, description=text, completed=done, total=total)
+        # A log shows no bar until it has ended, so it gets a line now and then.
+        is_due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES
+        if is_due and not self._bar.console.is_interactive:
+            self._bar.console.out(f"{text} ({done / max(total, 1):.0%})", highlight=False)
+            self._last_line = time.monotonic()
 
     def _estimate(self, steps_left: int) -> None:
         self._steps_seen += 1

@@ -34,9 +34,10 @@ from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.checkpoints import Checkpoints
 from contreason.storage.documents import Recipe, require_same
-from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, require_free
-from contreason.storage.manifests import permitted_encoder, read_run, write_run
-from contreason.storage.results import manifest_in
+from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
+from contreason.storage.manifests import permitted_encoder, read_run, run_files
+from contreason.storage.results import recipe_in, run_folder
+from contreason.storage.writing import claimed, require_free, store_run
 from contreason.tables.reading import TableSource, read_table
 from contreason.training.loop import Callback, Hooks
 
@@ -62,6 +63,7 @@ class Run:
     ) -> None:
         self._interpretation, self._retracted = interpretation, retracted
         self.stages, self._recipe = stages, recipe
+        self._folders: set[Path] = set()
 
     @property
     def knowledge(self) -> KnowledgeBase:
@@ -122,6 +124,9 @@ class Run:
             **settings: Changes to this run's settings.
         """
         check_arguments(Run.teach, locals())
+        if out is not None and Path(out).resolve() in self._folders:
+            message = f"'{out}' holds the run that is being taught, which stays as it is"
+            raise InputError(message, None, "choose another folder")
         planned = plan_teaching(self._interpretation, self._retracted, file, settings)
         taught = planned.interpretation
         warn_of(settings, taught.settings.unused_on(taught.source))
@@ -137,7 +142,15 @@ class Run:
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Writes a `folder` that needs no other file. `overwrite` replaces a run there."""
         check_arguments(Run.save, locals())
-        require_free(Path(folder), overwrite=overwrite)
+        with claimed(Path(folder)):
+            require_free(Path(folder), overwrite=overwrite)
+            self._store(Path(folder))
+
+    def _store(self, folder: Path) -> None:
+        store_run(folder, self._files())
+        self._folders.add(folder.resolve())
+
+    def _files(self) -> dict[str, bytes]:
         interpretation = self._interpretation
         kb, networks = interpretation.kb, interpretation.networks
         manifest = KnowledgeManifest(
@@ -153,9 +166,7 @@ class Run:
             layers=list(kb.layers),
             retracted=self._retracted,
         )
-        write_run(Path(folder), manifest, networks.state())
-        # They would be of the run that this one replaces.
-        Path(folder, RESULTS).unlink(missing_ok=True)
+        return run_files(manifest, networks.state())
 
     @cached_property
     def _statuses(self) -> Statuses:
@@ -224,21 +235,21 @@ def _followed_in(
     resume: bool,
     overwrite: bool,
 ) -> Run:
+    require_one_of(resume=resume, overwrite=overwrite)
     if out is None:
         return _followed(planned, Hooks(on_step))
     folder, recipe, settings = Path(out), planned.recipe(), planned.interpretation.settings
-    is_finished = (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists()
-    if resume and is_finished and not overwrite:
-        require_same(recipe, manifest_in(folder)[1].get("recipe", {}), folder)
-        modules, _ = planned.interpretation.networks.user_parts()
-        return open_run(
-            folder, predicates=modules, encoder=settings.encoder, device=settings.device
-        )
-    seconds = settings.checkpoint_seconds
-    checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-    run = _followed(planned, Hooks(on_step, checkpoints))
-    run.save(folder, overwrite=True)
-    checkpoints.discard()
+    with claimed(folder):
+        if resume and (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists():
+            require_same(recipe, recipe_in(folder), folder)
+            modules, _ = planned.interpretation.networks.user_parts()
+            return open_run(
+                folder, predicates=modules, encoder=settings.encoder, device=settings.device
+            )
+        seconds = settings.checkpoint_seconds
+        checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
+        run = _followed(planned, Hooks(on_step, checkpoints))
+        run._store(folder)
     return run
 
 
@@ -276,4 +287,6 @@ def open_run(
         held_out={sort: frozenset(rows) for sort, rows in manifest.held_out.items()},
         stored=tensors,
     )
-    return Run(interpretation, manifest.stages, manifest.retracted, manifest.recipe)
+    run = Run(interpretation, manifest.stages, manifest.retracted, manifest.recipe)
+    run._folders = {Path(folder).resolve(), run_folder(Path(folder)).resolve()}
+    return run

@@ -17,10 +17,12 @@ from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
+from contreason.models.user_source import source_of
 from contreason.rules.interpretation import Interpretation
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
-from contreason.storage.documents import Recipe, recipe_of
+from contreason.storage.documents import Recipe, checksum, recipe_of
+from contreason.storage.manifests import as_bytes
 
 _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
 
@@ -32,14 +34,26 @@ class TrainingPlan(NamedTuple):
     stages: Sequence[Stage]
     known: Sequence[str]
     retracted: dict[str, list[Individuals]]
+    parent: str | None = None
+    """The checksum of the weights that it goes on from."""
 
     def recipe(self) -> Recipe:
         interpretation = self.interpretation
+        modules, rows = interpretation.networks.user_parts()
+        parts = (part for module in modules.values() for part in module.modules())
+        # Rows that are learned change as the run goes on.
+        given = {name: rows[name] for name in rows if name in interpretation.feature_sorts}
+        further = {
+            "parent": self.parent,
+            "code": source_of([interpretation.settings.encoder, *parts]),
+            "tensors": given and checksum(as_bytes(given)),
+        }
         return recipe_of(
             interpretation.settings,
             files=list(interpretation.kb.checksums.values()),
             curriculum=[asdict(stage) for stage in self.stages],
             known=self.known,
+            **{name: source for name, source in further.items() if source},
         )
 
 
@@ -72,7 +86,8 @@ def plan_teaching(
     old &= before.keys()
     known = [rule.name for rule in kb.trainable if rule.name in old]
     interpretation = earlier.successor(kb, settings, held_out)
-    return TrainingPlan(interpretation, _stages(kb, old, settings), known, retractions)
+    parent = checksum(as_bytes(earlier.networks.state()))
+    return TrainingPlan(interpretation, _stages(kb, old, settings), known, retractions, parent)
 
 
 def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:

@@ -14,6 +14,7 @@ from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.language.printer import show_name
 from contreason.language.tokens import needs_quotes
 from contreason.storage.files import write_files
+from contreason.storage.locks import locked
 from contreason.tables.numbers import is_gap, looks_like_a_number, middle, read_numbers
 from contreason.tables.reading import read_table
 from contreason.tables.table import Table, bookkeeping
@@ -26,8 +27,6 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
     if table.lists_images:
         hint = f'write: domain Photo from "{source}"'
         raise InputError("--from takes a table, not images", None, hint)
-    if file.exists():
-        raise InputError(f"'{file}' already exists", None, "choose another folder")
     column = table.column(target)
     title = table.header[column]
     name = "_".join(re.findall(r"\w+", title.lower()))
@@ -66,7 +65,10 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
             example = f"{show_name(feature.title)}({row}) {test} -> {conclusion}"
             lines.append(f"# default example: {example}".replace("\n", " "))
             break
-    write_files({file: "\n".join([*lines, ""]).encode()})
+    with locked(folder):
+        if file.exists():
+            raise InputError(f"'{file}' already exists", None, "choose another folder")
+        write_files({file: "\n".join([*lines, ""]).encode()})
     return file
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from contreason.diagnostics import InputError, listing
 from contreason.storage.files import write_files
+from contreason.storage.locks import locked
 from contreason.tables.spreadsheet import as_csv
 
 _LAMPS = {"red": (235, 40, 30), "amber": (250, 180, 20), "green": (30, 210, 90)}
@@ -27,9 +28,17 @@ class Starter(NamedTuple):
 def write_project(folder: Path, kind: str) -> list[Path]:
     files = {path.name: path.read_bytes() for path in Path(__file__).with_name(kind).iterdir()}
     files |= STARTERS[kind].data(random.Random(0))
-    if taken := [name for name in files if (folder / name).exists()]:
-        raise InputError(f"'{folder}' already has {listing(taken)}", None, "choose another folder")
-    write_files({folder / name: content for name, content in files.items()})
+    with locked(folder):
+        taken = [name for name in files if (folder / name).exists()]
+        # Part of a project, all of it unchanged, is what a kill leaves.
+        is_cut_short = len(taken) < len(files) and all(
+            (folder / name).is_file() and (folder / name).read_bytes() == files[name]
+            for name in taken
+        )
+        if not is_cut_short:
+            message = f"'{folder}' already has {listing(taken)}"
+            raise InputError(message, None, "choose another folder")
+        write_files({folder / name: content for name, content in files.items()})
     return [folder / name for name in files]
 
 

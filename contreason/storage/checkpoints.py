@@ -14,13 +14,15 @@ from torch import Tensor
 from contreason.storage import documents
 from contreason.storage.documents import Recipe
 from contreason.storage.files import write_files
-from contreason.storage.folders import CHECKPOINT, require_free, require_writable
+from contreason.storage.folders import CHECKPOINT, require_writable
+from contreason.storage.ownership import require_ours
+from contreason.storage.writing import require_free
 
 _INDEX = "index"
 
 
 class Checkpoints:
-    """Refuses a folder that holds another run, unless told to overwrite it."""
+    """Refuses a folder that holds another run, unless told to overwrite it. Claim it first."""
 
     def __init__(
         self, folder: Path, recipe: Recipe, seconds: float, *, resume: bool, overwrite: bool
@@ -28,8 +30,9 @@ class Checkpoints:
         self._path, self._recipe, self._seconds = folder / CHECKPOINT, recipe, seconds
         self._last, self._is_possible = time.monotonic(), True
         self.saved: dict[str, Any] | None = None
-        if resume and not overwrite and self._path.exists():
+        if resume and self._path.exists():
             require_writable(folder)
+            require_ours(folder)
             self.saved = self._read()
         else:
             require_free(folder, overwrite=overwrite)
@@ -53,11 +56,6 @@ class Checkpoints:
         write_files({self._path: safetensors.torch.save(tensors)})
         self._last = time.monotonic()
 
-    def discard(self) -> None:
-        """With any draft that a kill has left."""
-        for path in (self._path, *self._path.parent.glob(f".{CHECKPOINT}.*.part")):
-            path.unlink(missing_ok=True)
-
     def _read(self) -> dict[str, Any]:
         path = self._path
         try:
@@ -65,6 +63,7 @@ class Checkpoints:
             index = documents.parse_json("checkpoint", path, tensors.pop(_INDEX).numpy().tobytes())
             if index["sha256"] != _checksum(tensors):
                 raise documents.damaged(path, f"{path.name} does not match its checksum")
+            documents.require_whole(index, path)
             documents.require_same(self._recipe, index["recipe"], path.parent)
             state: dict[str, Any] = _unpacked(index["state"], tensors)
         except (safetensors.SafetensorError, KeyError):

@@ -18,6 +18,7 @@ from contreason.settings.validation import Strict
 
 VERSION = 2
 """What this release writes. It reads the earlier ones too."""
+_SEAL = "content_sha256"
 Shape = TypeVar("Shape")
 Recipe = dict[str, Any]
 """All that a run's numbers follow from. A run is resumed or skipped only under the same one."""
@@ -25,7 +26,19 @@ Recipe = dict[str, Any]
 
 def as_json(form: str, content: Mapping[str, object], indent: int | None = 1) -> bytes:
     header = {"format": f"contreason-{form}", "version": VERSION}
-    return json.dumps({**header, **content}, indent=indent).encode()
+    stored = json.loads(json.dumps({**header, **content}))
+    return json.dumps(stored | {_SEAL: _seal_of(stored)}, indent=indent).encode()
+
+
+def require_whole(stored: Mapping[str, Any], path: Path) -> None:
+    """Version 1 has no checksum of its whole content."""
+    if (stored["version"] > 1 or _SEAL in stored) and stored.get(_SEAL) != _seal_of(stored):
+        raise damaged(path, f"{path.name} does not match its checksum")
+
+
+def _seal_of(stored: Mapping[str, Any]) -> str:
+    content = {key: value for key, value in stored.items() if key != _SEAL}
+    return checksum(json.dumps(content, sort_keys=True).encode())
 
 
 def read_bytes(path: Path) -> bytes:

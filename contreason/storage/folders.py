@@ -14,6 +14,7 @@ MANIFEST = "run.json"
 WEIGHTS = "weights.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 RESULTS = "results.json"
+TIDY = "results.csv"
 
 
 @contextmanager
@@ -57,13 +58,7 @@ def require_writable(folder: Path) -> None:
         raise InputError(f"cannot save a run in '{folder}': '{existing}' is not writable")
 
 
-def require_free(folder: Path, *, overwrite: bool) -> None:
-    require_writable(folder)
-    if overwrite:
-        return
-    if (folder / CHECKPOINT).exists():
-        hint = "pass --resume to go on with it, or --overwrite to start anew"
-        raise InputError(f"'{folder}' holds an unfinished run", None, hint)
-    if any((folder / name).exists() for name in (MANIFEST, WEIGHTS, RESULTS)):
-        hint = "choose another, or pass --overwrite"
-        raise InputError(f"'{folder}' already holds a run", None, hint)
+def require_one_of(*, resume: bool, overwrite: bool) -> None:
+    if resume and overwrite:
+        hint = "--resume goes on with a run, and --overwrite throws it away"
+        raise InputError("give either --resume or --overwrite, not both", None, hint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,8 +15,9 @@ from contreason.diagnostics import InputError
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Encoding
 from contreason.storage import documents
-from contreason.storage.files import write_files
+from contreason.storage.files import draft_of
 from contreason.storage.folders import MANIFEST, WEIGHTS
+from contreason.storage.integrity import require_intact
 from contreason.storage.results import manifest_in
 
 
@@ -32,12 +34,16 @@ _WRONG_KIND = {
 }
 
 
-def write_run(folder: Path, manifest: Manifest, tensors: Mapping[str, Tensor]) -> None:
-    weights = safetensors.torch.save(
+def run_files(manifest: Manifest, tensors: Mapping[str, Tensor]) -> dict[str, bytes]:
+    weights = as_bytes(tensors)
+    content = {"weights_sha256": documents.checksum(weights), **manifest.model_dump(mode="json")}
+    return {MANIFEST: documents.as_json("run", content), WEIGHTS: weights}
+
+
+def as_bytes(tensors: Mapping[str, Tensor]) -> bytes:
+    return safetensors.torch.save(
         {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     )
-    content = {"weights_sha256": documents.checksum(weights), **manifest.model_dump(mode="json")}
-    write_files({folder / WEIGHTS: weights, folder / MANIFEST: documents.as_json("run", content)})
 
 
 def read_run(folder: Path, kind: type[Kind]) -> tuple[Kind, dict[str, Tensor]]:
@@ -45,10 +51,21 @@ def read_run(folder: Path, kind: type[Kind]) -> tuple[Kind, dict[str, Tensor]]:
     found, wanted = str(stored.get("kind")), kind.model_fields["kind"].default
     if found != wanted and found in _WRONG_KIND:
         raise InputError(f"'{folder}' {_WRONG_KIND[found]}")
-    weights = documents.read_bytes(folder / WEIGHTS)
-    if documents.checksum(weights) != stored.get("weights_sha256"):
-        raise documents.damaged(folder / WEIGHTS, f"{WEIGHTS} does not match its checksum")
-    return documents.shaped(kind, stored, folder / MANIFEST), safetensors.torch.load(weights)
+    manifest = documents.shaped(kind, stored, folder / MANIFEST)
+    require_intact(stored, folder / MANIFEST)
+    return manifest, safetensors.torch.load(
+        _weights(folder / WEIGHTS, stored.get("weights_sha256"))
+    )
+
+
+def _weights(path: Path, checksum: object) -> bytes:
+    """A save that was killed just after its manifest has left them in their draft."""
+    with suppress(OSError):
+        if documents.checksum(weights := draft_of(path).read_bytes()) == checksum:
+            return weights
+    if documents.checksum(weights := documents.read_bytes(path)) != checksum:
+        raise documents.damaged(path, f"{WEIGHTS} does not match its checksum")
+    return weights
 
 
 def permitted_encoder(settings: Encoding, named: str | None) -> str:

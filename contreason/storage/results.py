@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 from contreason.diagnostics import InputError, listing
 from contreason.storage import documents
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS
+from contreason.storage.integrity import require_intact
+from contreason.storage.ownership import require_ours
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,29 @@ def stored_results(results: Results, recipe: documents.Recipe | None = None) -> 
 
 def finished(folder: Path, recipe: documents.Recipe) -> Result | None:
     """The result in the folder of one run, if it has one. It must be of this recipe."""
-    if not (path := folder / RESULTS).exists() or (folder / CHECKPOINT).exists():
+    if not (folder / RESULTS).exists() or (folder / CHECKPOINT).exists():
         return None
-    stored = documents.parse_json("results", path, documents.read_bytes(path))
-    if not isinstance(stored.get("recipe"), dict):
+    results, stored = checked_results(folder)
+    if stored is None:
         raise InputError(f"'{folder}' already holds a sweep", None, "choose another folder")
-    documents.require_same(recipe, stored["recipe"], folder)
-    return next(iter(documents.shaped(Results, stored, path).runs), None)
+    documents.require_same(recipe, stored, folder)
+    return next(iter(results.runs), None)
+
+
+def checked_results(folder: Path) -> tuple[Results, documents.Recipe | None]:
+    """Results that are to be built on, and their recipe. Those of a sweep have none."""
+    require_ours(folder, [RESULTS])
+    path = folder / RESULTS
+    stored = documents.parse_json("results", path, documents.read_bytes(path))
+    results, recipe = documents.shaped(Results, stored, path), stored.get("recipe")
+    documents.require_whole(stored, path)
+    return results, recipe if isinstance(recipe, dict) else None
+
+
+def recipe_in(folder: Path) -> documents.Recipe:
+    folder, stored = manifest_in(folder)
+    require_intact(stored, folder / MANIFEST)
+    return documents.shaped(documents.Recipe, stored.get("recipe"), folder / MANIFEST)
 
 
 def read_results(folder: Path) -> Results:
@@ -95,6 +114,7 @@ def read_results(folder: Path) -> Results:
         stored = documents.parse_json("results", path, documents.read_bytes(path))
         return documents.shaped(Results, stored, path)
     folder, stored = manifest_in(folder)
+    require_intact(stored, folder / MANIFEST)
     try:
         settings, stages = stored["settings"], stored["stages"]
         found = {"metrics": metrics_of(stages), "seed": settings["seed"], "strategy": "rehearsal"}
@@ -105,25 +125,39 @@ def read_results(folder: Path) -> Results:
     return Results("", [documents.shaped(Result, found, folder / MANIFEST)])
 
 
-def metrics_of(stages: Sequence[Mapping[str, Any]]) -> dict[str, float]:
-    """Of a run on a knowledge file, from its stages as they are stored."""
+def metrics_of(
+    stages: Sequence[Mapping[str, Any]], further: Mapping[str, float] | None = None
+) -> dict[str, float]:
+    """Of a run on a knowledge file. A query whose name is taken gets `query_` before it."""
     queries = stages[-1]["queries"].items()
-    metrics = {name: query["truth"] for name, query in queries}
-    metrics |= {f"{n}_held_out": q["held_out"] for n, q in queries if q["held_out"] is not None}
-    return metrics | {"satisfaction": stages[-1]["satisfaction"]}
+    own = {"satisfaction": stages[-1]["satisfaction"], **(further or {})}
+    truths = {name: query["truth"] for name, query in queries}
+    held_out = {f"{n}_held_out": q["held_out"] for n, q in queries if q["held_out"] is not None}
+    for figures, taken in ((held_out, own), (truths, ChainMap(own, held_out))):
+        for name in [name for name in figures if name in taken]:
+            free = name
+            while free in taken or free in figures:
+                free = f"query_{free}"
+            figures[free] = figures.pop(name)
+    return truths | held_out | own
 
 
 def manifest_in(folder: Path) -> tuple[Path, dict[str, Any]]:
-    """A run's folder and its `run.json`. A sweep of one run stands for that run."""
+    """A run's folder and its `run.json`."""
+    path = run_folder(folder) / MANIFEST
+    return path.parent, documents.parse_json("run", path, documents.read_bytes(path))
+
+
+def run_folder(folder: Path) -> Path:
+    """A sweep of one run stands for that run."""
     if not (folder / MANIFEST).is_file():
         inner = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
         if len(inner) == 1 and (folder / RESULTS).is_file():
-            return manifest_in(inner[0])
+            return inner[0]
         if (folder / CHECKPOINT).is_file():
             hint = "repeat its command with --resume"
             raise InputError(f"the run in '{folder}' is unfinished", None, hint)
         others = f"name one of {listing(map(str, inner))}" if inner else None
         reason = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"'{folder}' is not a run: {reason}", None, others)
-    path = folder / MANIFEST
-    return folder, documents.parse_json("run", path, documents.read_bytes(path))
+    return folder

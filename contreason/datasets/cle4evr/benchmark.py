@@ -20,7 +20,7 @@ from contreason.datasets.cle4evr.orders import rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.datasets.task import data_folder
-from contreason.storage.files import write_files
+from contreason.storage.files import drafted
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Progress
 
@@ -95,5 +95,6 @@ def _detected(
                 on_step(Progress(1, 1, number, len(images), 0, "finding objects"))
                 found = find_boxes(detector, scenes.to(device), first_boxes.shape[1])
                 boxes[str(number)] = found.cpu()
-            write_files({path: safetensors.torch.save(boxes)})
+            with drafted(path, wait=True) as draft:
+                draft.write_bytes(safetensors.torch.save(boxes))
     return [boxes[str(number)] for number in range(len(batches))], origin

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from contreason.cache import cache_folder
 from contreason.diagnostics import InputError
-from contreason.storage.files import write_files
+from contreason.storage.files import drafted
 
 CROP = 28
 _LOOK = "scenes-1"
@@ -93,5 +93,6 @@ def _render(order: Order) -> int:
         )
         if process.returncode:
             raise RuntimeError(f"Mitsuba failed:\n{process.stderr.decode(errors='replace')}")
-        write_files({order.path: process.stdout})
+        with drafted(order.path, wait=True) as draft:
+            draft.write_bytes(process.stdout)
     return len(order.classes)

@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from contreason.datasets.experiment import Experiment, Trained
@@ -45,8 +44,7 @@ class KnowledgeExperiment(Experiment):
         beliefs = shown or relations(run._interpretation)
         details = {"stages": stages, "beliefs": beliefs, "objective": objectives_in(run.stages)}
         accuracies = {f"{name}_accuracy_held_out": m.accuracy for name, m in run.metrics.items()}
-        save = partial(run.save, overwrite=True)
-        return Trained(metrics_of(stages) | accuracies, details, None, save)
+        return Trained(metrics_of(stages, accuracies), details, None, run._files)
 
     def unused(self) -> Unused:
         no_data = unused("data", "on a knowledge file, which names its tables")

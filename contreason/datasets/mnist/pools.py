@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shutil
 import sys
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,8 @@ from torch import Tensor
 
 from contreason.datasets.task import SAMPLE, data_folder
 from contreason.diagnostics import InputError
+from contreason.storage.files import draft_of
+from contreason.storage.locks import locked
 
 SAMPLE_LABEL = "a sample of 5,000 MNIST digits"
 
@@ -37,9 +40,17 @@ def _whole(root: Path) -> tuple[Pool, Pool]:
     from torchvision.datasets import MNIST
 
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            parts = [MNIST(root, train=train, download=True) for train in (True, False)]
-    except (RuntimeError, OSError, ValueError, KeyError, AssertionError) as error:
+        _download(root)
+        parts = [MNIST(root, train=train) for train in (True, False)]
+    except (
+        InputError,
+        EOFError,
+        RuntimeError,
+        OSError,
+        ValueError,
+        KeyError,
+        AssertionError,
+    ) as error:
         names = ", ".join(name.removesuffix(".gz") for name, _ in MNIST.resources)
         raise InputError(
             f"cannot read or download MNIST: {str(error).partition(chr(10))[0]}",
@@ -49,6 +60,31 @@ def _whole(root: Path) -> tuple[Pool, Pool]:
         ) from None
     training, test = (Pool(part.data[:, None], part.targets) for part in parts)
     return training, test
+
+
+def _download(root: Path) -> None:
+    """Jobs take turns, and a file gets its name only once it is whole."""
+    from torchvision.datasets import MNIST
+
+    raw, draft = root / "MNIST" / "raw", draft_of(root / "MNIST")
+    files = [raw / name.removesuffix(".gz") for name, _ in MNIST.resources]
+    if all(map(Path.is_file, files)) and not draft.exists():
+        return
+    with locked(root, wait=True):
+        try:
+            if not all(map(Path.is_file, files)):
+                (fetched := draft / "MNIST" / "raw").mkdir(parents=True, exist_ok=True)
+                for file in files:
+                    (fetched / file.name).unlink(missing_ok=True)
+                for archive in raw.glob("*.gz"):
+                    shutil.copyfile(archive, fetched / archive.name)
+                with contextlib.redirect_stdout(sys.stderr):
+                    MNIST(draft, download=True)
+                raw.mkdir(parents=True, exist_ok=True)
+                for file in files:
+                    (fetched / file.name).replace(file)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @cache
