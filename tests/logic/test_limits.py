@@ -106,3 +106,15 @@ def test_a_rule_too_wide_to_be_ordered_names_a_way_out_that_works(cli, write):
     assert "'wide' has too many variables" in refused.err
     flags = refused.err.partition("train with ")[2].split()
     assert cli("train", path, *flags, "--steps", "2").code == 0
+
+
+def test_a_large_rule_is_sampled_and_a_large_default_needs_plain_training(cli, write):
+    text = "domain A = 1..40\npredicate near(A, A)\nfact near(1, 2)\n{} near(X, Y) -> near(Y, X)"
+    small = ["--max-groundings", 500, "--steps", 2]
+    assert cli("train", write("rule.fol", text.format("rule")), *small).code == 0
+    refused = cli("train", path := write("default.fol", text.format("default")), *small)
+    assert refused.code == 2
+    way_out = refused.err.partition("train with ")[2].strip()
+    assert cli("train", path, *small, *way_out.split()).code == 0
+    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+    assert f"`{way_out}` samples a large default" in page

@@ -6,6 +6,7 @@ import atexit
 import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -100,7 +101,10 @@ class _Worker:
             if line.endswith("]\n"):
                 return line
             constraint = int(line) if line.strip().isdigit() else constraint
-        is_late = time.monotonic() - start >= limits.seconds
+        if sys.platform == "win32":
+            is_late = time.monotonic() - start >= limits.seconds
+        else:
+            is_late = process.wait() == -signal.SIGPROF
         raise _OverBudgetError("seconds" if is_late else "memory_mb", constraint)
 
     def _start(self) -> subprocess.Popen[str]:

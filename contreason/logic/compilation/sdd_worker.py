@@ -7,9 +7,11 @@ constraint as it takes it up, then the diagram, or `null` if there are too many 
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import json
 import os
+import signal
 import sys
 import threading
 from collections.abc import Callable
@@ -19,7 +21,7 @@ from typing import Any
 
 from pysdd.sdd import SddManager, Vtree
 
-_STACK_BYTES = 2**29
+_STACK_MEBIBYTES = 255, 512
 _DEAD = -1
 
 
@@ -119,6 +121,20 @@ def _limit_memory(megabytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
+def _limit_time(seconds: float) -> None:
+    """Ends the process after so much CPU time; 0 lifts the limit.
+
+    Both timers work without the interpreter's lock, which PySDD never lets go.
+    """
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+    elif seconds:
+        # Windows has no timer of CPU time.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+    else:
+        faulthandler.cancel_dump_traceback_later()
+
+
 def _serve() -> None:
     # PySDD prints its complaints on standard output, so the answers get a channel of their own.
     answers = os.fdopen(os.dup(1), "w")
@@ -130,18 +146,23 @@ def _serve() -> None:
     say("ready")
     for line in sys.stdin:
         (sizes, nodes, roots), most_nodes, megabytes, seconds = json.loads(line)
-        # This timer runs without the interpreter's lock, which PySDD never lets go.
-        faulthandler.dump_traceback_later(min(seconds, 1e8), exit=True)
+        _limit_time(min(seconds, 1e8))
         _limit_memory(megabytes)
         try:
             compilation = _Compilation(sizes, most_nodes)
             say(compilation.export(compilation.conjoin(nodes, roots, say)))
         except _TooManyNodesError:
             say(None)
-        faulthandler.cancel_dump_traceback_later()
+        _limit_time(0)
 
 
 if __name__ == "__main__":
-    # PySDD recurses once for each variable.
-    threading.stack_size(_STACK_BYTES)
+    if sys.platform != "win32":
+        # A process inherits which signals are ignored or blocked.
+        signal.signal(signal.SIGPROF, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+    # PySDD recurses once for each variable. On Windows, CPython refuses 256 MiB or more.
+    for mebibytes in _STACK_MEBIBYTES:
+        with contextlib.suppress(ValueError):
+            threading.stack_size(mebibytes * 2**20)
     threading.Thread(target=_serve).start()

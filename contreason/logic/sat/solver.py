@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Iterable, Sequence
 
-import pysolvers
 from pysat.solvers import Minisat22
 
 from contreason.diagnostics import InputError
 from contreason.logic.grounding.propositions import TRUE, Propositions
 
 MAX_CONFLICTS = 200_000
+_CONFLICTS_A_CALL = 10_000
 
 
 class UndecidedError(InputError):
@@ -26,31 +27,38 @@ class Solver:
         self._literals = {TRUE: 1}
         self._tests: dict[int, list[int]] = {}
         self._count = 1
+        # Other threads run while it solves.
+        self._lock = threading.RLock()
 
     def require(self, formula: int) -> None:
-        self._sat.add_clause([self._literal(formula)])
+        with self._lock:
+            self._sat.add_clause([self._literal(formula)])
 
     def possible(self, formulas: Iterable[int] = ()) -> bool:
         """Whether the formulas can hold together with all that is required."""
-        return self._solve([self._literal(formula) for formula in formulas])
+        with self._lock:
+            return self._solve([self._literal(formula) for formula in formulas])
 
     def _solve(self, literals: list[int]) -> bool:
-        self._sat.conf_budget(self._conflicts)
-        try:
-            answer: bool | None = self._sat.solve_limited(assumptions=literals)
-        except pysolvers.error:
-            # The solver takes Ctrl-C for itself, and reports it so.
-            raise KeyboardInterrupt from None
-        if answer is None:
-            raise UndecidedError
-        return answer
+        """In short calls, between which Python handles Ctrl-C.
+
+        Without `expect_interrupt`, python-sat puts in a SIGINT handler that jumps out of the
+        solver, whichever thread it runs on, and then never gives the signal back.
+        """
+        for spent in range(0, self._conflicts, _CONFLICTS_A_CALL):
+            self._sat.conf_budget(min(_CONFLICTS_A_CALL, self._conflicts - spent))
+            answer: bool | None = self._sat.solve_limited(literals, expect_interrupt=True)
+            if answer is not None:
+                return answer
+        raise UndecidedError
 
     def model(self, formulas: Iterable[int], variables: Collection[int]) -> dict[int, int] | None:
         """The variables' values in some model of the formulas, if there is one."""
-        tests = {variable: self._tests_of(variable) for variable in variables}
-        if not self.possible(formulas):
-            return None
-        true = {literal for literal in self._sat.get_model() if literal > 0}
+        with self._lock:
+            tests = {variable: self._tests_of(variable) for variable in variables}
+            if not self.possible(formulas):
+                return None
+            true = {literal for literal in self._sat.get_model() if literal > 0}
         return {
             variable: [(abs(test) in true) == (test > 0) for test in literals].index(True)
             for variable, literals in tests.items()
