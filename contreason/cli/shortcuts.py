@@ -20,4 +20,5 @@ def run(options: Namespace) -> None:
     for stage in result["stages"]:
         # Many JSON readers would round a count past 2⁵³.
         stage["maps"] = str(stage["maps"])
+        stage["maps_with_swaps"] = stage["maps_with_swaps"] and str(stage["maps_with_swaps"])
     shared.emit(options, result, *describe(found))

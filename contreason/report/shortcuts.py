@@ -19,7 +19,19 @@ def describe(found: Shortcuts) -> Iterator[str]:
     for number, stage in enumerate(found.stages, 1):
         pinned = (f"{n}: {listing(map(str, some), 20)}" for n, some in stage.pinned.items() if some)
         rows.append([str(number), f"{stage.maps:,}", "; ".join(pinned) or "none"])
+    if any(stage.maps_with_swaps not in (None, stage.maps) for stage in found.stages):
+        counts = (f"{stage.maps_with_swaps:,}" for stage in found.stages)
+        for row, cell in zip(rows, ["with swaps", *counts], strict=True):
+            row.insert(2, cell)
     yield table(rows)
+    last = found.stages[-1]
+    if last.maps_with_swaps is None:
+        yield "Maps that swap concepts were not counted; a higher --max-groundings may allow it."
+    elif last.maps_with_swaps > last.maps:
+        yield "Some maps learn one concept in the place of another: annotate each concept too."
+    if not found.advice and last.maps_with_swaps != last.maps:
+        yield "Of the maps that swap no concepts, the labels allow only the intended one."
+        return
     if not found.advice:
         yield "No shortcut is left after the last stage: the labels allow only the intended map."
         return

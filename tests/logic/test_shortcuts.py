@@ -1,6 +1,6 @@
 import json
 import random
-from itertools import product
+from itertools import permutations, product
 
 import pytest
 
@@ -93,3 +93,43 @@ def test_run_warns_of_shortcuts_and_follows_the_advice(cli):
     assert "maps" not in advised.err
     assert "7 examples were annotated" in cli(*words, "--annotations", 7).out
     assert "'supervision' cannot be '2'" in cli(*words, "--supervision", 2).err
+
+
+@pytest.mark.parametrize(("connective", "plain", "swapped"), [("xor", 4, 24), ("and", 1, 6)])
+def test_three_bits_have_the_counts_of_rsbench(cli, write, connective, plain, swapped):
+    knowledge = "domain I\ninput a in I\npredicate p(I), q(I), r(I)\nlabel y\n"
+    knowledge += f"y <-> (p(a) {connective} q(a) {connective} r(a))"
+    concepts = dict(zip("pqr", zip(*product((False, True), repeat=3), strict=True), strict=True))
+    task = write_task(write, knowledge, concepts, ["true"])
+    (stage,) = cli("shortcuts", task, "--json").json["stages"]
+    assert (stage["maps"], stage["maps_with_swaps"]) == (str(plain), str(swapped))
+    shown = cli("shortcuts", task).out
+    assert "with swaps" in shown
+    assert "No shortcut is left" not in shown
+    assert "not counted" in cli("shortcuts", task, "--max-groundings", 500).out
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_swaps_of_concepts_of_two_sizes_equal_brute_force(write, seed):
+    generator, sizes = random.Random(seed), (3, 2)
+    classes = list(product(*map(range, sizes)))
+    positive = generator.sample(classes, generator.randint(1, 4))
+    stages = [generator.sample(classes, 3) for _ in range(2)]
+
+    def any_of(some):
+        return " or ".join(f"c(a) = {c} and d(a) = {d}" for c, d in some)
+
+    knowledge = "domain I\ninput a in I\nconcept c(I) in 0..2, d(I) in 0..1\nlabel y\n"
+    concepts = dict(zip("cd", zip(*classes, strict=True), strict=True))
+    task = write_task(write, f"{knowledge}y <-> {any_of(positive)}", concepts, map(any_of, stages))
+    for number, stage in enumerate(contreason.shortcuts(task).stages, 1):
+        seen, fitting = {one for own in stages[:number] for one in own}, 0
+        for sources in permutations(range(2)):
+            keys = list({(to, one[source]) for one in seen for to, source in enumerate(sources)})
+            for choice in product(*(range(sizes[to]) for to, _ in keys)):
+                read = dict(zip(keys, choice, strict=True))
+                learned = {
+                    one: (read[0, one[sources[0]]], read[1, one[sources[1]]]) for one in seen
+                }
+                fitting += all((one in positive) == (learned[one] in positive) for one in seen)
+        assert stage.maps_with_swaps == fitting
