@@ -56,6 +56,10 @@ class Crisp(BooleanEvaluator[Assignments]):
         self.tuples, self.plan = cache(self._tuples), cache(self._plan)
         self.guarded = cache(lambda formula: guarded(kb, formula))
         self._members = cache(lambda domain: np.array(kb.domains[domain].members, np.int64))
+        # Python's own integers, since a product of 64-bit ones could overflow.
+        self._numbers = cache(
+            lambda sort: np.array([*map(int, kb.sorts[sort].individuals)], object)
+        )
 
     def range_of(self, domain: str) -> Ids:
         ids = self._members(domain)
@@ -105,6 +109,8 @@ class Crisp(BooleanEvaluator[Assignments]):
                 return term.index
             case ast.Column():
                 return self._cells(term, context)[0]
+            case ast.Numeral(individual, sort):
+                return self._numbers(sort)[self.value(individual, context)]
             case ast.Arithmetic(operator, left, right):
                 return ARITHMETIC[operator](self.value(left, context), self.value(right, context))
         assert isinstance(term, ast.Value)

@@ -79,7 +79,7 @@ def conjuncts(formula: ast.Formula) -> list[ast.Formula]:
 
 
 def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
-    """The quantifier with each crisp condition on a fixed predicate or a column moved to its guard.
+    """The quantifier with each test of a fixed predicate, column or number moved to its guard.
 
     A condition is a conjunct of an antecedent under `forall`, or of the body under `exists`.
     """
@@ -89,7 +89,7 @@ def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
         if isinstance(condition, ast.Connective) and condition.operator == "and":
             return ast.conjunction(*map(without_guards, condition.operands))
         if kb.is_crisp(condition) and any(
-            isinstance(n, ast.Atom | ast.Column) for n in ast.walk(condition)
+            isinstance(n, ast.Atom | ast.Column | ast.Numeral) for n in ast.walk(condition)
         ):
             moved.append(condition)
             return TRUE

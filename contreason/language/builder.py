@@ -18,6 +18,7 @@ from contreason.language.declarations import (
     SymbolDeclaration,
     Values,
 )
+from contreason.language.tokens import hyphen_error
 
 MAX_LISTED = 100_000
 MAX_LAYER_WIDTH = 8192
@@ -257,7 +258,9 @@ def _connective(parts: tuple[Any, ...]) -> ast.Connective:
 def _formula(tree: ast.Tree) -> ast.Formula:
     if isinstance(tree, ast.Formula):
         return tree
-    hint = "negation is written 'not', and a name with a hyphen needs double quotes"
+    if error := hyphen_error(tree.span):
+        raise error
+    hint = "negation is written 'not'"
     is_minus = tree.span and tree.span.text[tree.span.column - 1] == "-"
     raise InputError(
         "expected a formula, but this is a number", tree.span, hint if is_minus else None

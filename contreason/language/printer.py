@@ -32,6 +32,8 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return show_name(name), _PRIMARY
         case ast.Value(number):
             return repr(number), _PRIMARY
+        case ast.Numeral(individual):
+            return _show(individual)
         case ast.Truth(value):
             return str(value).lower(), _PRIMARY
         case ast.Atom(name, terms) | ast.Apply(name, terms) | ast.Column(name, terms):

@@ -67,6 +67,14 @@ class Column(Node):
 
 
 @dataclass(frozen=True)
+class Numeral(Node):
+    """The number that names an individual of the root domain `sort`."""
+
+    term: Term
+    sort: str
+
+
+@dataclass(frozen=True)
 class Arithmetic(Node):
     operator: str
     left: Term
@@ -145,7 +153,7 @@ class Quantified(Node):
     reaches_past_brackets: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
 
-Term = Name | Variable | Constant | Value | Apply | Column | Arithmetic
+Term = Name | Variable | Constant | Value | Apply | Column | Numeral | Arithmetic
 Formula = Truth | Atom | Comparison | Member | Missing | Not | Connective | Quantified
 Tree = Term | Formula
 AnyTree = TypeVar("AnyTree", bound=Tree)
@@ -180,7 +188,7 @@ def children(tree: Tree) -> tuple[Tree, ...]:
             return (tree.operand,)
         case Comparison() | Arithmetic():
             return (tree.left, tree.right)
-        case Member() | Missing():
+        case Member() | Missing() | Numeral():
             return (tree.term,)
         case Quantified():
             return (tree.body,) if tree.guard is None else (tree.guard, tree.body)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contreason.diagnostics import InputError, suggest
-from contreason.language.tokens import OPENERS, Token
+from contreason.language.tokens import OPENERS, Token, hyphen_error, hyphen_hint
 
 _BRACKETS = {"_OPEN": "_CLOSE", "_SET": "_SET_END", "_OPTIONS": "_OPTIONS_END"}
 _FOREIGN_HINTS = {
@@ -57,6 +57,8 @@ def syntax_error(tokens: list[Token], position: int, expected: set[str]) -> Inpu
         if position + 1 < len(tokens):
             return _after_full_stop(tokens, position + 1)
         return InputError(f"this '{unclosed[-1].value}' is never closed", unclosed[-1].span)
+    if token.kind == "MINUS" and (error := hyphen_error(token.span)):
+        return error
     message = f"unexpected '{token.spelling}': expected {wanted}"
     return InputError(message, token.span, _likely_fix(tokens, position, expected))
 
@@ -85,6 +87,8 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
     token = tokens[position]
     in_formula = tokens[0].value not in OPENERS or tokens[0].kind in ("KIND", "NAME")
     after_formula = "AND" in expected or (in_formula and not expected & {"_COMMA", "NAME"})
+    if position and (hint := hyphen_hint(tokens[position - 1].span)):
+        return hint
     if token.kind == "_COMMA" and after_formula:
         return "write 'and' between formulas"
     if token.kind == "_OPTIONS" and position and tokens[position - 1].kind == "NOT":

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from contreason.diagnostics import Span
+from contreason.diagnostics import InputError, Span
 
 
 class Token(NamedTuple):
@@ -87,6 +87,20 @@ def normal_name(text: str) -> str:
 def needs_quotes(name: str) -> bool:
     plain = name and all(_is_name_character(char) for char in name)
     return not plain or name in _KEYWORDS or bool(re.fullmatch(r"\d+([eE]\d*)?", name))
+
+
+def hyphen_hint(span: Span | None) -> str | None:
+    """How to write the word at this place, if it is one such as `well-known`."""
+    for word in re.finditer(r"(?<![\w'])[^\W\d][\w']*(?:-[\w']+)+", span.text if span else ""):
+        if span and word.start() < span.column <= word.end():
+            joined = word[0].replace("-", "_")
+            return f'a name with a hyphen needs double quotes: write "{word[0]}", or {joined}'
+    return None
+
+
+def hyphen_error(span: Span | None) -> InputError | None:
+    hint = hyphen_hint(span)
+    return InputError("this hyphen is read as a minus sign", span, hint) if hint else None
 
 
 def tokenise(text: str, file: str) -> list[list[Token]]:

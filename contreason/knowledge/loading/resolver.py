@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
@@ -12,8 +13,10 @@ from contreason.knowledge.loading.domains import AlreadyReportedError
 from contreason.knowledge.loading.inference import looks_like_variable
 from contreason.language import syntax as ast
 from contreason.language.printer import show, show_name
+from contreason.language.tokens import hyphen_error, hyphen_hint
 
 MAX_VARIABLES = 32
+_WHOLE_NUMBER = re.compile("-?[0-9]{1,100}")
 Scope = Mapping[str, Domain]
 
 
@@ -67,6 +70,9 @@ class Resolver:
                 return self._column(term, scope)
             case ast.Arithmetic(_, left, right):
                 left, right = (self._beside_a_column(side, scope) for side in (left, right))
+                is_text = isinstance(left, ast.Value) and isinstance(left.value, str)
+                if is_text and (error := hyphen_error(term.span)):
+                    raise error
                 return replace(term, left=left, right=right)
             case ast.Name(text) if (
                 not self._is_valued(term, scope) or self._kb.symbols[text].domains
@@ -143,7 +149,9 @@ class Resolver:
         self._refuse_bare_column(use.symbol, use.span)
         if use.symbol in self._kb.domains:
             hint = f"'{use.symbol}' is a domain: write 'x in {use.symbol}'"
-        raise InputError(f"unknown {wanted} '{use.symbol}'", use.span, hint)
+        raise InputError(
+            f"unknown {wanted} '{use.symbol}'", use.span, hyphen_hint(use.span) or hint
+        )
 
     def _refuse_bare_column(self, name: str, span: Span | None) -> None:
         if any(sort.find(name) for sort in self._kb.sorts.values()):
@@ -174,7 +182,12 @@ class Resolver:
 
     def _individual(self, term: ast.Term, domain: Domain, scope: Scope) -> ast.Term:
         if not isinstance(term, ast.Name | ast.Value):
+            names = (n.text for n in ast.walk(term) if isinstance(n, ast.Name))
+            if scope.keys().isdisjoint(names) and (error := hyphen_error(term.span)):
+                raise error
             hint = "concepts are the only functions, and they give values, not individuals"
+            if isinstance(term, ast.Arithmetic):
+                hint = f"calculate in a guard: forall next where next = {show(term)}: ..."
             if term.span and term.span.text.lstrip().startswith("evidence"):
                 hint = f"write ProbLog's evidence as a fact: fact {show(term)}"
             raise InputError(f"'{show(term)}' is not an individual", term.span, hint)
@@ -299,18 +312,43 @@ class Resolver:
         sort = next(
             filter(None, (self._sort_of(side, scope) for side in [*variables, *sides])), None
         )
+        calculates = sign not in ("=", "!=") or any(isinstance(s, ast.Arithmetic) for s in sides)
+        if calculates and self._is_about_individuals(comparison, scope):
+            left, right = (self._number(side, scope, comparison) for side in sides)
+            return replace(comparison, left=left, right=right)
         if sort is not None and not valued:
-            if sign not in ("=", "!="):
-                raise InputError("individuals are compared with '=' or '!='", comparison.span)
             left, right = (self._individual(side, sort, scope) for side in sides)
             return replace(comparison, left=left, right=right)
         left, right = (self._value(side, scope) for side in sides)
-        if sign not in ("=", "!=") or any(isinstance(s, ast.Arithmetic) for s in (left, right)):
+        if calculates:
             self._require_numbers(left, right)
         for one, other in ((left, right), (right, left)):
             if isinstance(one, ast.Apply) and isinstance(other, ast.Value) and sign in ("=", "!="):
                 self._require_value(self._kb.symbols[one.symbol], other)
         return replace(comparison, left=left, right=right)
+
+    def _is_about_individuals(self, comparison: ast.Comparison, scope: Scope) -> bool:
+        terms = (node for node in ast.walk(comparison) if isinstance(node, ast.Name | ast.Apply))
+        individuals = False
+        for term in terms:
+            if self._is_valued(term, scope):
+                return False
+            individuals |= self._sort_of(term, scope) is not None
+        return individuals
+
+    def _number(self, term: ast.Term, scope: Scope, comparison: ast.Comparison) -> ast.Term:
+        """A term in which each individual stands for the number that names it."""
+        if isinstance(term, ast.Arithmetic):
+            left, right = (self._number(s, scope, comparison) for s in (term.left, term.right))
+            return replace(term, left=left, right=right)
+        if (domain := self._sort_of(term, scope)) is None:
+            self._require_numbers(number := self._value(term, scope))
+            return number
+        sort = self._kb.sorts[domain.sort]
+        if sort.source != "names" or not all(map(_WHOLE_NUMBER.fullmatch, sort.individuals)):
+            hint = hyphen_hint(term.span) or "only a domain of numbers, such as 1..4, has an order"
+            raise InputError("individuals are compared with '=' or '!='", comparison.span, hint)
+        return ast.Numeral(self._individual(term, domain, scope), sort.name, span=term.span)
 
     def _is_valued(self, term: ast.Term, scope: Scope) -> bool:
         if isinstance(term, ast.Name) and term.text not in scope:
@@ -330,7 +368,8 @@ class Resolver:
             case ast.Name(name) if name not in self._kb.symbols:
                 self._refuse_bare_column(name, term.span)
                 known = [*self._kb.symbols, *map(str, self._values)]
-                raise InputError(f"unknown name '{name}'", term.span, suggest(name, sorted(known)))
+                hint = hyphen_hint(term.span) or suggest(name, sorted(known))
+                raise InputError(f"unknown name '{name}'", term.span, hint)
             case ast.Name(name) | ast.Apply(name):
                 use = term if isinstance(term, ast.Apply) else ast.Apply(name, (), span=term.span)
                 symbol = self._symbol(use, "concept")

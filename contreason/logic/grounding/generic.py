@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment, individuals
-from contreason.knowledge.evidence import columns_in, joint_truths, tested_column
+from contreason.knowledge.evidence import joint_truths, tested_column
 from contreason.knowledge.shapes import is_fact, is_ground, named_individuals
 from contreason.language import syntax as ast
 from contreason.language.evaluation import Leaf
@@ -113,7 +113,7 @@ class GenericWorld(Grounder):
     def _groups(self, sort: str, generic: int) -> Iterator[tuple[object, frozenset[int]]]:
         everyone, row = self.data.range_of(sort), placeholder(generic)
         for key in (key for key in self.propositions.keys if isinstance(key, Evidence)):
-            if {column.arguments for column in columns_in(key.test)} == {(row,)}:
+            if _individuals_read(key.test) == {row}:
                 truths = self.data.evaluate(key.test, {f"#{-generic}": everyone})
                 yield key, frozenset(everyone[truths].tolist())
         for domain in self.kb.domains.values():
@@ -150,7 +150,7 @@ class GenericWorld(Grounder):
                 return TRUE
             case ast.Member(ast.Variable(name), domain) if context[name] < 0:
                 return self.propositions.flag(Membership(domain, context[name]))
-            case ast.Missing() | ast.Comparison() if columns_in(leaf) and any(
+            case ast.Missing() | ast.Comparison() if _individuals_read(leaf) and any(
                 context[name] < 0 for name in ast.free_variables(leaf)
             ):
                 named = {name: placeholder(i) for name, i in context.items()}
@@ -161,6 +161,12 @@ class GenericWorld(Grounder):
 def placeholder(individual: int) -> ast.Term:
     """The term for an individual of a generic world: a variable if it is generic."""
     return ast.Variable(f"#{-individual}") if individual < 0 else ast.Constant("", "", individual)
+
+
+def _individuals_read(test: ast.Tree) -> set[ast.Tree]:
+    """The individuals whose columns or numbers a test reads."""
+    reads = (node for node in ast.walk(test) if isinstance(node, ast.Column | ast.Numeral))
+    return {ast.children(node)[0] for node in reads}
 
 
 def _column_of(key: object) -> ast.Column | None:
