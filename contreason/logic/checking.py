@@ -10,14 +10,17 @@ from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.knowledge.vacuity import vacuous_statements
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.domain_size import DomainSize
 from contreason.logic.grounding.groups import kinds_of, rule_groups
-from contreason.logic.limits import BudgetError, Limits
+from contreason.logic.limits import QUICK, BudgetError, Limits
 from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.stated_chances import altered_probabilities
 from contreason.logic.theory import Theory, contradiction
 
-QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)
+__all__ = ["QUICK", "check"]
 
 
 def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list[Diagnostic]:
@@ -30,7 +33,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
     check_arguments(check, locals())
     kb = as_knowledge(knowledge)
     warnings = [*kb.notes, *pitfalls.featureless_tables(kb), *pitfalls.rules_about_test_rows(kb)]
-    warnings += pitfalls.total_rows(kb)
+    warnings += [*pitfalls.total_rows(kb), *vacuous_statements(kb, limits.groundings)]
     # Where inputs or labels are declared, the evidence is in data that the file does not hold.
     has_own_data = all(sort.source != "inputs" for sort in kb.sorts.values())
     if has_own_data and all(symbol.kind != "label" for symbol in kb.symbols.values()):
@@ -45,8 +48,11 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         theory = Theory(consistent, kb.rules, limits, among=alike)
         if clashing := theory.clash():
             warnings.append(contradiction(clashing, "warning"))
+            warnings += DomainSize(kb, limits).behind_contradiction()
         else:
             warnings += theory.ranking.warnings
+            warnings += altered_probabilities(consistent, limits)
+            warnings += DomainSize(kb, limits).behind_answers(kb.queries)
     except (BudgetError, UndecidedError):
         message = "the consistency test was skipped, since this file is too large for a quick one"
         warnings.append(Diagnostic(message, None, "raise --max-groundings, or use 'ask'", "note"))

@@ -24,7 +24,7 @@ class Limits:
         groundings: Tuples that joins try, and values that arithmetic lists, in all.
         nodes: Nodes of one circuit.
         memory_mb: Megabytes for compiling one circuit; enforced on Linux only.
-        seconds: Time for compiling one circuit.
+        seconds: CPU time for compiling one circuit; on Windows, time on the clock.
     """
 
     groundings: int = 1_000_000
@@ -37,6 +37,10 @@ class Limits:
         for name, flag in FLAGS.items():
             if not 0 < getattr(self, name) < 1e12:
                 raise InputError(f"the limit '{name}' ({flag}) must lie between 0 and 10^12")
+
+
+QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)
+"""For the reasoning behind warnings."""
 
 
 class BudgetError(InputError):

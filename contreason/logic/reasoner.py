@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from contreason.arguments import check_arguments
+from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
+from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
-from contreason.logic.limits import Limits
-from contreason.logic.theory import Theory
+from contreason.logic.domain_size import DomainSize
+from contreason.logic.limits import QUICK, Limits
+from contreason.logic.stated_chances import altered_probabilities
+from contreason.logic.theory import Theory, contradiction
 
 
 @dataclass(frozen=True)
@@ -38,9 +43,24 @@ class Reasoner:
         check_arguments(Reasoner.__init__, locals())
         limits = limits or Limits()
         self.knowledge = kb = with_consistent_labels(as_knowledge(knowledge), limits)
-        self._theory = Theory(kb, kb.rules, limits).consistent()
+        self._theory = Theory(kb, kb.rules, limits)
+        self._domain_size = DomainSize(kb, QUICK)
+        if clashing := self._theory.clash():
+            raise InputError([contradiction(clashing), *self._domain_size.behind_contradiction()])
         self._theory.assume_uniform_concepts()
-        self.warnings = [*kb.notes, *self._theory.ranking.warnings]
+        self._ranking = self._theory.ranking
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        """What may make the answers other than the file's writer expects."""
+        kb = self.knowledge
+        return [
+            *kb.notes,
+            *vacuous_statements(kb, QUICK.groundings),
+            *self._ranking.warnings,
+            *altered_probabilities(kb, QUICK),
+            *self._domain_size.behind_answers(kb.queries),
+        ]
 
     @property
     def queries(self) -> dict[str, Answer]:
@@ -54,7 +74,11 @@ class Reasoner:
             formula: In the syntax of the file. Free variables such as `X` are universal.
         """
         check_arguments(Reasoner.ask, locals())
-        return self._answer(ast.query(read_formula(self.knowledge, formula)))
+        query = ast.query(read_formula(self.knowledge, formula))
+        answer = self._answer(query)
+        if all(query.formula != stated.formula for stated in self.knowledge.queries):
+            warn(self._domain_size.behind_answers([query]))
+        return answer
 
     def why(self, formula: str) -> Explanation:
         """The rules that bear on a formula, and which of them wins.

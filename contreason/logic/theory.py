@@ -151,6 +151,12 @@ class Theory:
         """The formula's status and probability, under the lexicographic closure."""
         return self._weighed_closure().answer(formula)
 
+    def probability_of(self, fact: ast.Statement) -> float:
+        """Of one of its probabilistic facts. The fact's own variable needs no further circuit."""
+        variable = self.graph.find(Chance(fact.name))
+        formula = self.ground(fact) if variable is None else self.graph.test(variable, 1)
+        return self._weighed_closure().probability(formula)
+
     def least_likely(self, query: ast.Statement) -> Instance | None:
         """The case of a `forall` that holds least, if it has any."""
         cases = self.instances([query])

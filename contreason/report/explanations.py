@@ -26,4 +26,5 @@ def reasons(explanation: Explanation) -> str:
     ]
     hidden = len(explanation.reasons) - _MOST_SHOWN
     more = f"\n  and {hidden} more, which --json lists" if hidden > 0 else ""
-    return printable(f"For {explanation.case}:") + "\n" + table(rows, header=False) + more
+    notes = "".join(f"\n  {printable(note)}" for note in explanation.notes)
+    return printable(f"For {explanation.case}:") + "\n" + table(rows, header=False) + more + notes

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING
 
+from contreason.diagnostics import listing
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment
 from contreason.knowledge.shapes import is_defeasible, is_fact, shape_of
@@ -19,7 +20,8 @@ from contreason.logic.sat.solver import Solver
 if TYPE_CHECKING:
     from contreason.logic.theory import Theory
 
-_ROLES = ("wins", "agrees", "conflicts", "defeated", "supports", "bears")
+_MOST_TIES = 20
+_ROLES = ("wins", "decides", "agrees", "conflicts", "defeated", "supports", "bears")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Reason:
     """A rule, with `formula` written for the individuals in question.
 
     `role` is `wins`, `agrees`, `conflicts`, `defeated`, `supports` (it gives a premise),
+    `decides` (it gives the answer backwards, since its conclusion fails),
     `bears` (it is weighed with others) or `teaches` (it gave a network its examples).
     `rank` is a default's.
     """
@@ -47,10 +50,14 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`case` is the formula explained. Of a `forall`, it is a case that holds least."""
+    """`case` is the formula explained. Of a `forall`, it is a case that holds least.
+
+    `notes` are sentences on the steps of the argument that the roles do not show.
+    """
 
     case: str
     reasons: tuple[Reason, ...]
+    notes: tuple[str, ...] = ()
 
 
 def case_of(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> ast.Formula:
@@ -69,7 +76,8 @@ def explain(
     roles = argument.roles(ranks)
     ordered = sorted(roles, key=lambda n: (_ROLES.index(roles[n]), n))
     reasons = (_reason(theory.kb, roles[n], argument.near[n], ranks) for n in ordered)
-    return Explanation(show(case), tuple(reasons))
+    notes = [*argument.indirect_steps(roles, case), *argument.ties(roles, ranks)]
+    return Explanation(show(case), tuple(reasons), tuple(dict.fromkeys(notes)))
 
 
 class _Argument:
@@ -88,6 +96,7 @@ class _Argument:
         self._fired = {n for n, i in numbered if closure.entails(i.condition)}
         subjects = set(variables)
         self._direct = {n for n, i in numbered if subjects & {*graph.variables_in(i.conclusion)}}
+        self._reading = {n for n, i in numbered if subjects & {*graph.variables_in(i.formula)}}
         self._holding = {n for n, outcome in enumerate(self._outcomes) if outcome == "true"}
         self._defaults = {n for n, i in numbered if is_defeasible(i.rule)}
         self._facts = {n for n, i in numbered if is_fact(self._kb, i.rule)}
@@ -109,11 +118,51 @@ class _Argument:
         rivals = {n for n, role in roles.items() if role == "agrees" and n in self._direct}
         needed = self._support(goal, given, rivals)
         roles |= {n: "supports" for n in needed if roles.get(n, "agrees") == "agrees"}
+        if self._sign and not agreeing:
+            roles |= dict.fromkeys(self._backwards(needed), "decides")
         is_random = any(instance.rule.probability is not None for instance in self.near)
         # An answer that comes from weighing cases has no one line of argument.
         if (self._sign and not agreeing and not needed) or (is_random and not self._sign):
             roles = dict.fromkeys(range(len(self.near)), "bears") | roles
         return roles
+
+    def indirect_steps(self, roles: Mapping[int, str], case: ast.Formula) -> Iterator[str]:
+        """How the answer follows, where no rule that applies concludes it."""
+        winners = {n for n, role in roles.items() if role == "wins"}
+        if not self._sign or winners & self._direct:
+            return
+        used = [n for n, role in roles.items() if role in ("decides", "supports")]
+        if backwards := self._backwards(used):
+            opposite = show(ast.negation(case) if self._sign > 0 else case)
+            yield (
+                f"The answer follows backwards from {self._names(backwards)}: assuming {opposite}"
+                " leads to a conclusion that the other reasons rule out."
+            )
+        elif not winners and (reading := self._reading.intersection(used)):
+            yield f"The answer follows from {self._names(reading)}, taken with the other reasons."
+
+    def ties(self, roles: Mapping[int, str], ranks: Mapping[str, int]) -> Iterator[str]:
+        """The clashes that neither a strict rule nor a higher rank settles."""
+        near = self.near
+        broken = [n for n in sorted(self._defaults) if self._outcomes[n] == "false"]
+        kept = {n: ranks.get(near[n].rule.name, inf) for n in sorted(self._holding)}
+        for loser in sorted(broken, key=lambda n: n not in roles)[:_MOST_TIES]:
+            rank = ranks[near[loser].rule.name]
+            given = [near[loser].formula, *(near[n].formula for n in kept if kept[n] > rank)]
+            peers = [n for n in kept if kept[n] == rank]
+            rivals = [peers[i] for i in self._solver.clash([near[n].formula for n in peers], given)]
+            if rivals and not roles.keys().isdisjoint([loser, *rivals]):
+                yield (
+                    f"{self._names([loser])} clashes with {self._names(rivals)}, of the same rank."
+                    " It is defeated only because fewer defaults are then broken."
+                )
+
+    def _backwards(self, used: Iterable[int]) -> list[int]:
+        """Those that have the formula's atoms in their condition alone."""
+        return [n for n in used if n in self._reading and n not in self._direct]
+
+    def _names(self, numbers: Iterable[int]) -> str:
+        return listing(dict.fromkeys(f"'{self.near[n].rule.name}'" for n in sorted(numbers)))
 
     def _direct_role(self, number: int) -> str | None:
         is_direct, outcome = number in self._direct, self._outcomes[number]
