@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import contreason
-from contreason.experiments import workers
+from contreason.experiments import sweeps
 from contreason.settings.relevance import NoEffectWarning
 from contreason.storage.results import Result
 
@@ -53,7 +53,7 @@ CASES = {
 @pytest.mark.parametrize("command", CASES)
 def test_exactly_what_has_no_effect_is_named(cli, write, monkeypatch, command):
     untrained = Result("none", None, 0, {"satisfaction": 1.0}, {})
-    monkeypatch.setattr(workers, "attempt", lambda *_: untrained)
+    monkeypatch.setattr(sweeps, "attempt", lambda *_: untrained)
     for kind in ("knowledge", "task"):
         shutil.copytree(SAVED / kind, kind)
     write("named.fol", "domain D = {a}\npredicate p(D)\nrule p(a)\n")
