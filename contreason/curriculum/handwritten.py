@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,10 +30,15 @@ class _Curriculum(Strict):
     stage: Annotated[tuple[_StageEntry, ...], Field(min_length=1)]
 
 
-def read_curriculum(name: str | Path, kb: KnowledgeBase, built_in: Iterable[str]) -> list[Stage]:
+def read_curriculum(
+    name: str | Path, kb: KnowledgeBase, built_in: Iterable[str], done: Collection[str]
+) -> list[Stage]:
     file = TomlFile(name, "curricula", built_in)
     written = validate(_Curriculum, file.values, file)
-    known, trainable = {rule.name for rule in kb.rules}, {rule.name for rule in kb.trainable}
+    known, trainable = (
+        {rule.name for rule in kb.rules},
+        {rule.name for rule in kb.trainable if rule.name not in done},
+    )
     faults = Faults()
 
     def checked(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -52,7 +57,9 @@ def read_curriculum(name: str | Path, kb: KnowledgeBase, built_in: Iterable[str]
         stages.append(Stage(checked(entry.rules), recall, entry.steps, entry.rehearsal))
         taught.update(stages[-1].rules)
     taught.update(checked(written.skip))
-    if not faults.found and (missing := [r.name for r in kb.trainable if r.name not in taught]):
+    if not faults.found and (
+        missing := [r.name for r in kb.trainable if r.name in trainable and r.name not in taught]
+    ):
         hint = "add each to a stage, or to 'skip = [...]' at the top of the file"
         faults.add(f"no stage teaches {listing(missing)}", file.locate("stage"), hint)
     faults.raise_any()

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import random
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -26,6 +28,8 @@ def plan(
 ) -> list[Stage]:
     """The stages in which a curriculum teaches the rules.
 
+    Symbols with a column of labels come first, in one stage with the rules about them alone.
+
     Args:
         knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
         curriculum: `completion`, `separation`, `baseline`, `random`, or a TOML file.
@@ -34,17 +38,39 @@ def plan(
     """
     # These bring numpy, which listing the curricula does not need.
     from contreason.knowledge.loading.assembly import as_knowledge
-    from contreason.logic.defaults.overrides import overrides
+    from contreason.knowledge.row_rules import supervised_rules
 
     check_arguments(plan, locals())
     kb = as_knowledge(knowledge)
-    names = [rule.name for rule in kb.trainable]
-    if not names:
+    if not kb.trainable:
         raise InputError("there is nothing to train: no rule or fact mentions a learned predicate")
+    first = tuple(rule.name for rule in supervised_rules(kb))
+    rest = stages_after(kb, first, curriculum, stages, seed, limits or Limits())
+    return [Stage(first), *rest] if first else rest
+
+
+def stages_after(
+    whole: KnowledgeBase,
+    done: Collection[str],
+    curriculum: str | Path,
+    stages: int | None,
+    seed: int,
+    limits: Limits,
+) -> list[Stage]:
+    """The stages of the rules that are not `done`."""
+    from contreason.logic.defaults.overrides import overrides
+
+    kb = (
+        replace(whole, statements=tuple(r for r in whole.statements if r.name not in done))
+        if done
+        else whole
+    )
+    if not (names := [rule.name for rule in kb.trainable]):
+        return []
     if curriculum not in CURRICULA:
         from contreason.curriculum.handwritten import read_curriculum
 
-        written = read_curriculum(curriculum, kb, CURRICULA)
+        written = read_curriculum(curriculum, whole, CURRICULA, done)
         if stages not in (None, len(written)):
             raise InputError(f"'{curriculum}' has {len(written)} stages, and cannot be resized")
         return written
@@ -57,7 +83,7 @@ def plan(
         shuffled = random.Random(seed).sample(names, len(names))
         groups = [shuffled[start::count] for start in range(count)]
     else:
-        exceptions = overrides(kb, limits or Limits())
+        exceptions = overrides(kb, limits)
         order = ordering.completion if curriculum == "completion" else ordering.separation
         keys = order(kb, exceptions)
         by_key: dict[ordering.Key, list[str]] = {key: [] for key in sorted(keys.values())}

@@ -99,6 +99,8 @@ class Domain:
     sort: str
     members: Sequence[int]
     span: Span | None = None
+    is_listed: bool = False
+    """Whether it is a subset given by names, and not by a `where`."""
 
     @property
     def is_root(self) -> bool:
@@ -125,6 +127,10 @@ class Symbol:
     true_for: frozenset[Individuals] | None = None
     from_table: bool = False
     span: Span | None = None
+    conditions: tuple[ast.Formula, ...] = ()
+    """The `where` of each declaration of a fixed predicate, by which new rows are tested too."""
+    layer: int = field(default=0, compare=False)
+    """The layer in which it got its labels."""
     source: ast.Formula | None = None
     """The column, or the condition on columns, that gives its labels."""
     labels: Positions | None = field(default=None, compare=False)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -65,7 +66,10 @@ class FeatureVectors(Vectors):
 
 
 class Networks(nn.Module):
-    """`stored` is a `state()` to go on from; whatever it lacks is made new."""
+    """`stored` is a `state()` to go on from; whatever it lacks is made new.
+
+    The `absent` symbols get no network here. `tabulated` gives their logits for all rows.
+    """
 
     def __init__(
         self,
@@ -75,9 +79,12 @@ class Networks(nn.Module):
         predicates: Mapping[str, nn.Module],
         domains: Mapping[str, Tensor],
         stored: Mapping[str, Tensor],
+        absent: Collection[str] = (),
     ) -> None:
         super().__init__()
-        learned = [symbol for symbol in kb.symbols.values() if not symbol.fixed]
+        self.absent, self._settings = set(absent), settings
+        self.tabulated: Callable[[str], Tensor | None] = lambda symbol: None
+        learned = [s for s in kb.symbols.values() if not s.fixed and s.name not in absent]
         for name in predicates.keys() - {symbol.name for symbol in learned}:
             hint = suggest(name, (symbol.name for symbol in learned))
             raise InputError(f"there is no learned predicate '{name}'", None, hint)
@@ -88,7 +95,7 @@ class Networks(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             for sort in kb.sorts.values():
-                saved = _section(stored, "domain", sort.name)
+                saved = section(stored, "domain", sort.name)
                 if sort.name in domains:
                     self._vectors[sort.name] = Vectors(domains[sort.name])
                 elif sort.images:
@@ -103,7 +110,7 @@ class Networks(nn.Module):
             for symbol in learned:
                 given = predicates.get(symbol.name)
                 network = self._perceptron(symbol, settings) if given is None else given
-                if saved := _section(stored, "symbol", symbol.name):
+                if saved := section(stored, "symbol", symbol.name):
                     load_weights(network, saved)
                 self._networks[symbol.name] = network
         # Lists, since a user's names need not be valid attribute names.
@@ -112,6 +119,27 @@ class Networks(nn.Module):
     def rows(self, sort: str, ids: Tensor | slice) -> Tensor:
         """What the networks see of some individuals; with a slice, of all."""
         return self._vectors[sort].forward(ids)
+
+    def new_rows(self, grown: Sort) -> Tensor:
+        """What the networks see of the rows that a sort has gained."""
+        vectors, first = self._vectors[grown.name], len(self._kb.sorts[grown.name])
+        if grown.name in self.user_domains:
+            raise InputError(
+                f"the rows of '{grown.name}' came from Python, so no table can add any"
+            )
+        device = next(vectors.buffers()).device
+        if grown.images:
+            images = ImageVectors(grown, self._settings, vectors.stored()).to(device).eval()
+            return images.forward(torch.arange(first, len(grown), device=device))
+        added = replace(grown, columns=tuple(column[first:] for column in grown.columns))
+        return FeatureVectors(added, frozenset(), vectors.stored()).rows.to(device)
+
+    def value_logits(self, symbol: str, rows: Sequence[Tensor]) -> Tensor:
+        """For rows of arguments that go together: (rows, values), with false before true."""
+        logits = self.logits(symbol, rows, [(len(some),) for some in rows])
+        if self._kb.symbols[symbol].values is None:
+            logits = torch.stack([torch.zeros_like(logits), logits], -1)
+        return logits.reshape(-1, self._kb.symbols[symbol].size)
 
     def forget_images(self) -> None:
         """Drops the images' vectors, which hold only until the weights move."""
@@ -205,7 +233,7 @@ class Networks(nn.Module):
         return Perceptron(widths, hidden, outputs)
 
 
-def _section(state: Mapping[str, Tensor], kind: str, name: str) -> dict[str, Tensor]:
+def section(state: Mapping[str, Tensor], kind: str, name: str) -> dict[str, Tensor]:
     prefix = f"{kind}/{name}//"
     return {
         key.removeprefix(prefix): value for key, value in state.items() if key.startswith(prefix)

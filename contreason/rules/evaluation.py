@@ -1,30 +1,174 @@
-"""How well a run's answers agree with labels."""
+"""How well a run's decisions agree with labels, and how far the labels support each default."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from contreason.rules import measures
+import numpy as np
+from numpy.typing import NDArray
+
+from contreason.diagnostics import InputError, listing
+from contreason.knowledge.base import Symbol
+from contreason.logic.rows.defaults import defaults_about, votes
+from contreason.logic.rows.evidence import Rows
+from contreason.rules.compliance import Compliance, compliance
 from contreason.rules.interpretation import Interpretation
-from contreason.tables.labels import UNKNOWN
+from contreason.rules.prediction import Decided, decide, decide_table
+from contreason.tables.conditions import columns_read
+from contreason.tables.labels import UNKNOWN, Positions, read_labels
+from contreason.tables.table import Table
+
+_LEAST_PROBABILITY = 1e-15
 
 
 @dataclass(frozen=True)
 class Metrics:
-    """Of one symbol, on the `rows` that have a label for it."""
+    """Of one symbol, on the `rows` that have a label for it. An `undecided` row counts as wrong.
+
+    `auc` is the mean over the classes of each against the rest, or `None` with only one class.
+    `confusion` has a row for each label and a column for each decision, in the order of `values`.
+    """
 
     rows: int
     accuracy: float
+    balanced_accuracy: float
+    auc: float | None
+    log_loss: float
+    undecided: int
+    values: list[bool | int | str]
+    confusion: list[list[int]]
 
 
-def held_out_metrics(interpretation: Interpretation) -> dict[str, Metrics]:
-    kb, metrics = interpretation.source, {}
-    for symbol in kb.labelled:
-        assert symbol.labels is not None
-        held_out = interpretation.held_out.get(kb.argument_sorts(symbol.name)[0].name, ())
-        if rows := [row for row in sorted(held_out) if symbol.labels[row] != UNKNOWN]:
-            answers = measures.chances(interpretation, symbol.name, [*zip(rows)]).argmax(1).numpy()
-            metrics[symbol.name] = Metrics(
-                len(rows), float((answers == symbol.labels[rows]).mean())
+@dataclass(frozen=True)
+class Evaluation:
+    metrics: dict[str, Metrics]
+    rules: dict[str, Compliance]
+
+
+@dataclass(frozen=True)
+class Support:
+    """Of a default about a labelled symbol, on the labelled training rows where it is undefeated.
+
+    `weight` is what it adds to the logit. `verdict` is `overruled` if most of those rows' decisions
+    go against it, `doubtful` if only most of their labels do, `untested` if there are none, and
+    otherwise `supported`.
+    """
+
+    symbol: str
+    rows: int
+    labels_agree: int
+    decisions_agree: int
+    weight: float
+    verdict: str
+
+
+def measure_labels(
+    symbol: Symbol, labels: Positions, probabilities: NDArray[np.float64], values: Positions
+) -> Metrics:
+    from scipy.stats import rankdata
+
+    known = labels != UNKNOWN
+    labels, values = labels[known], values[known]
+    probabilities = np.nan_to_num(probabilities[known], nan=1 / symbol.size)
+    confusion = np.zeros((symbol.size, symbol.size + 1), int)
+    np.add.at(confusion, (labels, values), 1)
+    counts = confusion.sum(1)
+    classes = np.flatnonzero(counts)
+    areas = [
+        (rankdata(probabilities[:, c])[labels == c].mean() - (counts[c] + 1) / 2)
+        / (len(labels) - counts[c])
+        for c in (classes if len(classes) > 1 else ())
+    ]
+    likelihoods = probabilities[np.arange(len(labels)), labels].clip(_LEAST_PROBABILITY)
+    return Metrics(
+        len(labels),
+        float((labels == values).mean()),
+        float((confusion.diagonal()[classes] / counts[classes]).mean()),
+        float(np.mean(areas)) if areas else None,
+        float(-np.log(likelihoods).mean()),
+        int((values == UNKNOWN).sum()),
+        list(symbol.choices),
+        confusion[:, :-1].tolist(),
+    )
+
+
+def scored(
+    decided: Decided, sort: str, labels: Mapping[str, Positions], *, with_rules: bool = True
+) -> Evaluation:
+    rows, (_, probabilities, values), _ = decided
+    metrics = {
+        name: measure_labels(rows.kb.symbols[name], some, probabilities[name], values[name])
+        for name, some in labels.items()
+        if (some != UNKNOWN).any()
+    }
+    return Evaluation(metrics, compliance(rows, sort, labels, values) if with_rules else {})
+
+
+def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Evaluation:
+    kb, whole = trained.source, Evaluation({}, {})
+    for sort, held_out in trained.held_out.items():
+        symbols = [s for s in kb.labelled if kb.argument_sorts(s.name)[0].name == sort]
+        if held_out and (symbols or (with_rules and trained.decider(sort).theories)):
+            rows = Rows.stored(kb, sorted(held_out))
+            labels = {s.name: np.asarray(s.labels)[rows.ids] for s in symbols}
+            found = scored(decide(trained, rows, sort=sort), sort, labels, with_rules=with_rules)
+            whole = Evaluation(whole.metrics | found.metrics, whole.rules | found.rules)
+    return whole
+
+
+def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evaluation:
+    kb, decided = trained.source, decide_table(trained, table, domain)
+    sources = {
+        s.name: s.source for s in kb.labelled if s.source and s.name in decided.decisions.values
+    }
+    labels = {
+        name: read_labels(table, source, name, kb.symbols[name].values)
+        for name, source in sources.items()
+        if all(table.find(title) is not None for title in columns_read(source))
+    }
+    if sources and not labels:
+        titles = sorted({title for source in sources.values() for title in columns_read(source)})
+        hint = "to score rows that have no labels, use 'predict'"
+        raise InputError(f"'{table.file}' has no column of labels: {listing(titles)}", None, hint)
+    return scored(decided, kb.argument_sorts(next(iter(decided.decisions.values)))[0].name, labels)
+
+
+def default_support(trained: Interpretation) -> dict[str, list[Support]]:
+    """For each default, its support as to each labelled symbol that it concludes."""
+    kb, classifiers, found = trained.source, trained.classifiers, dict[str, list[Support]]()
+    for head in classifiers.heads:
+        decider, rows = trained.decider(head.sort), Rows.stored(kb, head.rows)
+        weighted = {
+            n: weights for n in head.columns if (weights := classifiers.default_weights(n, decider))
+        }
+        decisions = decide(trained, rows, sort=head.sort).decisions.values if weighted else {}
+        for name, weights in weighted.items():
+            rules, premises = decider.theory_of[name], classifiers.premises(name, decider)
+            labels = {s: np.asarray(kb.symbols[s].labels)[rows.ids] for s in (name, *premises)}
+            kinds, table = votes(
+                rules, name, rules.patterns(rows), {s: labels[s] for s in premises}
             )
-    return metrics
+            for place, default in enumerate(defaults_about(rules, name)):
+                tested = np.flatnonzero(table[kinds, place].any(1) & (labels[name] != UNKNOWN))
+                by_labels, by_decisions = (
+                    int(table[kinds[tested], place, side[name][tested]].sum())
+                    for side in (labels, decisions)
+                )
+                verdict = (
+                    "overruled"
+                    if 2 * by_decisions < len(tested)
+                    else "doubtful"
+                    if 2 * by_labels < len(tested)
+                    else "supported"
+                )
+                support = Support(
+                    name,
+                    len(tested),
+                    by_labels,
+                    by_decisions,
+                    weights[place].item(),
+                    verdict if len(tested) else "untested",
+                )
+                found.setdefault(rules.written(default).statement.name, []).append(support)
+    return found

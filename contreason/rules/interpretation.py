@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -13,8 +14,12 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
+from contreason.knowledge.row_rules import supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
+from contreason.logic.rows.evidence import Rows
 from contreason.models.networks import Networks
+from contreason.rules.classifiers import Classifiers
+from contreason.rules.decisions import Decider
 from contreason.rules.training_rules import TrainingRules
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
@@ -42,7 +47,9 @@ class Interpretation:
         domains: Mapping[str, Tensor] | None = None,
         held_out: HeldOut | None = None,
         stored: Mapping[str, Tensor] | None = None,
+        classify: bool = True,
     ) -> None:
+        """Without `classify`, a labelled symbol has a perceptron like any other."""
         for name, rows in (domains or {}).items():
             if not isinstance(rows, Tensor):
                 raise InputError(f"the rows of '{name}' must be a tensor: use torch.as_tensor")
@@ -53,10 +60,25 @@ class Interpretation:
         self.kb, self.settings = with_completions(self.source), settings
         given = [name for name, rows in (domains or {}).items() if not rows.requires_grad]
         self.feature_sorts = [s.name for s in kb.sorts.values() if s.is_observed or s.name in given]
-        self.training = TrainingRules(self.source, self.kb, self.held_out, settings)
+        classified = supervised_symbols(kb) if classify and not (predicates or domains) else []
+        self.training = TrainingRules(self.source, self.kb, self.held_out, settings, classified)
         self.networks = Networks(
-            self.kb, settings, self.held_out, predicates or {}, domains or {}, stored or {}
+            self.kb,
+            settings,
+            self.held_out,
+            predicates or {},
+            domains or {},
+            stored or {},
+            classified,
         )
+        self.decider = cache(
+            lambda sort: Decider(self.source, sort, self.source.trainable, settings.limits)
+        )
+        self.classifiers = Classifiers(
+            self.source, settings, self.held_out, self.networks, self.decider, stored or {}
+        )
+        self._tables: dict[str, Tensor] = {}
+        self.networks.tabulated = self._tabulated
         self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
             settings
         )
@@ -66,10 +88,32 @@ class Interpretation:
     def successor(self, kb: KnowledgeBase, settings: Settings, held_out: HeldOut) -> Interpretation:
         """A copy of the networks, for knowledge with further symbols or individuals."""
         predicates, domains = copy.deepcopy(self.networks.user_parts())
-        stored = self.networks.state()
+        stored = self.state()
         return Interpretation(
             kb, settings, predicates=predicates, domains=domains, held_out=held_out, stored=stored
         )
+
+    def state(self) -> dict[str, Tensor]:
+        """What a run stores."""
+        return self.networks.state() | self.classifiers.state()
+
+    def forget_tables(self) -> None:
+        """They hold only until the classifiers' weights move."""
+        self._tables.clear()
+
+    def _tabulated(self, symbol: str) -> Tensor | None:
+        """A classified symbol on all stored rows, given the strict rules about one row."""
+        if symbol in self.networks.absent and symbol not in self._tables:
+            sort = self.source.argument_sorts(symbol)[0]
+            rows = Rows.stored(self.source, range(len(sort)))
+            with torch.no_grad():
+                logits = self.classifiers.logits(
+                    sort.name, self.networks.rows(sort.name, slice(None))
+                )
+                logits, _ = self.classifiers.with_defaults(logits, rows, self.decider(sort.name))
+            found = self.decider(sort.name).conditioned_logits(rows, logits)
+            self._tables |= {name: some.to(self.population.device) for name, some in found.items()}
+        return self._tables.get(symbol)
 
     @property
     def features(self) -> dict[str, list[Feature]]:
@@ -77,6 +121,7 @@ class Interpretation:
 
     def move_to(self, device: torch.device) -> None:
         self.networks.to(device)
+        self.classifiers.to(device)
         self.population = Population(self.kb, self.held_out, device)
         self.unseen = Population(self.kb, self.held_out, device, unseen=True)
 

@@ -35,14 +35,13 @@ def chances(
     """For each tuple of arguments, the probability of each value; false before true."""
     sorts, size = interpretation.kb.argument_sorts(symbol), interpretation.kb.symbols[symbol].size
     ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(sorts))
+    if (known := interpretation.networks.tabulated(symbol)) is not None:
+        return known[ids[:, 0]].softmax(-1).cpu()
     parts = [torch.zeros(0, size)]
     with interpretation.networks.measuring():
         for batch in ids.split(interpretation.cells(TRAINING_CELLS // 16)) if arguments else ():  # type: ignore[no-untyped-call]
             rows = [interpretation.networks.rows(s.name, batch[:, i]) for i, s in enumerate(sorts)]
-            logits = interpretation.networks.logits(symbol, rows, [(len(batch),)] * len(rows))
-            if interpretation.kb.symbols[symbol].values is None:
-                logits = torch.stack([torch.zeros_like(logits), logits], -1)
-            parts.append(logits.softmax(-1).reshape(-1, size).cpu())
+            parts.append(interpretation.networks.value_logits(symbol, rows).softmax(-1).cpu())
     return torch.cat(parts)
 
 

@@ -49,6 +49,7 @@ class Model(nn.Module):
             validate(Settings, settings),
             predicates=predicates,
             domains=domains,
+            classify=False,
         )
         self._networks = self._interpretation.networks
         self._clauses: dict[tuple[str, ...] | None, list[Clause]] = {}

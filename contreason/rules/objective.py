@@ -137,7 +137,11 @@ class RuleObjective(Objective):
         """How far each taught atom is from its target."""
         networks = self._interpretation.networks
         with networks.measuring():
-            errors = [targets.error(networks).cpu() for targets in self._targets.values()]
+            errors = [
+                targets.error(networks).cpu()
+                for name, targets in self._targets.items()
+                if name not in networks.absent
+            ]
         return torch.cat([torch.zeros(1), *errors])
 
     def _terms(self, clauses: list[Clause]) -> tuple[list[str], list[Clause]]:
@@ -159,7 +163,8 @@ class RuleObjective(Objective):
                 or self._states_literals(rule)
                 or all(name in taught and self._targets[name].is_complete for name in symbols)
             )
-            self._clauses[clause] = taught, not is_settled
+            absent = self._interpretation.networks.absent
+            self._clauses[clause] = [name for name in taught if name not in absent], not is_settled
         return self._clauses[clause]
 
     def _states_literals(self, rule: ast.Statement) -> bool:

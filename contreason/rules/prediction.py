@@ -1,91 +1,207 @@
-"""A run's beliefs about rows that it has never seen."""
+"""A run's beliefs and decisions about rows."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-from contreason.diagnostics import InputError, listing, suggest, warn
-from contreason.knowledge.base import Domain, KnowledgeBase, Sort
-from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.loading.domains import with_rows
-from contreason.rules import measures
+from contreason.diagnostics import InputError, listing, warn, warning
+from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.logic.rows.evidence import Rows, distinct_rows
+from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.statuses import Statuses, status_of
-from contreason.tables.features import unseen_categories
-from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
-from contreason.tables.table import Table, key
+from contreason.rules.new_rows import checked, new_rows, sort_for, with_table
+from contreason.rules.reasons import Explainer, RowExplanation
+from contreason.rules.statuses import (
+    BELIEVED,
+    COVERED,
+    DISBELIEVED,
+    OPEN,
+    TORN,
+    Statuses,
+    status_of,
+)
+from contreason.tables.labels import UNKNOWN
+from contreason.tables.table import Table
+
+_FEW_ROWS, _PART = 500, 25_000
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """For a concept, `value` is the likeliest one and `truth` its probability."""
+    """Of one symbol on one row.
+
+    `truth` and `status` are what the network alone believes: for a concept, of its likeliest
+    `value`. `decision` obeys the strict rules, and is `None` if they leave the row no assignment.
+    `probability` is conditioned on them: a predicate's is that of true, and a concept's that of
+    its decision.
+    """
 
     truth: float
     status: str
     value: int | str | None = None
+    decision: bool | int | str | None = None
+    probability: float | None = None
+    why: RowExplanation | None = None
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """`clash` names the strict rules that leave the row no decision, if they do."""
+
     name: str
     predicates: dict[str, Estimate]
+    clash: list[str] = field(default_factory=list)
 
 
-def predict_rows(trained: Interpretation, table: Table, domain: str | None) -> list[Prediction]:
-    """Only the features, the columns that rules read and the names are read."""
-    table = _without_split(table)
-    kb = trained.source
-    old = _sort_for(kb, table, domain)
-    table = settle_numbers(table, Convention.of(old.tables[0]))
-    sort = with_rows(old, table, None)
-    for column in (c for rule in kb.trainable for c in columns_in(rule.formula)):
-        if column.sort == old.name:
-            table.column(column.name, column.span)
-    warn(unseen_categories(old.encoding, table))
-    warn(far_values(ranges_of(old.encoding, old.columns), table))
-    grown = replace(
-        kb,
-        sorts={**kb.sorts, sort.name: sort},
-        domains={**kb.domains, sort.name: Domain(sort.name, sort.name, range(len(sort)))},
+class Predictions(NamedTuple):
+    """Column by column: for each symbol, an array for each field of `Estimate`."""
+
+    names: list[str]
+    symbols: dict[str, dict[str, NDArray[Any]]]
+    clashes: dict[int, list[str]]
+
+    def by_row(self) -> list[Prediction]:
+        rows = [Prediction(name, {}, self.clashes.get(n, [])) for n, name in enumerate(self.names)]
+        for symbol, fields in self.symbols.items():
+            for row, *cells in zip(rows, *(some.tolist() for some in fields.values()), strict=True):
+                known = {name: c for name, c in zip(fields, cells, strict=True) if c == c}
+                row.predicates[symbol] = Estimate(**known)
+        return rows
+
+
+class Decided(NamedTuple):
+    rows: Rows
+    decisions: Decisions
+    explainer: Explainer
+
+
+def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
+    """The learned symbols whose only argument is of this sort."""
+    learned = (symbol for symbol in kb.symbols.values() if not symbol.fixed)
+    return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
+
+
+def decide(
+    trained: Interpretation, rows: Rows, decider: Decider | None = None, sort: str = ""
+) -> Decided:
+    """Of stored rows of `sort`, or of new rows with their `decider`."""
+    networks, classifiers, kb = trained.networks, trained.classifiers, trained.source
+    with networks.measuring():
+        if decider is None:
+            decider, features = (
+                trained.decider(sort),
+                networks.rows(sort, torch.from_numpy(rows.ids)),
+            )
+        else:
+            features = networks.new_rows(rows.kb.sorts[decider.sort])
+        logits: Mapping[str, Tensor]
+        logits, premises = classifiers.with_defaults(
+            classifiers.logits(decider.sort, features), rows, decider
+        )
+        names = (symbol.name for symbol in row_symbols(kb, decider.sort))
+        logits = {
+            n: logits[n] if n in logits else networks.value_logits(n, [features]) for n in names
+        }
+    if not logits:
+        raise InputError(f"no learned predicate has '{decider.sort}' as its only argument")
+    decisions = decider.decide(rows, logits)
+    return Decided(rows, decisions, Explainer(decider, rows, decisions, premises))
+
+
+def decide_table(trained: Interpretation, table: Table, domain: str | None) -> Decided:
+    sort = sort_for(trained.source, table, domain)
+    rows, decider, notes = new_rows(
+        trained.source, checked(sort, table), trained.decider(sort.name)
     )
-    interpretation = trained.successor(grown, trained.settings, trained.held_out)
-    statuses, rows = Statuses(interpretation), range(len(old), len(sort))
-    ids = torch.tensor(rows, device=interpretation.population.device)
-    predictions = [Prediction(name, {}) for name in table.titles()]
-    for name, symbol in kb.symbols.items():
-        if symbol.fixed or [s.name for s in kb.argument_sorts(name)] != [sort.name]:
-            continue
-        chances = measures.chances(interpretation, name, [(row,) for row in rows]).tolist()
-        coverages = statuses.coverage(name, [ids]).tolist()
-        for prediction, row, coverage in zip(predictions, chances, coverages, strict=True):
-            truth = max(row) if symbol.values else row[1]
-            value = symbol.values[row.index(truth)] if symbol.values else None
-            status = status_of(max(truth, 0.5) if symbol.values else truth, [coverage])
-            prediction.predicates[name] = Estimate(truth, status, value)
-    if not predictions[0].predicates:
-        raise InputError(f"no learned predicate has '{sort.name}' as its only argument")
-    return predictions
+    warn(notes)
+    return decide(trained, rows, decider)
 
 
-def _without_split(table: Table) -> Table:
-    return replace(table, header=tuple("" if key(t) == "split" else t for t in table.header))
+def predict(
+    trained: Interpretation, table: Table, domain: str | None, *, why: bool = False
+) -> Iterator[Predictions]:
+    """Part by part, so that the memory it takes does not grow with the table."""
+    sort = sort_for(trained.source, table, domain)
+    table, names = checked(sort, table), table.titles()
+    clashing: dict[str, list[str]] = {}
+    size = max(_PART, len(sort))
+    for start in range(0, len(table), size):
+        part = table.part(np.arange(start, min(start + size, len(table))))
+        rows, decider, notes = new_rows(trained.source, part, trained.decider(sort.name))
+        warn(() if start else notes)
+        found = _predictions(
+            trained, part, names[start : start + size], decide(trained, rows, decider), why
+        )
+        for row, rules in found.clashes.items():
+            clashing.setdefault(listing(rules), []).append(found.names[row])
+        yield found
+    for rules_named, some in clashing.items():
+        counted = f"{len(some):,} row{'s' * (len(some) > 1)} ({listing(some, 3)})"
+        warn([warning(f"no decision for {counted}, where these rules clash: {rules_named}")])
 
 
-def _sort_for(kb: KnowledgeBase, table: Table, name: str | None) -> Sort:
-    wanted = "images" if table.lists_images else "features"
-    sorts = {sort.name: sort for sort in kb.sorts.values() if getattr(sort, wanted)}
-    if not sorts:
-        hint = "'teach' it about new individuals instead"
-        if any(sort.is_observed for sort in kb.sorts.values()):
-            hint = "give it a CSV file" if table.lists_images else "give it a folder of images"
-        raise InputError(f"this run has no domain with {wanted} to score these by", None, hint)
-    if name is not None:
-        if name not in sorts:
-            raise InputError(f"'{name}' is no domain with {wanted}", None, suggest(name, sorts))
-        return sorts[name]
-    lacking = {n: sum(table.find(f) is None for f in sort.features) for n, sort in sorts.items()}
-    if len(fitting := [n for n, count in lacking.items() if not count]) > 1:
-        raise InputError(f"these rows could be of {listing(fitting)}", None, "say which: --domain")
-    return sorts[min(lacking, key=lambda n: lacking[n] / max(1, len(sorts[n].features)))]
+def _predictions(
+    trained: Interpretation, table: Table, names: list[str], decided: Decided, why: bool
+) -> Predictions:
+    (rows, decisions, explainer), columns = decided, {}
+    coverages = _coverages(trained, table, rows, decisions)
+    for name in decisions.values:
+        columns[name] = _fields(trained.source.symbols[name], decisions, coverages.get(name))
+        if why:
+            explanations = [explainer.explain(name, *row) for row in enumerate(names)]
+            columns[name]["why"] = np.array(explanations, object)
+    clashes = {
+        row: list(dict.fromkeys(rule.statement.name for rule in explainer.clash(row)))
+        for row in np.flatnonzero(decisions.values[name] == UNKNOWN).tolist()
+    }
+    return Predictions(names, columns, clashes)
+
+
+def _fields(
+    symbol: Symbol, decisions: Decisions, coverages: NDArray[Any] | None
+) -> dict[str, NDArray[Any]]:
+    beliefs, probabilities = decisions.beliefs[symbol.name], decisions.probabilities[symbol.name]
+    values = decisions.values[symbol.name]
+    choices, everyone = np.array([*symbol.choices, None], object), np.arange(len(values))
+    truths = beliefs.max(1) if symbol.values else beliefs[:, 1]
+    # A status hangs only on the coverage, and on whether the truth is low, middling or high.
+    statuses = np.array(
+        [[status_of(t, [c]) for t in (0, 0.5, 1)] for c in (OPEN, COVERED, TORN)], object
+    )
+    bands = 1 + (truths >= BELIEVED) - ((truths <= DISBELIEVED) & (not symbol.values))
+    return {
+        "truth": truths,
+        "status": statuses[COVERED if coverages is None else coverages, bands],
+        **({"value": choices[beliefs.argmax(1)]} if symbol.values else {}),
+        "decision": choices[values],
+        "probability": probabilities[everyone, values if symbol.values else 1],
+    }
+
+
+def _coverages(
+    trained: Interpretation, table: Table, rows: Rows, decisions: Decisions
+) -> dict[str, NDArray[Any]]:
+    """Labels cover every row. For other symbols, rows that the rules see alike are asked once."""
+    if not (
+        unlabelled := [name for name in decisions.beliefs if name not in trained.networks.absent]
+    ):
+        return {}
+    sort = trained.source.argument_sorts(unlabelled[0])[0]
+    first = kinds = np.arange(len(table))
+    if len(table) > _FEW_ROWS:
+        firm = [
+            np.where(b.max(1) >= BELIEVED, b.argmax(1), UNKNOWN) for b in decisions.beliefs.values()
+        ]
+        patterns = (rules.patterns(rows) for rules in trained.decider(sort.name).theories)
+        first, kinds = distinct_rows(np.column_stack([*firm, *patterns]).astype(np.int16))
+    grown = with_table(trained.source, sort.name, table.part(first))
+    statuses = Statuses(trained.successor(grown, trained.settings, trained.held_out))
+    ids = torch.arange(len(sort), len(sort) + len(first), device=trained.population.device)
+    return {name: statuses.coverage(name, [ids]).cpu().numpy()[kinds] for name in unlabelled}

@@ -19,13 +19,13 @@ from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
-from contreason.rules import measures
+from contreason.rules import evaluation, measures
 from contreason.rules.changes import Changes, changes_between
-from contreason.rules.evaluation import Metrics, held_out_metrics
+from contreason.rules.evaluation import Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
-from contreason.rules.prediction import Prediction, predict_rows
+from contreason.rules.prediction import Prediction, predict
 from contreason.rules.stages import StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching import TrainingPlan, plan_teaching
@@ -77,8 +77,32 @@ class Run:
 
     @cached_property
     def metrics(self) -> dict[str, Metrics]:
-        """For each symbol that has labels, how well its held-out rows are answered."""
-        return held_out_metrics(self._interpretation)
+        """For each symbol that has labels, how well its held-out rows are decided."""
+        return evaluation.on_held_out_rows(self._interpretation, with_rules=False).metrics
+
+    @cached_property
+    def defaults(self) -> dict[str, list[Support]]:
+        """For each default about labelled symbols, how far the training rows support it."""
+        return evaluation.default_support(self._interpretation)
+
+    def evaluate(
+        self,
+        data: TableSource | None = None,
+        *,
+        domain: str | None = None,
+        decimal: str | None = None,
+    ) -> Evaluation:
+        """The decisions' `metrics` against labels, and how often the `rules` apply and are broken.
+
+        Args:
+            data: A table or data frame with features and labels; by default the held-out rows.
+            domain: Whose rows they are, if the columns fit several domains.
+            decimal: As for `predict`.
+        """
+        check_arguments(Run.evaluate, locals())
+        if data is None:
+            return evaluation.on_held_out_rows(self._interpretation)
+        return evaluation.on_table(self._interpretation, read_table(data, decimal), domain)
 
     def ask(self, formula: str) -> Belief:
         """What the networks believe of `formula`, which is `.fol` text or the name of a query."""
@@ -94,17 +118,24 @@ class Run:
         )
 
     def predict(
-        self, data: TableSource, *, domain: str | None = None, decimal: str | None = None
+        self,
+        data: TableSource,
+        *,
+        domain: str | None = None,
+        decimal: str | None = None,
+        why: bool = False,
     ) -> list[Prediction]:
-        """The truth and status of each predicate and concept of one argument, on new rows.
+        """For each row, what is believed and decided of each symbol of one argument.
 
         Args:
             data: A table's file or a data frame; or a folder of images, or one image.
             domain: Whose rows they are, if the columns fit several domains.
             decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
+            why: Whether to explain each decision.
         """
         check_arguments(Run.predict, locals())
-        return predict_rows(self._interpretation, read_table(data, decimal), domain)
+        scored = predict(self._interpretation, read_table(data, decimal), domain, why=why)
+        return [row for part in scored for row in part.by_row()]
 
     def teach(
         self,
@@ -166,7 +197,7 @@ class Run:
             layers=list(kb.layers),
             retracted=self._retracted,
         )
-        return run_files(manifest, networks.state())
+        return run_files(manifest, interpretation.state())
 
     @cached_property
     def _statuses(self) -> Statuses:

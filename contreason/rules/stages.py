@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from pydantic import TypeAdapter
 
@@ -17,6 +17,7 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
+from contreason.rules.supervised import RATE, LabelObjective
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.devices import seeded
 from contreason.training.loop import Hooks, Trainer
@@ -58,12 +59,21 @@ def teach_stages(
 ) -> list[StageResult]:
     """`known` names the rules that the networks were taught before."""
     settings = interpretation.settings
+    networks, classifiers = interpretation.networks, interpretation.classifiers
+    supervised, rate = interpretation.training.supervised, _learning_rate(interpretation)
     optimiser = Adam(
-        interpretation.networks.parameters(), _learning_rate(interpretation), settings.weight_decay
+        [*networks.parameters(), *classifiers.parameters()], rate, settings.weight_decay
     )
-    trainer = Trainer(optimiser, _lengths(stages, settings.steps), hooks)
+    has_labels = [bool(supervised.intersection(stage.rules)) for stage in stages]
+    stops_early = [labels and settings.steps is None for labels in has_labels]
+    planned = [
+        replace(s, steps=1) if early else s for s, early in zip(stages, stops_early, strict=True)
+    ]
+    trainer = Trainer(optimiser, _lengths(planned, settings.steps), hooks)
     generator = random.Random(settings.seed)
-    share = _rehearsal_share(interpretation) if known or stages[1:] else 1.0
+    share = (
+        _rehearsal_share(interpretation) if (known or stages[1:]) and not all(has_labels) else 1.0
+    )
     results: list[str] = []  # As JSON, so that no checkpoint has to walk all earlier stages again.
 
     def taught_in(count: int) -> list[str]:
@@ -71,7 +81,12 @@ def teach_stages(
 
     def objective_of(number: int) -> Objective:
         stage = stages[number]
-        current = set(stage.rules)
+        optimiser.rate = (settings.learning_rate or RATE) if has_labels[number] else rate
+        if has_labels[number]:
+            return LabelObjective(
+                interpretation, classifiers.heads, until_learned=stops_early[number]
+            )
+        current = {*stage.rules, *supervised}
         earlier = [name for name in taught_in(number) if name not in current]
         rehearsal = _rehearsal(interpretation, stage, earlier, share, generator)
         is_open = stage is stages[-1] and stage.steps is None and settings.steps is None
@@ -80,6 +95,7 @@ def teach_stages(
         )
 
     def measure(number: int, objective: Objective) -> None:
+        objective.finish()
         queries = {
             query.name: Measure(*measures.measure(interpretation, query, trainer.progress))
             for query in interpretation.kb.queries
@@ -90,7 +106,8 @@ def teach_stages(
         result = StageResult(stages[number].rules, *satisfaction, queries, objective.name)
         results.append(json.dumps(asdict(result)))
 
-    changing = {"networks": interpretation.networks, "sampling": interpretation.generator}
+    changing: dict[str, object] = {"networks": networks, "sampling": interpretation.generator}
+    changing |= {"classifiers": classifiers} if classifiers.heads else {}
     with seeded(settings.seed, interpretation.population.device):
         trainer.fit(
             objective_of, changing | {"generator": generator, "results": results}, after=measure

@@ -7,13 +7,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from contreason.curriculum.planning import plan
+from contreason.curriculum.planning import stages_after
 from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
@@ -143,13 +144,11 @@ def _still_held_out(earlier: Interpretation, kb: KnowledgeBase, sort: str) -> fr
 
 
 def _stages(kb: KnowledgeBase, old: set[str], settings: Settings) -> list[Stage]:
-    new = [rule for rule in kb.statements if rule.name not in old]
-    if not (unseen := replace(kb, statements=tuple(new))).trainable:
-        return [Stage(tuple(rule.name for rule in kb.trainable))]
-    return plan(
-        unseen,
-        settings.curriculum,
-        stages=settings.stages,
-        seed=settings.seed,
-        limits=settings.limits,
-    )
+    """The new rules; or all, if only rows are new."""
+    supervised = dict.fromkeys(rule.name for rule in supervised_rules(kb))
+    options = settings.curriculum, settings.stages, settings.seed, settings.limits
+    first = [Stage(tuple(supervised))] if supervised else []
+    if any(rule.name not in old for rule in kb.trainable):
+        return [*first, *stages_after(kb, {*old, *supervised}, *options)]
+    others = tuple(rule.name for rule in kb.trainable if rule.name not in supervised)
+    return [*first, *([Stage(others)] if others else [])]

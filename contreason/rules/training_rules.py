@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from functools import cached_property
 
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import concluded, named_individuals
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
@@ -14,12 +16,21 @@ from contreason.settings.training import Settings
 
 
 class TrainingRules:
-    """`rules` are the `completed` ones, less those that name a held-out row."""
+    """`rules` are the `completed` ones, less those that name a held-out row.
+
+    The `supervised` ones are about `classified` symbols alone.
+    """
 
     def __init__(
-        self, source: KnowledgeBase, completed: KnowledgeBase, held_out: HeldOut, settings: Settings
+        self,
+        source: KnowledgeBase,
+        completed: KnowledgeBase,
+        held_out: HeldOut,
+        settings: Settings,
+        classified: Collection[str],
     ) -> None:
         self._source, self._held_out, self._settings = source, held_out, settings
+        self.supervised = {rule.name for rule in supervised_rules(source)} if classified else set()
         self.rules = {
             rule.name: rule
             for rule in completed.trainable
@@ -47,4 +58,5 @@ class TrainingRules:
         if self._settings.defaults == "plain":
             return []
         groups = rule_groups(kb, (rule for rule in kb.trainable if rule.name in self.rules))
-        return [group for group in groups if any(map(needs_closure, group))]
+        left = (group for group in groups if any(r.name not in self.supervised for r in group))
+        return [group for group in left if any(map(needs_closure, group))]

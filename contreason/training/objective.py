@@ -23,6 +23,9 @@ class Objective(ABC):
         """How many steps to add, asked whenever the stage's run out."""
         return 0
 
+    def finish(self) -> None:  # noqa: B027
+        """Is called after the stage's last step."""
+
     def checkpointed(self) -> dict[str, object]:
         """What changes from step to step, under its keys in a checkpoint."""
         return {}

@@ -85,12 +85,14 @@ def assemble(
     kb = KnowledgeBase(domains.sorts, domains.finish(), {})
     symbols: dict[str, Symbol] = {}
     failed = domains.failed | domains.subdomain_names
-    for items, reader in zip(layers, readers, strict=True):
+    for layer, (items, reader) in enumerate(zip(layers, readers, strict=True)):
         for item in items:
             if isinstance(item, SymbolDeclaration):
                 failed.add(item.name)
                 with faults:
-                    symbols[item.name] = declare(item, symbols.get(item.name), domains, reader)
+                    symbols[item.name] = declare(
+                        item, symbols.get(item.name), domains, reader, layer
+                    )
     # Without its table, each column in a rule would be reported as an unknown name.
     if any(
         isinstance(i, DomainDeclaration) and i.path and i.name in domains.failed for i in layers[-1]

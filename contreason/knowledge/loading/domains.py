@@ -234,7 +234,9 @@ class Domains:
         if not members:
             message = f"the subdomain '{name}' is empty, so rules about it teach nothing"
             self.notes.append(warning(message, declaration.span))
-        self._domains[name] = Domain(name, sort.name, tuple(members), declaration.span)
+        self._domains[name] = Domain(
+            name, sort.name, tuple(members), declaration.span, declaration.parent is None
+        )
         return self._domains[name]
 
 

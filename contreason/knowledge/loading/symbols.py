@@ -20,7 +20,11 @@ MAX_CONCEPT_VALUES = 10_000
 
 
 def declare(
-    declaration: SymbolDeclaration, earlier: Symbol | None, domains: Domains, reader: Reader
+    declaration: SymbolDeclaration,
+    earlier: Symbol | None,
+    domains: Domains,
+    reader: Reader,
+    layer: int,
 ) -> Symbol:
     """The symbol, merged with an earlier declaration of it that has the same signature."""
     _check_form(declaration)
@@ -36,7 +40,9 @@ def declare(
         _true_for(declaration, arguments, domains, reader) if declaration.fixed else None,
         from_table,
         declaration.span,
-        None if declaration.fixed else declaration.source,
+        conditions=(declaration.condition,) if declaration.condition else (),
+        layer=earlier.layer if earlier and earlier.source else layer,
+        source=None if declaration.fixed else declaration.source,
     )
     if symbol.source:
         sort = domains.sorts[arguments[0].sort]
@@ -52,7 +58,11 @@ def declare(
     if _signature(earlier) != _signature(symbol) or not same_network:
         raise InputError(f"'{symbol.name}' is declared differently at {earlier.span}", symbol.span)
     if earlier.true_for is not None and symbol.true_for is not None:
-        return replace(earlier, true_for=earlier.true_for | symbol.true_for)
+        return replace(
+            earlier,
+            true_for=earlier.true_for | symbol.true_for,
+            conditions=earlier.conditions + symbol.conditions,
+        )
     return replace(
         symbol if symbol.source else earlier,
         closed=earlier.closed or symbol.closed,

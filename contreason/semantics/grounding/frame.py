@@ -195,7 +195,11 @@ class Frame:
         axes = self.axes(use.arguments, scope)
         key = (use.symbol, squashed, *((axis.range.key, axis.depth) for axis in axes))
         if key not in self._values:
-            if self._worth_a_table(use.symbol, axes):
+            if (known := self.networks.tabulated(use.symbol)) is not None:
+                logits = known[axes[0].ids]
+                logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
+                self._values[key] = logits.sigmoid() if squashed else logits
+            elif self._worth_a_table(use.symbol, axes):
                 self._values[key] = _select(self._table(use.symbol, axes, squashed), axes)
             elif squashed:
                 self._values[key] = torch.sigmoid(self._atom(use, scope, squashed=False))

@@ -1,0 +1,83 @@
+"""The rules that speak of one row at a time. Only those can be guaranteed for a new row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import Shape, conjuncts, is_defeasible, shape_of
+from contreason.language import syntax as ast
+
+ROW = ast.Variable("#")
+
+
+class RowRule(NamedTuple):
+    """A statement, or a part of one, written for `ROW`. One about a named row has its `row`."""
+
+    statement: ast.Statement
+    sort: str
+    shape: Shape
+    row: int | None = None
+
+
+def as_row_rules(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | str:
+    """The statement row by row, or else why it cannot be checked on one row alone."""
+    shape = shape_of(statement.formula)
+    if statement.is_label or statement.probability not in (None, 1):
+        return "it states labels" if statement.is_label else "it has a probability"
+    if len(shape.bindings) > 1 or any(isinstance(n, ast.Quantified) for n in ast.walk(shape.body)):
+        return "it links rows"
+    if shape.bindings:
+        domain = kb.domain_of(shape.bindings[0])
+        subject = ast.Variable(shape.bindings[0].name)
+        within = ast.conjunction() if domain.is_root else ast.Member(subject, domain.name)
+        parts = [shape._replace(guard=ast.conjunction(within, shape.guard))]
+    elif is_defeasible(statement):
+        parts = [shape]
+    else:
+        parts = [shape_of(p) for p in conjuncts(statement.formula) if not kb.is_crisp(p)]
+    rules = []
+    for part in parts:
+        subjects = {atom.arguments for atom in kb.learned_atoms(part.body)}
+        if len(subjects) > 1 or len(arguments := subjects.pop()) != 1:
+            return "it links rows"
+        sort = kb.argument_sorts(next(kb.learned_atoms(part.body)).symbol)[0]
+        if shape.bindings and arguments[0] != subject:
+            return "it links rows"
+        if not sort.is_observed:
+            return "its individuals are no rows"
+        domains = (kb.domains[n.domain] for n in ast.walk(part.body) if isinstance(n, ast.Member))
+        if any(not (domain.is_root or domain.is_listed) for domain in domains):
+            return "a 'where' picks its rows, which labels the training rows only"
+        renaming: dict[ast.Tree, ast.Tree] = {arguments[0]: ROW}
+        guard, antecedent, conclusion = (ast.rewrite(f, renaming.get) for f in part[1:])
+        row = arguments[0].index if isinstance(arguments[0], ast.Constant) else None
+        rules.append(RowRule(statement, sort.name, Shape((), guard, antecedent, conclusion), row))
+    return rules
+
+
+def row_rules(kb: KnowledgeBase, statements: Iterable[ast.Statement], sort: str) -> list[RowRule]:
+    found = (as_row_rules(kb, statement) for statement in statements)
+    return [r for rules in found if not isinstance(rules, str) for r in rules if r.sort == sort]
+
+
+def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
+    """For each strict rule and fact: `None` if decisions never break it, or else why they may."""
+    strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
+    found = {rule.name: as_row_rules(kb, rule) for rule in strict}
+    return {name: rules if isinstance(rules, str) else None for name, rules in found.items()}
+
+
+def supervised_symbols(kb: KnowledgeBase) -> list[str]:
+    """Those that a classifier learns from a column of labels and a table's features."""
+    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features]
+
+
+def supervised_rules(kb: KnowledgeBase) -> list[ast.Statement]:
+    """The labels of those symbols, and the rules that mention no other learned symbol."""
+    if not (symbols := set(supervised_symbols(kb))):
+        return []
+    return [
+        r for r in kb.trainable if all(a.symbol in symbols for a in kb.learned_atoms(r.formula))
+    ]

@@ -1,0 +1,1 @@
+"""Reasoning about one row, once for all the rows whose evidence is alike."""

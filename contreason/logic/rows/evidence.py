@@ -1,0 +1,65 @@
+"""What the data says of some rows, stored or new."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.crisp import Assignments, Crisp
+from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.relations import Ids
+from contreason.knowledge.row_rules import ROW
+from contreason.language import syntax as ast
+from contreason.language.boolean import Truths
+from contreason.language.evaluation import Leaf
+
+_IDENTITY = "#identity"
+
+
+class Rows(NamedTuple):
+    """Some rows of one sort of `kb`.
+
+    A new row that is a stored one again has that one's number in `identities`, so that what is
+    known about it by name applies. Any other row has its own.
+    """
+
+    kb: KnowledgeBase
+    ids: Ids
+    identities: Ids
+
+    @classmethod
+    def stored(cls, kb: KnowledgeBase, ids: Sequence[int] | Ids) -> Rows:
+        return cls(kb, np.asarray(ids, np.int64), np.asarray(ids, np.int64))
+
+    def part(self, chosen: slice | Ids | Truths) -> Rows:
+        return Rows(self.kb, self.ids[chosen], self.identities[chosen])
+
+
+class _RowEvidence(Crisp):
+    def crisp(self, leaf: Leaf, context: Assignments) -> Truths:
+        is_in_table = isinstance(leaf, ast.Atom) and self.kb.symbols[leaf.symbol].conditions
+        by_name = {ROW.name: context[_IDENTITY]}
+        return super().crisp(leaf, context if is_in_table or columns_in(leaf) else by_name)
+
+
+def truths_on(rows: Rows, tests: Sequence[ast.Formula]) -> Truths:
+    """Of crisp formulas about `ROW`: a row for each row, and a column for each formula."""
+    evidence, context = _RowEvidence(rows.kb), {ROW.name: rows.ids, _IDENTITY: rows.identities}
+    truths = np.empty((len(rows.ids), len(tests)), bool)
+    for column, test in enumerate(tests):
+        truths[:, column] = evidence.evaluate(test, context)
+    return truths
+
+
+def distinct_rows(table: NDArray[np.generic]) -> tuple[Ids, Ids]:
+    """The first row of each kind, and the number of each row's kind."""
+    if not table.shape[1]:
+        return np.arange(min(1, len(table))), np.zeros(len(table), np.int64)
+    # As one value a row, which sorts many times faster than `axis=0`.
+    whole = np.ascontiguousarray(table).view(np.dtype((np.void, table.itemsize * table.shape[1])))
+    _, first, kinds = np.unique(whole.ravel(), return_index=True, return_inverse=True)
+    return first, kinds

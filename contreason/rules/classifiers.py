@@ -1,0 +1,165 @@
+"""The symbols that have labels: their classifiers, and the weights of the defaults about them.
+
+logit(value) = classifier(features) + Σ weight of each undefeated default that is for that value
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from contreason.diagnostics import InputError
+from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.row_rules import supervised_symbols
+from contreason.knowledge.split import HeldOut
+from contreason.language.printer import show
+from contreason.logic.rows.defaults import defaults_about, premises_of, votes
+from contreason.logic.rows.evidence import Rows
+from contreason.models.classifier import MEMBERS, Classifier
+from contreason.models.networks import MAX_WEIGHTS, Networks, section
+from contreason.rules.decisions import Decider
+from contreason.settings.training import Settings
+from contreason.tables.labels import UNKNOWN, Positions
+
+PRIOR_WEIGHT = 2.0
+"""Of a default, before any label is seen: odds of about 7 to 1. Its prior's deviation is 1."""
+
+
+class Head(NamedTuple):
+    """Symbols that were declared together share a classifier. `columns` are their outputs."""
+
+    key: str
+    sort: str
+    columns: dict[str, slice]
+    predicates: frozenset[str]
+    classifier: Classifier
+    rows: np.ndarray
+    """The training rows that have a label for any of them."""
+
+    def per_symbol(self, outputs: Tensor) -> dict[str, Tensor]:
+        """A logit for each value. A predicate has one output, which is that of true."""
+        parts = outputs.split_with_sizes([c.stop - c.start for c in self.columns.values()], -1)
+        return {
+            name: functional.pad(part, (1, 0)) if name in self.predicates else part
+            for name, part in zip(self.columns, parts, strict=True)
+        }
+
+
+class Classifiers(nn.Module):
+    """`stored` is a `state()` to go on from. `deciders` has the row rules of each sort."""
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        settings: Settings,
+        held_out: HeldOut,
+        networks: Networks,
+        deciders: Callable[[str], Decider],
+        stored: Mapping[str, Tensor],
+    ) -> None:
+        super().__init__()
+        self.kb, self._settings = kb, settings
+        self.symbols = [name for name in supervised_symbols(kb) if name in networks.absent]
+        groups: dict[tuple[object, ...], list[Symbol]] = {}
+        for symbol in map(kb.symbols.__getitem__, self.symbols):
+            sort = kb.argument_sorts(symbol.name)[0].name
+            groups.setdefault((sort, symbol.layer, symbol.hidden), []).append(symbol)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(settings.seed)
+            self.heads = [self._head(g, held_out, networks, stored) for g in groups.values()]
+        self._weights: dict[str, nn.Parameter] = {}
+        for head in self.heads if settings.defaults != "plain" else ():
+            for key in (
+                k for name in head.columns for k in _weight_keys(name, deciders(head.sort))
+            ):
+                self._weights[key] = nn.Parameter(
+                    torch.tensor(float(stored.get(key, PRIOR_WEIGHT)))
+                )
+        self.parts = nn.ModuleList(head.classifier for head in self.heads)
+        self.weights = nn.ParameterList(self._weights.values())
+
+    def state(self) -> dict[str, Tensor]:
+        state = {
+            f"classifier/{head.key}//{name}": tensor
+            for head in self.heads
+            for name, tensor in head.classifier.state_dict().items()
+        }
+        return {
+            k: tensor.detach().cpu().clone().contiguous()
+            for k, tensor in (state | self._weights).items()
+        }
+
+    def default_weights(self, symbol: str, decider: Decider) -> list[nn.Parameter]:
+        """In the order of `defaults_about` the symbol."""
+        return (
+            [self._weights[key] for key in _weight_keys(symbol, decider)] if self._weights else []
+        )
+
+    def premises(self, symbol: str, decider: Decider) -> list[str]:
+        """The labelled symbols that the defaults about this one read."""
+        return premises_of(decider.theory_of[symbol], symbol, self.symbols)
+
+    def with_defaults(
+        self, logits: dict[str, Tensor], rows: Rows, decider: Decider
+    ) -> tuple[dict[str, Tensor], dict[str, dict[str, Positions]]]:
+        """The logits with the defaults' weights added, and the premises taken for each symbol."""
+        logits, taken = dict(logits), {}
+        waiting = {s: self.premises(s, decider) for s in logits if self.default_weights(s, decider)}
+        while waiting:
+            # Premises come first, as far as they do not read each other.
+            name = min(waiting, key=lambda symbol: len(waiting.keys() & waiting[symbol]))
+            taken[name] = {p: logits[p].argmax(1).cpu().numpy() for p in waiting.pop(name)}
+            rules, weights = (
+                decider.theory_of[name],
+                torch.stack([*self.default_weights(name, decider)]),
+            )
+            kinds, table = votes(rules, name, rules.patterns(rows), taken[name])
+            logits[name] = logits[name] + (weights @ torch.tensor(table).to(weights))[kinds]
+        return logits, taken
+
+    def logits(self, sort: str, features: Tensor) -> dict[str, Tensor]:
+        """The classifiers' own, for each symbol of the sort, in the shape (rows, values)."""
+        heads = (head for head in self.heads if head.sort == sort)
+        return {n: v for h in heads for n, v in h.per_symbol(h.classifier.logits(features)).items()}
+
+    def _head(
+        self,
+        symbols: list[Symbol],
+        held_out: HeldOut,
+        networks: Networks,
+        stored: Mapping[str, Tensor],
+    ) -> Head:
+        first, sort = symbols[0], self.kb.argument_sorts(symbols[0].name)[0].name
+        ends = [0, *accumulate(s.size if s.values else 1 for s in symbols)]
+        columns = {s.name: slice(*ends[n : n + 2]) for n, s in enumerate(symbols)}
+        predicates = frozenset(symbol.name for symbol in symbols if not symbol.values)
+        is_labelled = (np.array([symbol.labels for symbol in symbols]) != UNKNOWN).any(0)
+        is_labelled[list(held_out[sort])] = False
+        rows = np.flatnonzero(is_labelled)
+        if saved := section(stored, "classifier", first.name):
+            return Head(first.name, sort, columns, predicates, Classifier(saved), rows)
+        if not len(rows):
+            raise InputError(f"every row with a label for '{first.name}' is held out", first.span)
+        hidden = self._settings.hidden if first.hidden is None else first.hidden
+        if first.hidden is None and hidden == Settings().hidden:
+            hidden = (64, 64) if ends[-1] <= 32 else (256, 256)
+        features = networks.rows(sort, torch.from_numpy(rows))
+        if MEMBERS * max((*hidden, 1)) * sum((features.shape[1], *hidden, ends[-1])) > MAX_WEIGHTS:
+            message = f"the network of '{first.name}' has more than {MAX_WEIGHTS:,} weights"
+            raise InputError(message, first.span, "make 'hidden' smaller")
+        return Head(
+            first.name, sort, columns, predicates, Classifier.new(features, ends[-1], hidden), rows
+        )
+
+
+def _weight_keys(symbol: str, decider: Decider) -> Iterator[str]:
+    """A default that is stated anew in other words starts from the prior again."""
+    if rules := decider.theory_of.get(symbol):
+        for written in map(rules.written, defaults_about(rules, symbol)):
+            yield f"default/{symbol}//{written.statement.name}: {show(written.shape.body)}"

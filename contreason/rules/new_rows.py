@@ -1,0 +1,122 @@
+"""The rows of a table that a run has not stored, as further individuals of one of its sorts."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warn, warning
+from contreason.knowledge.base import Domain, KnowledgeBase, Sort
+from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.loading.domains import with_rows
+from contreason.knowledge.relations import Ids
+from contreason.language import syntax as ast
+from contreason.logic.rows.evidence import Rows
+from contreason.rules.decisions import Decider
+from contreason.tables.conditions import Where, columns_read
+from contreason.tables.features import unseen_categories
+from contreason.tables.labels import labelled_rows
+from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
+from contreason.tables.table import Table, key
+
+
+class NewRows(NamedTuple):
+    """`decider` leaves out the rules whose `where` the table cannot answer, as `notes` say."""
+
+    rows: Rows
+    decider: Decider
+    notes: list[Diagnostic]
+
+
+def checked(sort: Sort, table: Table) -> Table:
+    """Settles the decimal marks, and warns of values unlike any that the networks have seen."""
+    table = settle_numbers(table, Convention.of(sort.tables[0]))
+    warn(unseen_categories(sort.encoding, table))
+    warn(far_values(ranges_of(sort.encoding, sort.columns), table))
+    return table
+
+
+def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
+    """Only the features, the names and the columns that rules read are read."""
+    old, grown = kb.sorts[decider.sort], with_table(kb, decider.sort, table)
+    for column in (c for rule in kb.trainable for c in columns_in(rule.formula)):
+        if column.sort == old.name:
+            table.column(column.name, column.span)
+    ids, symbols = np.arange(len(old), len(old) + len(table)), dict(kb.symbols)
+    tests = (test for rules in decider.theories for test in rules.tests)
+    lacking: dict[str, list[str]] = {}
+    for name in dict.fromkeys(name for test in tests for name in _predicates_in(test)):
+        for condition in symbols[name].conditions:
+            if absent := [title for title in columns_read(condition) if table.find(title) is None]:
+                lacking[name] = absent
+                continue
+            filled = np.flatnonzero(labelled_rows(table, condition))
+            picked = ids[filled[Where().evaluate(condition, table.part(filled))]].tolist()
+            symbols[name] = replace(
+                symbols[name], true_for=frozenset([*(symbols[name].true_for or ()), *zip(picked)])
+            )
+    notes = [
+        warning(
+            f"'{table.file}' has no column {listing(sorted(absent))}, "
+            f"so decisions leave out the rules that read '{name}'",
+            kb.symbols[name].span,
+        )
+        for name, absent in lacking.items()
+    ]
+    rows = Rows(replace(grown, symbols=symbols), ids, _identities(old, grown.sorts[old.name], ids))
+    if lacking:
+        decider = decider.among(
+            lambda rule: lacking.keys().isdisjoint(_predicates_in(rule.formula))
+        )
+    return NewRows(rows, decider, notes)
+
+
+def with_table(kb: KnowledgeBase, sort: str, table: Table) -> KnowledgeBase:
+    """The table's own split says nothing about this run."""
+    header = tuple("" if key(title) == "split" else title for title in table.header)
+    grown = with_rows(kb.sorts[sort], replace(table, header=header), None)
+    domain = Domain(sort, sort, range(len(grown)))
+    return replace(kb, sorts={**kb.sorts, sort: grown}, domains={**kb.domains, sort: domain})
+
+
+def sort_for(kb: KnowledgeBase, table: Table, name: str | None) -> Sort:
+    wanted = "images" if table.lists_images else "features"
+    sorts = {sort.name: sort for sort in kb.sorts.values() if getattr(sort, wanted)}
+    if not sorts:
+        hint = "'teach' it about new individuals instead"
+        if any(sort.is_observed for sort in kb.sorts.values()):
+            hint = "give it a CSV file" if table.lists_images else "give it a folder of images"
+        raise InputError(f"this run has no domain with {wanted} to score these by", None, hint)
+    if name is not None:
+        if name not in sorts:
+            raise InputError(f"'{name}' is no domain with {wanted}", None, suggest(name, sorts))
+        return sorts[name]
+    lacking = {n: sum(table.find(f) is None for f in sort.features) for n, sort in sorts.items()}
+    if len(fitting := [n for n, count in lacking.items() if not count]) > 1:
+        raise InputError(f"these rows could be of {listing(fitting)}", None, "say which: --domain")
+    return sorts[min(lacking, key=lambda n: lacking[n] / max(1, len(sorts[n].features)))]
+
+
+def _predicates_in(formula: ast.Formula) -> list[str]:
+    return [node.symbol for node in ast.walk(formula) if isinstance(node, ast.Atom)]
+
+
+def _identities(old: Sort, grown: Sort, ids: Ids) -> Ids:
+    """A row is a stored one again if it has that one's name and features. Tables reuse names."""
+    named = old.rows_named
+    pairs = [
+        (n, stored)
+        for n, name in enumerate(grown.individuals[len(old) :])
+        for stored in named.get(name, ())[:1]
+    ]
+    places, stored = np.array(pairs, np.int64).reshape(-1, 2).T
+    checksums = [np.array([image.checksum for image in grown.images])] if grown.images else []
+    for values in (*grown.columns, *checksums):
+        new, known = values[ids[places]], values[stored]
+        same = (new == known) | ((new != new) & (known != known))
+        places, stored = places[same], stored[same]
+    identities = ids.copy()
+    identities[places] = stored
+    return identities

@@ -1,0 +1,198 @@
+"""Why a row got its decision: the rules that forced it, the defaults, or the network alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.row_rules import ROW, RowRule
+from contreason.language import syntax as ast
+from contreason.language.printer import show
+from contreason.logic.defaults.explanation import Reason
+from contreason.logic.grounding.propositions import FALSE
+from contreason.logic.rows.defaults import as_premises, defaults_about, verdicts
+from contreason.logic.rows.evidence import Rows
+from contreason.logic.rows.theory import RowTheory
+from contreason.logic.sat.solver import Solver
+from contreason.rules.decisions import Decider, Decisions
+from contreason.tables.conditions import columns_read
+from contreason.tables.labels import UNKNOWN, Positions
+
+_Found = list[tuple[str, ast.Statement]]
+_VERBS = {
+    "forces": "{} forces it",
+    "clashes": "{} clashes",
+    "wins": "{} wins",
+    "agrees": "{} agrees",
+    "defeated": "{} is defeated",
+    "conflicts": "{} is in conflict",
+    "overruled": "{} is overruled",
+}
+
+
+@dataclass(frozen=True)
+class RowExplanation:
+    """`decided_by` is `rule`, `default` or `network`, or `None` if there is no decision.
+
+    A reason's role is `forces`, `clashes`, `wins`, `agrees`, `defeated`, `conflicts` or `overruled`
+    (by what the labels taught). `values` are the row's cells that the reasons read.
+    """
+
+    text: str
+    decided_by: str | None
+    reasons: tuple[Reason, ...]
+    values: dict[str, str]
+
+
+class Explainer:
+    """`premises` has, for each labelled symbol, the values that its defaults were given."""
+
+    def __init__(
+        self,
+        decider: Decider,
+        rows: Rows,
+        decisions: Decisions,
+        premises: Mapping[str, Mapping[str, Positions]],
+    ) -> None:
+        self._decider, self._rows, self._decisions, self._premises = (
+            decider,
+            rows,
+            decisions,
+            premises,
+        )
+        self._patterns = {rules: rules.patterns(rows) for rules in decider.theories}
+        self._cache: dict[object, _Found] = {}
+
+    def clash(self, row: int) -> list[RowRule]:
+        """A minimal set of the strict rules that leave the row no assignment."""
+        for rules, patterns in self._patterns.items():
+            if (key := (rules, patterns[row].tobytes())) not in self._cache:
+                self._cache[key] = [("clashes", rule) for rule in rules.given(key[1]).clash()]
+            if found := self._cache[key]:
+                return [rules.written(rule, int(self._rows.identities[row])) for _, rule in found]
+        return []
+
+    def explain(self, symbol: str, row: int, name: str) -> RowExplanation:
+        value, rules = self._decisions.values[symbol][row], self._decider.theory_of.get(symbol)
+        found = [("clashes", rule) for rule in self.clash(row)] if value == UNKNOWN else []
+        if rules and value != UNKNOWN:
+            identity = int(self._rows.identities[row])
+            found = [
+                (role, rules.written(r, identity)) for role, r in self._reasons(rules, symbol, row)
+            ]
+        roles = {role for role, _ in found}
+        decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
+        values = {title: cell for _, rule in found for title, cell in self._cells(rule, row)}
+        parts = [_VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found]
+        if value != UNKNOWN and (sure := self._decisions.probabilities[symbol][row, value]) < 1:
+            alone = "the network decides," if decided_by == "network" else "the decision is"
+            parts += [f"{alone} {sure:.0%} sure"] if decided_by != "rule" else []
+        text = "; ".join(parts or ["the network decides, 100% sure"])
+        text += f" ({', '.join(f'{t} = {cell or chr(63)}' for t, cell in values.items())})" * bool(
+            values
+        )
+        ranks = rules.ranks if rules else {}
+        reasons = tuple(
+            Reason.of(
+                role,
+                rule.statement,
+                show(ast.substitute(rule.shape.body, {ROW.name: ast.Constant(name, "", 0)})),
+                ranks.get(rule.statement.name),
+            )
+            for role, rule in found
+        )
+        return RowExplanation(text, None if value == UNKNOWN else decided_by, reasons, values)
+
+    def _reasons(self, rules: RowTheory, symbol: str, row: int) -> _Found:
+        decisions, pattern = self._decisions, self._patterns[rules][row].tobytes()
+        value = int(decisions.values[symbol][row])
+        decided = tuple((s, int(decisions.values[s][row])) for s in rules.symbols if s != symbol)
+        is_moved = value != decisions.beliefs[symbol][row].argmax()
+        learned = self._premises.get(symbol)
+        is_settled = symbol in self._decider.by_columns.get(rules, ())
+        if learned is not None:
+            premises = as_premises(learned, row)
+        else:
+            has_defaults = defaults_about(rules, symbol) and not is_settled
+            premises = (
+                tuple(p for p in decided if not defaults_about(rules, p[0])) if has_defaults else ()
+            )
+        key = (rules, symbol, value, pattern, premises, decided if is_moved else ())
+        if key not in self._cache:
+            forcing = _forcing(
+                rules, pattern, symbol, value, key[-1], int(decisions.beliefs[symbol][row].argmax())
+            )
+            self._cache[key] = [
+                *forcing,
+                *_defaults(rules, pattern, premises, symbol, value, bool(forcing)),
+            ]
+        return self._cache[key]
+
+    def _cells(self, rule: RowRule, row: int) -> Iterator[tuple[str, str]]:
+        kb, body = self._rows.kb, rule.shape.body
+        atoms = (node for node in ast.walk(body) if isinstance(node, ast.Atom))
+        titles = [column.name for column in columns_in(body) if column.arguments == (ROW,)]
+        titles += (
+            t
+            for a in atoms
+            for c in kb.symbols[a.symbol].conditions
+            for t in sorted(columns_read(c))
+        )
+        tables, place = kb.sorts[rule.sort].tables, int(self._rows.ids[row])
+        ends = np.cumsum([len(table) for table in tables])
+        table = tables[number := int(np.searchsorted(ends, place, "right"))]
+        for column in (column for column in map(table.find, titles) if column is not None):
+            texts, codes = table.columns[column]
+            yield table.header[column], texts[codes[place - ends[number]]]
+
+
+def _forcing(
+    rules: RowTheory,
+    pattern: bytes,
+    symbol: str,
+    value: int,
+    decided: tuple[tuple[str, int], ...],
+    believed: int,
+) -> _Found:
+    """The strict rules that leave no other value, or else those that rule the believed one out."""
+    theory = rules.given(pattern)
+    stated = [constraint for constraint in theory.strict if constraint.rule]
+    others = [rules.has(theory, *decision) for decision in decided]
+    attempts = [[-rules.has(theory, symbol, value)]]
+    attempts += (
+        [[rules.has(theory, symbol, believed), *given] for given in ([], others)]
+        if believed != value
+        else []
+    )
+    for given in filter(lambda given: not theory.possible(given), attempts):
+        needed = Solver(theory.graph).clash([constraint.formula for constraint in stated], given)
+        return [("forces", rule) for place in needed if (rule := stated[place].rule)]
+    return []
+
+
+def _defaults(
+    rules: RowTheory,
+    pattern: bytes,
+    premises: tuple[tuple[str, int], ...],
+    symbol: str,
+    value: int,
+    is_forced: bool,
+) -> _Found:
+    theory, about = rules.given(pattern, premises), defaults_about(rules, symbol)
+    decision = {theory.graph.variable(symbol, rules.kb.symbols[symbol].size): value}
+    found: _Found = []
+    applying = (
+        verdict for verdict in (verdicts(theory) if about else ()) if verdict.default in about
+    )
+    for default, role, conclusion in sorted(
+        applying, key=lambda v: -theory.ranking.ranks[v.default.name]
+    ):
+        if role == "wins" and theory.graph.restrict(conclusion, decision) == FALSE:
+            role = "overruled"
+        elif role == "wins" and (is_forced or any(earlier == "wins" for earlier, _ in found)):
+            role = "agrees"
+        found.append((role, default))
+    return found
