@@ -14,6 +14,7 @@ from .logic.checking import check as check
 from .logic.limits import Limits as Limits
 from .logic.reasoner import Reasoner as Reasoner
 from .report.page import write_report as write_report
+from .rules.folds import cross_validate as cross_validate
 from .rules.model import Model as Model
 from .rules.run import Run as Run
 from .rules.run import open_run as open_run

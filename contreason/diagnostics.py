@@ -119,6 +119,8 @@ def listing(items: Iterable[str], most: int = 8) -> str:
 
 def printable(text: str) -> str:
     """`text` with control characters made harmless, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(
         " " if char == "\t" else "\ufffd" if unicodedata.category(char) in ("Cc", "Cs") else char
         for char in text

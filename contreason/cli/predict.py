@@ -1,95 +1,99 @@
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from contreason.cli import shared
 from contreason.diagnostics import InputError, printable
-from contreason.storage.files import drafted
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, WEIGHTS
-from contreason.tables.spreadsheet import as_csv
-
-if TYPE_CHECKING:
-    from contreason.concepts.task_run import Classified
-    from contreason.rules.prediction import Prediction
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
-    parser.add_argument("data", metavar="DATA", help="a table, a folder of images, or an image")
-    parser.add_argument("--domain", help="whose rows they are, if the columns fit several domains")
     parser.add_argument(
-        "--decimal", choices=[".", ","], metavar="MARK", help="the table's decimal mark: . or ,"
+        "data", metavar="DATA", nargs="+", help="tables, a folder of images, or an image"
     )
-    shared.add_encoder_argument(parser)
-    parser.add_argument("--out", metavar="FILE", help="write the CSV here, not to standard output")
+    parser.add_argument("--why", action="store_true", help="explain each decision")
+    shared.add_table_arguments(parser)
+    parser.add_argument(
+        "--out",
+        metavar="FILE",
+        help="write CSV, or .parquet, here and not to standard output; for many tables, a folder",
+    )
+    parser.add_argument(
+        "--format", choices=["csv", "parquet"], help="of the files in that folder; default csv"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
+    parser.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler")
 
 
 def run(options: Namespace) -> None:
     from contreason.storage.results import manifest_in
 
     folder, manifest = manifest_in(Path(options.run))
-    is_task = manifest.get("kind") == "task"
-    if options.out:
-        _require_no_input(Path(options.out), Path(options.data), folder)
+    is_task, tables = manifest.get("kind") == "task", list(map(Path, options.data))
+    is_batch = len(tables) > 1 or bool(options.cluster or options.format)
+    outs = _outs(options, tables, is_batch=is_batch)
+    for out in outs.values():
+        _require_no_input(out, tables, folder)
+        if is_batch and out.exists() and not options.overwrite:
+            raise InputError(f"'{out}' already exists", None, "choose another, or pass --overwrite")
 
-    from contreason.concepts.task_run import open_task_run
-    from contreason.rules.run import open_run
+    from contreason.experiments.scoring import Scorer, Scoring, score_on_cluster
+    from contreason.report.progress import ProgressBar
+    from contreason.tables.writing import write_csv
 
     shared.use_threads(options)
-    found: Sequence[Classified | Prediction]
     if not options.out:
         shared.warn_of_flags(options, "overwrite", "without --out")
     if is_task:
-        shared.warn_of_flags(options, "domain", "on a task's run")
-        found = guesses = open_task_run(options.run, encoder=options.encoder).predict(
-            options.data, decimal=options.decimal
-        )
-        rows = _guesses(guesses)
-    else:
-        opened = open_run(options.run, encoder=options.encoder)
-        found = beliefs = opened.predict(
-            options.data, domain=options.domain, decimal=options.decimal
-        )
-        rows = _beliefs(beliefs)
-    if options.out:
-        with drafted(Path(options.out), overwrite=options.overwrite) as draft:
-            draft.write_text(as_csv(rows), encoding="utf-8")
-    text = printable(f"Wrote {len(found)} rows to {options.out}") if options.out else as_csv(rows)
-    result = {"rows": [asdict(row) for row in found]} if options.json else {}
-    shared.emit(options, result, text.rstrip("\n"))
+        shared.warn_of_flags(options, "domain why", "on a task's run")
+    scoring = Scoring(
+        folder, is_task, options.encoder, options.domain, options.decimal, options.why
+    )
+    with ProgressBar() as bar:
+        scorer, counts = Scorer(scoring, partial(bar.count, things="rows")), {}
+        scorer.kept = [] if options.json and not is_batch else None
+        if options.cluster:
+            done = score_on_cluster(scoring, outs, options.cluster, overwrite=options.overwrite)
+        else:
+            done = (
+                (d, scorer.write(d, out, overwrite=options.overwrite)) for d, out in outs.items()
+            )
+        for data, rows in done:
+            counts[str(outs[data])] = rows
+            if is_batch:
+                bar.count(len(counts), len(outs), "tables")
+        if not outs and not options.json:
+            return write_csv(sys.stdout, scorer.parts(tables[0]))
+        for _ in () if outs else scorer.parts(tables[0]):
+            pass
+    result = {"files": counts} if is_batch else {"rows": [asdict(r) for r in scorer.kept or ()]}
+    lines = (printable(f"Wrote {rows} rows to {out}") for out, rows in counts.items())
+    return shared.emit(options, result, "\n".join(lines))
 
 
-def _require_no_input(out: Path, data: Path, run: Path) -> None:
-    read = [data, *(run / name for name in (MANIFEST, WEIGHTS, RESULTS, CHECKPOINT))]
+def _outs(options: Namespace, tables: list[Path], *, is_batch: bool) -> dict[Path, Path]:
+    if not is_batch:
+        return {tables[0]: Path(options.out)} if options.out else {}
+    if not options.out:
+        raise InputError("several tables, --format and --cluster need a folder: add --out DIR")
+    [(stem, count)] = Counter(table.stem.casefold() for table in tables).most_common(1)
+    if count > 1:
+        message = f"{count} tables are named '{stem}', so their results would replace each other"
+        raise InputError(message, None, "rename them, or score them one by one")
+    return {data: Path(options.out, f"{data.stem}.{options.format or 'csv'}") for data in tables}
+
+
+def _require_no_input(out: Path, tables: list[Path], run: Path) -> None:
+    read = [*tables, *(run / name for name in (MANIFEST, WEIGHTS, RESULTS, CHECKPOINT))]
     if not out.is_file():
         return
-    is_listed = data.resolve() in out.resolve().parents and out.suffix.lower() != ".csv"
+    is_inside = any(data.resolve() in out.resolve().parents for data in tables)
+    is_listed = is_inside and out.suffix.lower() != ".csv"
     if is_listed or any(path.exists() and out.samefile(path) for path in read):
         raise InputError(f"'{out}' is an input of this command", None, "choose another --out")
-
-
-def _guesses(examples: Sequence[Classified]) -> list[list[object]]:
-    names = [*examples[0].labels, *examples[0].concepts]
-    rows: list[list[object]] = [["name", *(t for n in names for t in (n, f"{n}_probability"))]]
-    for example in examples:
-        guesses = (*example.labels.values(), *example.concepts.values())
-        rows.append(
-            [example.name, *(c for g in guesses for c in (g.value, round(g.probability, 4)))]
-        )
-    return rows
-
-
-def _beliefs(predictions: Sequence[Prediction]) -> list[list[object]]:
-    rows: list[list[object]] = [["name"]]
-    for symbol, estimate in predictions[0].predicates.items():
-        rows[0] += [symbol, f"{symbol}_status"] + [f"{symbol}_value"] * (estimate.value is not None)
-    for prediction in predictions:
-        rows.append([prediction.name])
-        for e in prediction.predicates.values():
-            rows[-1] += [round(e.truth, 4), e.status] + [e.value] * (e.value is not None)
-    return rows

@@ -87,6 +87,14 @@ def add_training_arguments(parser: ArgumentParser) -> None:
     add_limit_arguments(parser)
 
 
+def add_table_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--domain", help="whose rows they are, if the columns fit several domains")
+    parser.add_argument(
+        "--decimal", choices=[".", ","], metavar="MARK", help="the table's decimal mark: . or ,"
+    )
+    add_encoder_argument(parser)
+
+
 def add_encoder_argument(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--encoder", metavar="E", help="for images: a name, or module:Class to import your own"
@@ -148,12 +156,34 @@ def emit(options: Namespace, result: dict[str, Any], *blocks: str) -> None:
 
 
 def trained_json(folder: Path, run: Run) -> dict[str, Any]:
+    from contreason.knowledge.row_rules import guarantees
     from contreason.rules.stages import objectives_in
 
     stages = [asdict(stage) for stage in run.stages]
-    found = {"run": str(folder), "objective": objectives_in(run.stages), "stages": stages}
+    found: dict[str, Any] = {
+        "run": str(folder),
+        "objective": objectives_in(run.stages),
+        "stages": stages,
+    }
     metrics = {name: asdict(measured) for name, measured in run.metrics.items()}
-    return found | {"queries": stages[-1]["queries"], "metrics": metrics}
+    found |= {"queries": stages[-1]["queries"], "metrics": metrics}
+    defaults = {name: list(map(asdict, some)) for name, some in run.defaults.items()}
+    guaranteed = {name: reason is None for name, reason in guarantees(run.knowledge).items()}
+    return found | {"defaults": defaults, "guaranteed": guaranteed}
+
+
+def describe_decisions(run: Run) -> str:
+    """Guarantees are news only where there are labels, or columns that rules read."""
+    from contreason.knowledge.evidence import columns_in
+    from contreason.knowledge.row_rules import guarantees
+    from contreason.report.decisions import describe_defaults, describe_guarantees
+    from contreason.report.training import accuracies
+
+    kb, blocks = run.knowledge, [accuracies(run.metrics), describe_defaults(run.defaults)]
+    reads = any(any(columns_in(rule.formula)) for rule in kb.trainable)
+    if kb.labelled or reads or any(symbol.conditions for symbol in kb.symbols.values()):
+        blocks.append(describe_guarantees(guarantees(kb)))
+    return "\n\n".join(filter(None, blocks))
 
 
 def describe_stages(stages: Iterable[Stage], first: int = 1, most: int = 12) -> str:

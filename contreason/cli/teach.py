@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
 
     from contreason.logic.checking import check
     from contreason.report.progress import ProgressBar
-    from contreason.report.training import accuracies, changes_made, truths_by_stage
+    from contreason.report.training import changes_made, truths_by_stage
     from contreason.rules.run import open_run, warnings_about
 
     shared.use_threads(options)
@@ -39,7 +39,7 @@ def run(options: Namespace) -> None:
         shared.trained_json(folder, taught) | {"changes": asdict(changes)},
         shared.describe_domains(taught.knowledge),
         truths_by_stage(taught.stages),
-        accuracies(taught.metrics),
+        shared.describe_decisions(taught),
         changes_made(changes),
         f"Saved in {folder}",
     )

@@ -31,7 +31,7 @@ def run(options: Namespace) -> None:
     shared.warn(check(kb))
 
     from contreason.report.progress import ProgressBar
-    from contreason.report.training import accuracies, truths_by_stage
+    from contreason.report.training import truths_by_stage
     from contreason.rules.run import train, warnings_about
 
     shared.use_threads(options)
@@ -45,6 +45,6 @@ def run(options: Namespace) -> None:
         shared.describe_domains(kb),
         shared.describe_stages(stages),
         truths_by_stage(trained.stages),
-        accuracies(trained.metrics),
+        shared.describe_decisions(trained),
         f"Saved in {folder}",
     )

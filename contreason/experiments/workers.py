@@ -10,10 +10,13 @@ import tempfile
 import threading
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from uuid import uuid4
 
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import NoEffectWarning
@@ -23,8 +26,11 @@ from contreason.storage.writing import claimed, store_run
 if TYPE_CHECKING:
     from contreason.training.loop import Callback
 
+Key = TypeVar("Key")
+Answer = TypeVar("Answer")
+
 _CONNECTING_SECONDS = 10
-_ONE_AT_A_TIME = threading.Lock()
+ONE_AT_A_TIME = threading.Lock()
 """torch's random state is the process's, so a worker's threads must take turns."""
 
 
@@ -45,7 +51,7 @@ def attempt(cell: Cell, on_step: Callback | None = None) -> Result | Failure:
 
     from contreason.experiments.running import run_task
 
-    with _ONE_AT_A_TIME:
+    with ONE_AT_A_TIME:
         threads = torch.get_num_threads()
         torch.set_num_threads(cell.threads or threads)
         try:
@@ -106,7 +112,21 @@ def _serve(pipe: Connection) -> None:
 
 
 def on_cluster(cells: Sequence[Cell], address: str) -> Iterator[Outcome]:
-    """Dask gives a lost worker's cell to another. Each run's files come back over the network."""
+    """Each run's files come back over the network."""
+    for cell, answer in scattered(_away, ((cell, (cell,)) for cell in cells), address):
+        if isinstance(answer, Exception):
+            answer = Failure(cell.name, repr(answer), is_input=False), {}
+        outcome, files = answer
+        if files:
+            with claimed(cell.folder):
+                store_run(cell.folder, files)
+        yield cell, outcome
+
+
+def scattered(
+    function: Callable[..., Answer], jobs: Iterable[tuple[Key, tuple[Any, ...]]], address: str
+) -> Iterator[tuple[Key, Answer | Exception]]:
+    """Calls `function` with each job's arguments. Dask gives a lost worker's job to another."""
     try:
         import distributed
     except ImportError:
@@ -117,18 +137,24 @@ def on_cluster(cells: Sequence[Cell], address: str) -> Iterator[Outcome]:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
     with client:
-        futures = {client.submit(_away, cell, pure=False): cell for cell in cells}
-        for future in distributed.as_completed(futures, loop=client.loop):
-            cell = futures.pop(future)
+        waiting, keys = iter(jobs), dict[Any, Key]()
+        done = distributed.as_completed(loop=client.loop)
+        while True:
+            # Arguments may be large, so only enough are sent to keep the workers busy.
+            room = 2 * sum(client.nthreads().values()) + 2 - len(keys)
+            for key, arguments in islice(waiting, max(0, room)):
+                future = client.submit(partial(function, *arguments), key=f"job-{uuid4()}")
+                keys[future] = key
+                done.add(future)
+            if not keys:
+                return
+            future = next(done)
             try:
-                outcome, files = future.result()
+                answer = future.result()
             except Exception as error:
-                outcome, files = Failure(cell.name, repr(error), is_input=False), {}
+                answer = error
             future.release()
-            if files:
-                with claimed(cell.folder):
-                    store_run(cell.folder, files)
-            yield cell, outcome
+            yield keys.pop(future), answer
 
 
 def _away(cell: Cell) -> tuple[Result | Failure, dict[str, bytes]]:

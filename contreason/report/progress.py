@@ -64,10 +64,11 @@ class ProgressBar(Observer):
 
         return show
 
-    def count(self, done: int, total: int) -> None:
-        if not done:
+    def count(self, done: int, total: int, things: str = "runs") -> None:
+        if not done or things != self._activity:
+            self._activity = things
             self._bar.reset(self._task, visible=True)
-        self._show(f"{done} of {total} runs", done, total)
+        self._show(f"{done:,} of {total:,} {things}", done, total)
 
     def _show(self, text: str, done: int, total: int) -> None:
         self._bar.update(self._task, description=text, completed=done, total=total)

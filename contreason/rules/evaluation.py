@@ -14,7 +14,7 @@ from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.compliance import Compliance, compliance
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.prediction import Decided, decide, decide_table
+from contreason.rules.prediction import decide, decide_table
 from contreason.tables.conditions import columns_read
 from contreason.tables.labels import UNKNOWN, Positions, read_labels
 from contreason.tables.table import Table
@@ -94,9 +94,14 @@ def measure_labels(
 
 
 def scored(
-    decided: Decided, sort: str, labels: Mapping[str, Positions], *, with_rules: bool = True
+    rows: Rows,
+    sort: str,
+    labels: Mapping[str, Positions],
+    probabilities: Mapping[str, NDArray[np.float64]],
+    values: Mapping[str, Positions],
+    *,
+    with_rules: bool = True,
 ) -> Evaluation:
-    rows, (_, probabilities, values), _ = decided
     metrics = {
         name: measure_labels(rows.kb.symbols[name], some, probabilities[name], values[name])
         for name, some in labels.items()
@@ -112,7 +117,8 @@ def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Eva
         if held_out and (symbols or (with_rules and trained.decider(sort).theories)):
             rows = Rows.stored(kb, sorted(held_out))
             labels = {s.name: np.asarray(s.labels)[rows.ids] for s in symbols}
-            found = scored(decide(trained, rows, sort=sort), sort, labels, with_rules=with_rules)
+            _, probabilities, values = decide(trained, rows, sort=sort).decisions
+            found = scored(rows, sort, labels, probabilities, values, with_rules=with_rules)
             whole = Evaluation(whole.metrics | found.metrics, whole.rules | found.rules)
     return whole
 
@@ -131,7 +137,9 @@ def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evalu
         titles = sorted({title for source in sources.values() for title in columns_read(source)})
         hint = "to score rows that have no labels, use 'predict'"
         raise InputError(f"'{table.file}' has no column of labels: {listing(titles)}", None, hint)
-    return scored(decided, kb.argument_sorts(next(iter(decided.decisions.values)))[0].name, labels)
+    _, probabilities, values = decided.decisions
+    sort = kb.argument_sorts(next(iter(values)))[0].name
+    return scored(decided.rows, sort, labels, probabilities, values)
 
 
 def default_support(trained: Interpretation) -> dict[str, list[Support]]:

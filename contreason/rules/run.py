@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula
 from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
@@ -25,7 +26,7 @@ from contreason.rules.evaluation import Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
-from contreason.rules.prediction import Prediction, predict
+from contreason.rules.prediction import Prediction, Predictions, predict
 from contreason.rules.stages import StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching import TrainingPlan, plan_teaching
@@ -39,6 +40,7 @@ from contreason.storage.manifests import permitted_encoder, read_run, run_files
 from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
 from contreason.tables.reading import TableSource, read_table
+from contreason.tables.table import Table
 from contreason.training.loop import Callback, Hooks
 
 
@@ -241,6 +243,19 @@ def train(
 
 def warnings_about(run: Run) -> list[Diagnostic]:
     return list(cut_short(run._interpretation))
+
+
+def predictions(run: Run, table: Table, domain: str | None, *, why: bool) -> Iterator[Predictions]:
+    return predict(run._interpretation, table, domain, why=why)
+
+
+def trained_without(
+    kb: KnowledgeBase, settings: Settings, sort: str, rows: list[int]
+) -> Interpretation:
+    """With these rows held out, beside those that a `split` column sets aside."""
+    held_out = hold_out(kb, settings.seed, 0)
+    held_out[sort] |= set(rows)
+    return _followed(_first_plan(kb, settings, held_out=held_out), Hooks())._interpretation
 
 
 def trained(kb: KnowledgeBase, settings: Settings, hooks: Hooks) -> Run:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from contreason.knowledge.row_rules import as_row_rules, supervised_rules
 from contreason.language import syntax as ast
@@ -17,15 +18,16 @@ from contreason.models.classifier import MEMBERS
 from contreason.rules.classifiers import PRIOR_WEIGHT, Head
 from contreason.rules.decisions import Decider
 from contreason.rules.interpretation import Interpretation
-from contreason.semantics.exact.chains import IMPOSSIBLE
-from contreason.semantics.exact.conditioning import clamped
+from contreason.rules.likelihood import Likelihood
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.settings.training import LOSS_NAMES
 from contreason.tables.labels import UNKNOWN
 from contreason.training.objective import Objective
+from contreason.training.optimiser import Adam
 
 RATE = 0.01
 _BATCH = 256
+_BIAS_RATE, _BIAS_STEPS = 0.4, 60
 _LINEAR_PRIOR, _HIDDEN_PRIOR = 0.4, 1.5
 """The precisions of the weights' Gaussian priors."""
 
@@ -105,7 +107,16 @@ class _Fit:
                 patterns = theory.patterns(Rows.stored(kb, everyone))
                 kinds, table = map(self._tensor, votes(theory, name, patterns, premises))
                 self._votes[name] = weights, kinds, table.float()
-        self._tied = self._obey(rules, Rows.stored(kb, everyone))
+        strict = (
+            r
+            for r in rules
+            if r.kind != "default"
+            and all(a.symbol in head.columns for a in kb.learned_atoms(r.formula))
+        )
+        obeyed = Decider(kb, head.sort, strict, interpretation.settings.limits)
+        self.likelihood = Likelihood(self._labels, obeyed, Rows.stored(kb, everyone))
+        numbered = head.per_symbol(torch.arange(1, head.classifier.bias.shape[-1] + 1))
+        self._outputs = torch.cat([*numbered.values()]).to(device)
         self._rows = self._tensor(head.rows)
         self._folds = self._tensor(_folds(self._labels, kb.sorts[head.sort].splits, head.rows))
         self._members = torch.arange(MEMBERS, device=device)[:, None]
@@ -113,6 +124,8 @@ class _Fit:
         self.round = min(max(_LEAST_ROUND, len(head.rows) // self._batch // 2), 5 * _LEAST_ROUND)
         self._weights = [weight for weights, *_ in self._votes.values() for weight in weights]
         self._parameters: list[Tensor] = [*head.classifier.parameters(), *self._weights]
+        if len(head.columns) > 1 and not head.classifier.bias.any():
+            self._fit_bias()
         self._state: dict[str, Any] = {"losses": [], "scale": 1.0}
         self._state |= {name: self._copies() for name in ("averaged", "best")}
 
@@ -149,10 +162,15 @@ class _Fit:
         outputs: Tensor = classifier(self._interpretation.networks.rows(self.head.sort, rows))
         return outputs + classifier.bias
 
-    def logits(self, outputs: Tensor, rows: Tensor) -> dict[str, Tensor]:
-        logits = self.head.per_symbol(outputs)
+    def logits(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """Of all symbols' values, side by side. That of a predicate's false is 0."""
+        logits = functional.pad(outputs, (1, 0)).index_select(-1, self._outputs)
         for name, (weights, kinds, table) in self._votes.items():
-            logits[name] = logits[name] + torch.stack([*weights]) @ table[kinds[rows]]
+            places, cast = (
+                self.likelihood.places[name],
+                torch.stack([*weights]) @ table[kinds[rows]],
+            )
+            logits = logits + functional.pad(cast, (places.start, len(self._outputs) - places.stop))
         return logits
 
     def finish(self) -> None:
@@ -168,22 +186,21 @@ class _Fit:
         self._state = state
 
     def _losses(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        """−log P(labels), for outputs of the shape (any, rows, outputs)."""
-        weights = {
-            n: some.log_softmax(-1).flatten(0, 1) for n, some in self.logits(outputs, rows).items()
-        }
-        repeated = rows.repeat(len(outputs))
-        total = outputs.new_zeros(len(repeated))
-        for conditioning, patterns, allowed in self._tied:
-            stacked = conditioning.stacked(weights, patterns[repeated])
-            both = torch.cat([stacked, stacked + allowed[:, repeated] * IMPOSSIBLE], 1)
-            anything, labelled = conditioning.log_partition(both).chunk(2)
-            total = total + torch.where(labelled > IMPOSSIBLE / 2, anything - labelled, 0)
-            weights = {n: some for n, some in weights.items() if n not in conditioning.symbols}
-        for name, some in weights.items():
-            labels = self._labels[name][repeated]
-            total = total - some.gather(1, labels.clamp(min=0)[:, None])[:, 0] * (labels != UNKNOWN)
-        return total.view(len(outputs), -1)
+        return self.likelihood.losses(self.logits(outputs, rows), rows)
+
+    def _fit_bias(self) -> None:
+        """With hundreds of symbols, the layers would otherwise be spent on the base rates."""
+        bias, rows = self.head.classifier.bias, self._rows[:: 1 + len(self._rows) // (4 * _BATCH)]
+        found = bias.new_zeros(bias.shape[-1], requires_grad=True)
+        optimiser = Adam([found], _BIAS_RATE)
+        for _ in range(_BIAS_STEPS):
+            loss = (
+                self._losses(found.expand(1, len(rows), -1), rows).sum() + found.square().sum() / 50
+            )
+            found.grad = torch.autograd.grad(loss, found)[0]
+            optimiser.step()
+        with torch.no_grad():
+            bias.copy_(found)
 
     @torch.no_grad()
     def _validate(self) -> None:
@@ -206,35 +223,6 @@ class _Fit:
             state["best"], state["scale"] = self._copies(), scales[int(losses.argmin())]
         state["losses"].append(least)
         torch._foreach_copy_(self._parameters, current)
-
-    def _obey(self, rules: Sequence[ast.Statement], rows: Rows) -> list[Any]:
-        """Drops the labels that break a strict rule. Gives the rules that tie symbols together."""
-        kb, tied = rows.kb, []
-        about = (
-            r
-            for r in rules
-            if r.kind != "default"
-            and all(a.symbol in self._labels for a in kb.learned_atoms(r.formula))
-        )
-        decider = Decider(kb, self.head.sort, about, self._interpretation.settings.limits)
-        for theory, conditioning in decider.conditionings.items():
-            patterns = self._tensor(theory.patterns(rows))
-            free = {
-                n: torch.zeros(len(patterns), kb.symbols[n].size).to(patterns.device)
-                for n in theory.symbols
-            }
-            given = conditioning.stacked(
-                {n: clamped(free[n], self._labels[n]) for n in free}, patterns
-            )
-            if len(conditioning.symbols) > 1:
-                tied.append((conditioning, patterns, given < 0))
-                continue
-            totals = torch.cat(
-                [*map(conditioning.log_partition, torch.split(given, conditioning.batch, 1))]
-            )
-            for name in conditioning.symbols:
-                self._labels[name][totals < IMPOSSIBLE / 2] = UNKNOWN
-        return tied
 
     def _visible(self, symbol: str) -> np.ndarray:
         labels = np.array(self._interpretation.source.symbols[symbol].labels)
@@ -273,6 +261,7 @@ class _LearningFrame(Frame):
         if (fit := self._fits.get(use.symbol)) is None:
             return super()._atom(use, scope, squashed=squashed)
         rows, places = torch.unique(self.axes(use.arguments, scope)[0].ids, return_inverse=True)
-        logits = fit.logits(fit.outputs(rows).mean(0), rows)[use.symbol][places]
+        logits = fit.logits(fit.outputs(rows).mean(0), rows)
+        logits = logits[:, fit.likelihood.places[use.symbol]][places]
         logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
         return logits.sigmoid() if squashed else logits

@@ -1,0 +1,172 @@
+"""Decisions on real tables, beside scikit-learn on the same folds. All run at their defaults."""
+
+import argparse
+import os
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
+from sklearn.model_selection import StratifiedKFold, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import contreason
+from contreason.report.text import mean_and_spread
+
+DATA = Path(os.environ.get("CONTREASON_DATA", "data"))
+TABLES = "breastw cars credit heart kidney mushroom voting wine titanic penguins adult"
+TARGETS = {"titanic": "Survived", "penguins": "species"}
+DEFAULTS = {"titanic": ("Sex", "female", "1", "0"), "credit": ("a9", "t", "+", "-")}
+"""A column, a value of it, the label of the rows that have that value, and that of the others."""
+
+
+def read(name):
+    """The columns that contreason takes as features, which the peers get too, and the labels."""
+    file, target = DATA / "tables" / f"{name}.csv", TARGETS.get(name, "label")
+    kb = contreason.parse(f'domain Row from "{file}" features all\nconcept y(Row) from {target}')
+    frame = pd.read_csv(file, na_values=["?"], skipinitialspace=True, dtype={target: str})
+    features = frame[list(kb.sorts["Row"].features)]
+    texts = features.select_dtypes(exclude="number").columns
+    return features.astype(dict.fromkeys(texts, "category")), frame[target]
+
+
+def logistic_regression():
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    encoding = make_column_transformer(
+        (numbers, make_column_selector(dtype_include="number")),
+        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+    )
+    return make_pipeline(encoding, LogisticRegression())
+
+
+def trained(frame, knowledge, seed):
+    text = f'domain Row from "rows" features all\n{knowledge}'
+    return contreason.train(contreason.parse(text, tables={"rows": frame}), holdout=0, seed=seed)
+
+
+def ours(features, labels, train, test, seed, rules=""):
+    """The accuracy, and the seconds that reading and training took."""
+    frame, start = features.assign(label="is " + labels), time.process_time()
+    run = trained(frame.iloc[train], f"concept y(Row) from label\n{rules}", seed)
+    seconds = time.process_time() - start
+    return run.evaluate(frame.iloc[test]).metrics["y"].accuracy, seconds
+
+
+def folds(labels, seed):
+    return StratifiedKFold(5, shuffle=True, random_state=seed).split(labels, labels)
+
+
+def accuracy(options):
+    print("table       contreason     logistic       boosting       slowest training, s")
+    means = []
+    for name in options.tables:
+        (features, labels), scores, seconds = read(name), [], []
+        for seed in options.seeds:
+            for train, test in folds(labels, seed):
+                own, took = ours(features, labels, train, test, seed)
+                peers = logistic_regression(), HistGradientBoostingClassifier(random_state=seed)
+                fitted = (peer.fit(features.iloc[train], labels.iloc[train]) for peer in peers)
+                scores.append(
+                    [own, *(p.score(features.iloc[test], labels.iloc[test]) for p in fitted)]
+                )
+                seconds.append(took)
+        means.append(np.mean(scores, 0))
+        cells = (mean_and_spread(column, 3) for column in zip(*scores, strict=True))
+        print(f"{name:10}", *cells, f"{max(seconds):.1f}", sep="  ", flush=True)
+    print("mean      ", *(f"{mean:<13.4f}" for mean in np.mean(means, 0)), sep="  ")
+
+
+def defaults(options):
+    for name, (column, value, then, otherwise) in DEFAULTS.items():
+        (features, labels), scores = read(name), {}
+        good, bad = (
+            f'default {column}(X) = "{value}" -> y(X) = "is {one}"\n'
+            f'default not {column}(X) = "{value}" -> y(X) = "is {other}"'
+            for one, other in ((then, otherwise), (otherwise, then))
+        )
+        alone = np.where(features[column] == value, then, otherwise) == labels.to_numpy()
+        for seed in options.seeds:
+            for train, test in folds(labels, seed):
+                few, _ = train_test_split(
+                    train, train_size=20, stratify=labels.iloc[train], random_state=seed
+                )
+                scores.setdefault("the default alone", []).append(alone[test].mean())
+                for title, rows, rules in (
+                    ("20 labels", few, ""),
+                    ("20 labels and the default", few, good),
+                    ("all labels", train, ""),
+                    ("all labels and the default reversed", train, bad),
+                ):
+                    score, _ = ours(features, labels, rows, test, seed, rules)
+                    scores.setdefault(title, []).append(score)
+        for title, some in scores.items():
+            print(f"{name:8} {title:36} {mean_and_spread(some, 3)}", flush=True)
+
+
+def hierarchies(options):
+    for name in ("eisen", "imclef07a"):
+        rows, links = (
+            pd.read_csv(DATA / "hierarchy" / name / f) for f in ("rows.csv", "parents.csv")
+        )
+        classes, links = [c for c in rows if c.startswith("c_")], links.dropna().to_numpy()
+        train, test = (rows[rows.split == part].drop(columns="split") for part in ("train", "test"))
+        knowledge = [f"predicate is_{c}(Row) from {c}" for c in classes]
+        knowledge += [f"rule is_{child}(X) -> is_{parent}(X)" for child, parent in links]
+        for seed in options.seeds:
+            start = time.process_time()
+            run = trained(train, "\n".join(knowledge), seed)
+            seconds, found = time.process_time() - start, run.predict(test)
+            scores = [[row.predicates[f"is_{c}"].probability for c in classes] for row in found]
+            broken = sum(
+                row.predicates[f"is_{child}"].decision > row.predicates[f"is_{parent}"].decision
+                for row in found
+                for child, parent in links
+            )
+            precision = average_precision_score(test[classes], scores, average="micro")
+            print(
+                f"{name}, seed {seed}: average precision {precision:.3f}, "
+                f"{broken} rules broken, trained in {seconds:.0f} s",
+                flush=True,
+            )
+
+
+def million(_options):
+    import resource
+
+    features, labels = read("adult")
+    rules = "predicate rich(Row) from label\nrule age(X) < 18 -> not rich(X)\n"
+    rules += "default capital_gain(X) > 7000 -> rich(X)"
+    with TemporaryDirectory() as folder:
+        trained(features.assign(label=labels == ">50K"), rules, 0).save(Path(folder, "run"))
+        features.sample(10**6, replace=True, random_state=0).to_csv(
+            Path(folder, "rows.csv"), index=False
+        )
+        for out in ("out.csv", "out.parquet"):
+            start = time.perf_counter()
+            command = sys.executable, "-m", "contreason", "predict", "run", "rows.csv", "--out", out
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+            used = resource.getrusage(resource.RUSAGE_CHILDREN)
+            print(f"{out}: {time.perf_counter() - start:.1f} s, {used.ru_maxrss / 1024:.0f} MB")
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    parts = {part.__name__: part for part in (accuracy, defaults, hierarchies, million)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts, nargs="?", default="accuracy")
+    parser.add_argument("--tables", nargs="+", default=TABLES.split())
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    chosen = parser.parse_args()
+    parts[chosen.part](chosen)

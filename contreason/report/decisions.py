@@ -1,0 +1,94 @@
+"""What `train` and `evaluate` print about decisions, and the rules that they keep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from contreason.diagnostics import listing, printable
+from contreason.report.text import mean_and_spread, table
+from contreason.rules.compliance import Compliance
+from contreason.rules.evaluation import Evaluation, Metrics, Support
+from contreason.rules.folds import CrossValidation
+
+_MOST_MATRICES, _MOST_VALUES = 5, 20
+
+
+def describe_evaluation(found: Evaluation) -> str:
+    blocks = [_metrics(found.metrics), *_confusions(found.metrics), _rules(found.rules)]
+    return "\n\n".join(filter(None, blocks))
+
+
+def describe_folds(found: CrossValidation) -> str:
+    rows = [["accuracy over the folds", "with rules", "without rules"]]
+    for name, pairs in found.accuracies.items():
+        rows.append([name, *(mean_and_spread(side, 3) for side in zip(*pairs, strict=True))])
+    unruled = found.without_rules
+    metrics = found.metrics | {f"{n}, without rules": m for n, m in unruled.metrics.items()}
+    blocks = [_metrics(metrics), *_confusions(found.metrics), _rules(found.rules, unruled.rules)]
+    return "\n\n".join(filter(None, [table(rows), *blocks]))
+
+
+def describe_defaults(defaults: Mapping[str, Sequence[Support]]) -> str:
+    rows = [
+        [
+            name,
+            s.symbol,
+            str(s.rows),
+            f"{s.labels_agree / s.rows:.0%}" if s.rows else "",
+            f"{s.weight:+.1f}",
+            s.verdict,
+        ]
+        for name, some in defaults.items()
+        for s in some
+    ]
+    titles = ["default", "about", "training rows", "labels agree", "weight", "verdict"]
+    return table([titles, *rows]) if rows else ""
+
+
+def describe_guarantees(guarantees: Mapping[str, str | None]) -> str:
+    groups: dict[str | None, list[str]] = {}
+    for name, reason in guarantees.items():
+        groups.setdefault(reason, []).append(name)
+    return "\n".join(
+        printable(
+            f"Only trained, as {reason}: {listing(names, 12)}"
+            if reason
+            else f"Guaranteed in every decision: {listing(names, 12)}"
+        )
+        for reason, names in groups.items()
+    )
+
+
+def _metrics(metrics: Mapping[str, Metrics]) -> str:
+    rows = []
+    for name, m in metrics.items():
+        figures = (m.accuracy, m.balanced_accuracy, m.auc, m.log_loss)
+        rows.append([name, str(m.rows), *("" if f is None else f"{f:.3f}" for f in figures)])
+    titles = ["symbol", "rows", "accuracy", "balanced", "AUC", "log loss"]
+    return table([titles, *rows]) if rows else ""
+
+
+def _confusions(metrics: Mapping[str, Metrics]) -> Iterator[str]:
+    for name, m in metrics.items():
+        if len(metrics) <= _MOST_MATRICES and len(m.values) <= _MOST_VALUES:
+            values = [str(v).lower() if isinstance(v, bool) else str(v) for v in m.values]
+            rows = [[v, *map(str, row)] for v, row in zip(values, m.confusion, strict=True)]
+            note = f"\nRows with no decision, which count as wrong: {m.undecided}"
+            yield table([[f"{name}: label \\ decision", *values], *rows]) + note * bool(m.undecided)
+
+
+def _rules(rules: Mapping[str, Compliance], unruled: Mapping[str, Compliance] | None = None) -> str:
+    titles = ["rule", "kept", "applies", "broken by labels", "by decisions"]
+    rows = [titles + ["without rules"] * bool(unruled)]
+    for name, rule in rules.items():
+        kept = (
+            "always"
+            if rule.guaranteed
+            else "by default"
+            if rule.kind == "default"
+            else "as trained"
+        )
+        counts = [rule.applies, rule.broken_by_labels, rule.broken_by_decisions]
+        counts += [unruled[name].broken_by_decisions] if unruled else []
+        rows.append([name, kept, *map(str, counts)])
+    return table(rows) if rules else ""
