@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -25,9 +26,10 @@ from contreason.settings.learners import LearnerSettings
 from contreason.storage.documents import shaped
 from contreason.storage.folders import MANIFEST
 from contreason.storage.manifests import Manifest, permitted_encoder, read_run
-from contreason.tables.features import encode, unseen_categories
-from contreason.tables.new_rows import far_values, settle_numbers
-from contreason.tables.reading import TableSource, read_table
+from contreason.tables.features import encode
+from contreason.tables.new_rows import Novelties, settle_numbers
+from contreason.tables.pieces import Piece, read_pieces
+from contreason.tables.reading import TableSource
 from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
 
@@ -79,8 +81,10 @@ class TaskRun:
             decimal: `"."` or `","`, for numbers such as `1.450` that could be read in two ways.
         """
         check_arguments(TaskRun.predict, locals())
-        perception, table = self._learner.perception, read_table(data, decimal)
-        table = settle_numbers(table, self._inputs.convention)
+        return [row for rows in classified(self, read_pieces(data, decimal)) for row in rows]
+
+    def _classify(self, table: Table, lead: int, names: list[str]) -> list[Classified]:
+        perception = self._learner.perception
         inputs, last = self._read(table), perception.stages[-1]
         stages = torch.full((len(table),), len(perception.stages) - 1)
         unknown = torch.full((*inputs.shape[:2], len(perception.concepts)), UNKNOWN)
@@ -96,10 +100,9 @@ class TaskRun:
         for (place, name), symbol in product(enumerate(perception.inputs), perception.concepts):
             chances = outputs.concepts[:, place, perception.columns[symbol.name]].exp()
             concepts[f"{symbol.name}({name})"] = _guesses(symbol, chances, chances.argmax(1))
-        names = table.titles(*(self._inputs.titles if self._inputs.are_images else ()))
         return [
             Classified(name, *({k: v[row] for k, v in part.items()} for part in (labels, concepts)))
-            for row, name in enumerate(names)
+            for row, name in enumerate(names, lead)
         ]
 
     def _read(self, table: Table) -> Tensor:
@@ -110,11 +113,21 @@ class TaskRun:
                 raise InputError("this run's examples are not single images", None, hint)
             inputs = Inputs(dict.fromkeys(inputs.columns, ("file",)), are_images=True)
         found = input_tensor(table, inputs, (shape[-1], shape[-1]))
-        for name in inputs.columns:
-            warn(unseen_categories(inputs.features(name), table))
-        warn(far_values(inputs.ranges, table))
         is_grey = inputs.are_images and shape[0] == 1
         return found.float().mean(2, keepdim=True).round().byte() if is_grey else found
+
+
+def classified(run: TaskRun, pieces: Iterable[Piece]) -> Iterator[list[Classified]]:
+    inputs = run._inputs
+    features = (feature for name in inputs.columns for feature in inputs.features(name))
+    novelties = Novelties(() if inputs.are_images else dict.fromkeys(features), inputs.ranges)
+    for piece in pieces:
+        table = settle_numbers(piece.table, inputs.convention)
+        names = piece.titles(*(inputs.titles if inputs.are_images else ()))
+        found = run._classify(table, piece.lead, names)
+        novelties.add(table, piece.lead)
+        yield found
+    warn(novelties.warnings())
 
 
 def open_task_run(

@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from contreason.concepts.task_run import Classified, TaskRun, open_task_run
-from contreason.diagnostics import InputError, InputWarning
+from contreason.concepts.task_run import Classified, TaskRun, classified, open_task_run
+from contreason.diagnostics import Diagnostic, InputError, InputWarning, warn
 from contreason.experiments.workers import ONE_AT_A_TIME, scattered
 from contreason.knowledge.base import KnowledgeBase
 from contreason.rules.prediction import Prediction, Predictions
 from contreason.rules.run import Run, open_run, predictions
 from contreason.storage.files import drafted
 from contreason.storage.folders import MANIFEST, WEIGHTS
-from contreason.tables.reading import read_table
+from contreason.tables.blocks import Counting
+from contreason.tables.pieces import read_pieces
 from contreason.tables.writing import Column, write_table
 
 
@@ -33,30 +34,32 @@ class Scoring:
 
 
 class Scorer:
-    """`rows` counts those of the last table. They are `kept` too, if that is a list."""
+    """`rows` counts those of the last table. `on_rows` is given each piece's, as objects."""
 
-    def __init__(self, scoring: Scoring, on_rows: Callable[[int, int], None] | None = None) -> None:
-        self._scoring, self._on_rows, self.rows = scoring, on_rows, 0
-        self.kept: list[Prediction | Classified] | None = None
+    def __init__(
+        self,
+        scoring: Scoring,
+        on_count: Counting | None = None,
+        on_rows: Callable[[Sequence[Prediction | Classified]], None] | None = None,
+    ) -> None:
+        self._scoring, self._on_count, self._on_rows, self.rows = scoring, on_count, on_rows, 0
         opener = open_task_run if scoring.is_task else open_run
         self._run: Run | TaskRun = opener(scoring.folder, encoder=scoring.encoder)
 
     def parts(self, data: Path) -> Iterator[list[Column]]:
         scoring, self.rows = self._scoring, 0
+        pieces = read_pieces(data, scoring.decimal, self._on_count)
         if isinstance(self._run, TaskRun):
-            examples = self._run.predict(data, decimal=scoring.decimal)
-            self.rows = len(examples)
-            if self.kept is not None:
-                self.kept += examples
-            yield _guesses(examples)
+            for examples in classified(self._run, pieces):
+                self.rows += len(examples)
+                if self._on_rows:
+                    self._on_rows(examples)
+                yield _guesses(examples)
             return
-        table = read_table(data, scoring.decimal)
-        for part in predictions(self._run, table, scoring.domain, why=scoring.why):
+        for part in predictions(self._run, pieces, scoring.domain, why=scoring.why):
             self.rows += len(part.names)
-            if self.kept is not None:
-                self.kept += part.by_row()
-            if self._on_rows and len(part.names) < len(table):
-                self._on_rows(self.rows, len(table))
+            if self._on_rows:
+                self._on_rows(part.by_row())
             yield _estimates(self._run.knowledge, part)
 
     def write(self, data: Path, out: Path, *, overwrite: bool) -> int:
@@ -65,21 +68,40 @@ class Scorer:
         return self.rows
 
 
+Outcome = tuple[Path, int | InputError]
+"""A table, with its count of rows or the reason why it has no results."""
+
+
+def score_here(
+    scoring: Scoring, outs: Mapping[Path, Path], on_count: Counting, *, overwrite: bool
+) -> Iterator[Outcome]:
+    scorer = Scorer(scoring, on_count)
+    for data, out in outs.items():
+        try:
+            yield data, scorer.write(data, out, overwrite=overwrite)
+        except InputError as error:
+            yield data, error
+
+
 def score_on_cluster(
     scoring: Scoring, outs: Mapping[Path, Path], address: str, *, overwrite: bool
-) -> Iterator[tuple[Path, int]]:
-    """Each table that is done, with its count of rows. Files travel over the network."""
+) -> Iterator[Outcome]:
+    """The run, the tables and the results travel over the network, so no disk need be shared."""
+    Scorer(scoring)  # A run that does not open fails once, and not for each table.
     run = {name: (scoring.folder / name).read_bytes() for name in (MANIFEST, WEIGHTS)}
     jobs = (
-        (data, (scoring, run, data.name, data.read_bytes(), out.suffix))
+        (data, (scoring, run, str(data), data.read_bytes(), out.suffix))
         for data, out in outs.items()
     )
     for data, outcome in scattered(_away, jobs, address):
         if isinstance(outcome, Exception):
-            raise InputError(f"'{data}' failed on the cluster: {outcome}")
+            yield data, InputError(f"'{data}' failed on the cluster: {outcome!r}")
+            continue
         rows, content, notes = outcome
-        for note in notes:
-            warnings.warn(InputWarning(note), stacklevel=1)
+        if rows is None:
+            yield data, InputError(notes)
+            continue
+        warn(notes)
         with drafted(outs[data], overwrite=overwrite) as draft:
             draft.write_bytes(content)
         yield data, rows
@@ -87,22 +109,29 @@ def score_on_cluster(
 
 def _away(
     scoring: Scoring, run: Mapping[str, bytes], name: str, table: bytes, suffix: str
-) -> tuple[int, bytes, list[str]]:
+) -> tuple[int | None, bytes, list[Diagnostic]]:
+    """The count of rows, the results and the warnings; or else no count, and the faults."""
     with (
         ONE_AT_A_TIME,
         tempfile.TemporaryDirectory() as scratch,
-        warnings.catch_warnings(record=True, action="always", category=InputWarning) as notes,
+        warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught,
     ):
-        folder, data = Path(scratch), Path(scratch, "data", name)
-        data.parent.mkdir()
+        folder = Path(scratch)
+        data, out = folder / f"table{Path(name).suffix}", folder / f"out{suffix}"
         for path, content in {data: table, **{folder / n: c for n, c in run.items()}}.items():
             path.write_bytes(content)
-        out, prefix = folder / f"out{suffix}", str(data).removesuffix(name)
         try:
             rows = Scorer(replace(scoring, folder=folder)).write(data, out, overwrite=True)
         except InputError as error:
-            raise ValueError(str(error).replace(prefix, "")) from None
-        return rows, out.read_bytes(), [str(note.message).replace(prefix, "") for note in notes]
+            return None, b"", [_renamed(fault, str(data), name) for fault in error.diagnostics]
+        notes = (note.message.args[0] for note in caught if isinstance(note.message, InputWarning))
+        return rows, out.read_bytes(), [_renamed(note, str(data), name) for note in notes]
+
+
+def _renamed(note: Diagnostic, copy: str, name: str) -> Diagnostic:
+    """About the user's file, and not the worker's copy of it."""
+    span = note.span and note.span._replace(file=note.span.file.replace(copy, name))
+    return replace(note, message=note.message.replace(copy, name), span=span)
 
 
 def _guesses(examples: Sequence[Classified]) -> list[Column]:

@@ -17,8 +17,8 @@ from contreason.language.declarations import Values
 from contreason.tables.features import ColumnValues, Feature
 from contreason.tables.folders import Picture
 from contreason.tables.labels import Positions
-from contreason.tables.table import Mask, Table
-from contreason.tables.types import ColumnType, read_values
+from contreason.tables.table import ColumnType, Mask, Table
+from contreason.tables.types import read_values
 
 Individuals = tuple[int, ...]
 """The arguments of a ground atom, each an index into its sort."""

@@ -11,6 +11,11 @@ from contreason.rules.evaluation import Evaluation, Metrics, Support
 from contreason.rules.folds import CrossValidation
 
 _MOST_MATRICES, _MOST_VALUES = 5, 20
+_VERDICTS = {
+    "doubtful": "most labels go against it, but they are too few to outweigh it",
+    "overruled": "most decisions go against it",
+    "untested": "it is in force on no labelled training row, so it is believed as stated",
+}
 
 
 def describe_evaluation(found: Evaluation) -> str:
@@ -35,28 +40,30 @@ def describe_defaults(defaults: Mapping[str, Sequence[Support]]) -> str:
             s.symbol,
             str(s.rows),
             f"{s.labels_agree / s.rows:.0%}" if s.rows else "",
+            f"{s.decisions_agree / s.rows:.0%}" if s.rows else "",
             f"{s.weight:+.1f}",
             s.verdict,
         ]
         for name, some in defaults.items()
         for s in some
     ]
-    titles = ["default", "about", "training rows", "labels agree", "weight", "verdict"]
-    return table([titles, *rows]) if rows else ""
+    titles = ["default", "about", "rows", "labels agree", "decisions agree", "weight", "verdict"]
+    verdicts = {s.verdict for some in defaults.values() for s in some}
+    notes = [f"{verdict}: {text}" for verdict, text in _VERDICTS.items() if verdict in verdicts]
+    return "\n".join([table([titles, *rows]), *notes]) if rows else ""
 
 
 def describe_guarantees(guarantees: Mapping[str, str | None]) -> str:
     groups: dict[str | None, list[str]] = {}
     for name, reason in guarantees.items():
         groups.setdefault(reason, []).append(name)
-    return "\n".join(
-        printable(
-            f"Only trained, as {reason}: {listing(names, 12)}"
-            if reason
-            else f"Guaranteed in every decision: {listing(names, 12)}"
-        )
+    kept = groups.pop(None, None)
+    lines = [f"Guaranteed in every decision: {listing(kept, 12)}"] if kept else []
+    lines += (
+        f"Only trained, so a decision may break it: {listing(names, 12)} ({reason})"
         for reason, names in groups.items()
     )
+    return "\n".join(map(printable, lines))
 
 
 def _metrics(metrics: Mapping[str, Metrics]) -> str:
@@ -78,17 +85,19 @@ def _confusions(metrics: Mapping[str, Metrics]) -> Iterator[str]:
 
 
 def _rules(rules: Mapping[str, Compliance], unruled: Mapping[str, Compliance] | None = None) -> str:
-    titles = ["rule", "kept", "applies", "broken by labels", "by decisions"]
+    titles = ["rule", "is", "applies", "broken by labels", "by decisions"]
     rows = [titles + ["without rules"] * bool(unruled)]
     for name, rule in rules.items():
         kept = (
-            "always"
+            "guaranteed"
             if rule.guaranteed
-            else "by default"
+            else "a default"
             if rule.kind == "default"
-            else "as trained"
+            else "only trained"
         )
         counts = [rule.applies, rule.broken_by_labels, rule.broken_by_decisions]
         counts += [unruled[name].broken_by_decisions] if unruled else []
         rows.append([name, kept, *map(str, counts)])
-    return table(rows) if rules else ""
+    has_defaults = any(rule.kind == "default" for rule in rules.values())
+    note = "\nA default also counts as broken where a more specific rule defeats it."
+    return table(rows) + note * has_defaults if rules else ""

@@ -37,11 +37,11 @@ class ProgressBar(Observer):
         self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
-        self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bar.stop()
+        if self._bar.live.is_started:
+            self._bar.stop()
 
     def warn(self, warnings: Sequence[Diagnostic]) -> None:
         for warning in warnings:
@@ -71,6 +71,7 @@ class ProgressBar(Observer):
         self._show(f"{done:,} of {total:,} {things}", done, total)
 
     def _show(self, text: str, done: int, total: int) -> None:
+        self._bar.start()
         self._bar.update(self._task, description=text, completed=done, total=total)
         # A log shows no bar until it has ended, so it gets a line now and then.
         is_due = time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES

@@ -124,7 +124,7 @@ def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Eva
 
 
 def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evaluation:
-    kb, decided = trained.source, decide_table(trained, table, domain)
+    kb, (table, decided) = trained.source, decide_table(trained, table, domain)
     sources = {
         s.name: s.source for s in kb.labelled if s.source and s.name in decided.decisions.values
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warn, warning
+from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.domains import with_rows
@@ -15,10 +15,15 @@ from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.decisions import Decider
-from contreason.tables.conditions import Where, columns_read
-from contreason.tables.features import unseen_categories
-from contreason.tables.labels import labelled_rows
-from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
+from contreason.tables.conditions import columns_read
+from contreason.tables.labels import read_labels
+from contreason.tables.new_rows import (
+    Convention,
+    Novelties,
+    ranges_of,
+    settle_numbers,
+    with_types_of,
+)
 from contreason.tables.table import Table, key
 
 
@@ -30,12 +35,13 @@ class NewRows(NamedTuple):
     notes: list[Diagnostic]
 
 
-def checked(sort: Sort, table: Table) -> Table:
-    """Settles the decimal marks, and warns of values unlike any that the networks have seen."""
-    table = settle_numbers(table, Convention.of(sort.tables[0]))
-    warn(unseen_categories(sort.encoding, table))
-    warn(far_values(ranges_of(sort.encoding, sort.columns), table))
-    return table
+def settled(sort: Sort, table: Table) -> Table:
+    """With the decimal marks that it leaves open taken from the training table."""
+    return settle_numbers(table, Convention.of(sort.tables[0]))
+
+
+def novelties_for(sort: Sort) -> Novelties:
+    return Novelties(sort.encoding, ranges_of(sort.encoding, sort.columns))
 
 
 def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
@@ -52,8 +58,8 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
             if absent := [title for title in columns_read(condition) if table.find(title) is None]:
                 lacking[name] = absent
                 continue
-            filled = np.flatnonzero(labelled_rows(table, condition))
-            picked = ids[filled[Where().evaluate(condition, table.part(filled))]].tolist()
+            typed = with_types_of(old.tables[0], table, columns_read(condition))
+            picked = ids[read_labels(typed, condition, name, None) == 1].tolist()
             symbols[name] = replace(
                 symbols[name], true_for=frozenset([*(symbols[name].true_for or ()), *zip(picked)])
             )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +13,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from contreason.diagnostics import InputError, listing, warn, warning
+from contreason.diagnostics import Diagnostic, InputError, listing, warn, warning
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.new_rows import checked, new_rows, sort_for, with_table
+from contreason.rules.new_rows import new_rows, novelties_for, settled, sort_for, with_table
 from contreason.rules.reasons import Explainer, RowExplanation
 from contreason.rules.statuses import (
     BELIEVED,
@@ -28,9 +30,10 @@ from contreason.rules.statuses import (
     status_of,
 )
 from contreason.tables.labels import UNKNOWN
+from contreason.tables.pieces import Piece, witnesses_in
 from contreason.tables.table import Table
 
-_FEW_ROWS, _PART = 500, 25_000
+_FEW_ROWS, _NAMED_ROWS = 500, 3
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,36 @@ class Decided(NamedTuple):
     decisions: Decisions
     explainer: Explainer
 
+    def clashes(self) -> dict[int, list[str]]:
+        """For each row that has no decision, the strict rules that leave it none."""
+        values = next(iter(self.decisions.values.values()))
+        return {
+            row: list(dict.fromkeys(rule.statement.name for rule in self.explainer.clash(row)))
+            for row in np.flatnonzero(values == UNKNOWN).tolist()
+        }
+
+
+class Clashes:
+    """Counts the rows that each set of rules leaves without a decision, and names a few."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._counts, self._names = file, Counter[str](), dict[str, list[str]]()
+
+    def add(self, clashes: Mapping[int, list[str]], names: Sequence[str]) -> None:
+        for row, rules in clashes.items():
+            self._counts[named := listing(rules)] += 1
+            if self._counts[named] <= _NAMED_ROWS:
+                self._names.setdefault(named, []).append(names[row])
+
+    def warnings(self) -> Iterator[Diagnostic]:
+        for rules, count in self._counts.items():
+            more = f" and {count - _NAMED_ROWS:,} more" * (count > _NAMED_ROWS)
+            rows = f"{count:,} row{'s' * (count > 1)} of '{self._file}'"
+            yield warning(
+                f"no decision for {rows} ({listing(self._names[rules])}{more}), "
+                f"where these rules clash: {rules}"
+            )
+
 
 def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
     """The learned symbols whose only argument is of this sort."""
@@ -100,7 +133,8 @@ def decide(
                 networks.rows(sort, torch.from_numpy(rows.ids)),
             )
         else:
-            features = networks.new_rows(rows.kb.sorts[decider.sort])
+            added = torch.from_numpy(rows.ids - len(kb.sorts[decider.sort]))
+            features = networks.new_rows(rows.kb.sorts[decider.sort])[added]
         logits: Mapping[str, Tensor]
         logits, premises = classifiers.with_defaults(
             classifiers.logits(decider.sort, features), rows, decider
@@ -115,36 +149,36 @@ def decide(
     return Decided(rows, decisions, Explainer(decider, rows, decisions, premises))
 
 
-def decide_table(trained: Interpretation, table: Table, domain: str | None) -> Decided:
-    sort = sort_for(trained.source, table, domain)
-    rows, decider, notes = new_rows(
-        trained.source, checked(sort, table), trained.decider(sort.name)
-    )
-    warn(notes)
-    return decide(trained, rows, decider)
+def decide_table(
+    trained: Interpretation, table: Table, domain: str | None
+) -> tuple[Table, Decided]:
+    """With the table, its decimal marks settled."""
+    sort, clashes = sort_for(trained.source, table, domain), Clashes(table.file)
+    table = settled(sort, table)
+    rows, decider, notes = new_rows(trained.source, table, trained.decider(sort.name))
+    decided = decide(trained, rows, decider)
+    clashes.add(decided.clashes(), table.titles())
+    warn([*novelties_for(sort).add(table).warnings(), *notes, *clashes.warnings()])
+    return table, decided
 
 
 def predict(
-    trained: Interpretation, table: Table, domain: str | None, *, why: bool = False
+    trained: Interpretation, pieces: Iterable[Piece], domain: str | None, *, why: bool = False
 ) -> Iterator[Predictions]:
-    """Part by part, so that the memory it takes does not grow with the table."""
-    sort = sort_for(trained.source, table, domain)
-    table, names = checked(sort, table), table.titles()
-    clashing: dict[str, list[str]] = {}
-    size = max(_PART, len(sort))
-    for start in range(0, len(table), size):
-        part = table.part(np.arange(start, min(start + size, len(table))))
-        rows, decider, notes = new_rows(trained.source, part, trained.decider(sort.name))
-        warn(() if start else notes)
-        found = _predictions(
-            trained, part, names[start : start + size], decide(trained, rows, decider), why
-        )
-        for row, rules in found.clashes.items():
-            clashing.setdefault(listing(rules), []).append(found.names[row])
+    """Piece by piece. Warnings that count rows come after the last."""
+    first = next(rest := iter(pieces))
+    sort = sort_for(trained.source, first.table, domain)
+    novelties, clashes = novelties_for(sort), Clashes(first.table.file)
+    for piece in chain([first], rest):
+        table = settled(sort, piece.table)
+        rows, decider, notes = new_rows(trained.source, table, trained.decider(sort.name))
+        warn(() if piece.start else notes)
+        novelties.add(table, piece.lead)
+        decided = decide(trained, rows.part(slice(piece.lead, None)), decider)
+        found = _predictions(trained, table, piece.titles(), decided, why)
+        clashes.add(found.clashes, found.names)
         yield found
-    for rules_named, some in clashing.items():
-        counted = f"{len(some):,} row{'s' * (len(some) > 1)} ({listing(some, 3)})"
-        warn([warning(f"no decision for {counted}, where these rules clash: {rules_named}")])
+    warn([*novelties.warnings(), *clashes.warnings()])
 
 
 def _predictions(
@@ -157,11 +191,7 @@ def _predictions(
         if why:
             explanations = [explainer.explain(name, *row) for row in enumerate(names)]
             columns[name]["why"] = np.array(explanations, object)
-    clashes = {
-        row: list(dict.fromkeys(rule.statement.name for rule in explainer.clash(row)))
-        for row in np.flatnonzero(decisions.values[name] == UNKNOWN).tolist()
-    }
-    return Predictions(names, columns, clashes)
+    return Predictions(names, columns, decided.clashes())
 
 
 def _fields(
@@ -194,14 +224,16 @@ def _coverages(
     ):
         return {}
     sort = trained.source.argument_sorts(unlabelled[0])[0]
-    first = kinds = np.arange(len(table))
-    if len(table) > _FEW_ROWS:
+    first = kinds = np.arange(len(rows.ids))
+    if len(rows.ids) > _FEW_ROWS:
         firm = [
             np.where(b.max(1) >= BELIEVED, b.argmax(1), UNKNOWN) for b in decisions.beliefs.values()
         ]
         patterns = (rules.patterns(rows) for rules in trained.decider(sort.name).theories)
         first, kinds = distinct_rows(np.column_stack([*firm, *patterns]).astype(np.int16))
-    grown = with_table(trained.source, sort.name, table.part(first))
+    asked = rows.ids[first] - len(sort)
+    further = np.setdiff1d(witnesses_in(table, set()), asked)
+    grown = with_table(trained.source, sort.name, table.part(np.append(asked, further)))
     statuses = Statuses(trained.successor(grown, trained.settings, trained.held_out))
     ids = torch.arange(len(sort), len(sort) + len(first), device=trained.population.device)
     return {name: statuses.coverage(name, [ids]).cpu().numpy()[kinds] for name in unlabelled}

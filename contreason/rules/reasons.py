@@ -22,9 +22,9 @@ from contreason.tables.conditions import columns_read
 from contreason.tables.labels import UNKNOWN, Positions
 
 _Found = list[tuple[str, ast.Statement]]
+_GAP = "?"
 _VERBS = {
     "forces": "{} forces it",
-    "clashes": "{} clashes",
     "wins": "{} wins",
     "agrees": "{} agrees",
     "defeated": "{} is defeated",
@@ -86,14 +86,22 @@ class Explainer:
         roles = {role for role, _ in found}
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
         values = {title: cell for _, rule in found for title, cell in self._cells(rule, row)}
-        parts = [_VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found]
-        if value != UNKNOWN and (sure := self._decisions.probabilities[symbol][row, value]) < 1:
-            alone = "the network decides," if decided_by == "network" else "the decision is"
-            parts += [f"{alone} {sure:.0%} sure"] if decided_by != "rule" else []
-        text = "; ".join(parts or ["the network decides, 100% sure"])
-        text += f" ({', '.join(f'{t} = {cell or chr(63)}' for t, cell in values.items())})" * bool(
-            values
-        )
+        if value == UNKNOWN:
+            text = _clashing([rule.statement.name for _, rule in found])
+        else:
+            parts = [
+                _VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found
+            ]
+            text = "; ".join(parts)
+        if values:
+            text += f" ({', '.join(f'{title} = {cell or _GAP}' for title, cell in values.items())})"
+        if value != UNKNOWN and decided_by != "rule":
+            sure = _sure(self._decisions.probabilities[symbol][row, value])
+            text += (
+                "; " * bool(text) + f"the network decides, {sure}"
+                if decided_by == "network"
+                else f"; {sure}"
+            )
         ranks = rules.ranks if rules else {}
         reasons = tuple(
             Reason.of(
@@ -147,6 +155,18 @@ class Explainer:
         for column in (column for column in map(table.find, titles) if column is not None):
             texts, codes = table.columns[column]
             yield table.header[column], texts[codes[place - ends[number]]]
+
+
+def _clashing(rules: list[str]) -> str:
+    *others, last = dict.fromkeys(rules)
+    if others:
+        return f"no decision: rules {', '.join(others)} and {last} clash"
+    return f"no decision: rule {last} cannot hold"
+
+
+def _sure(probability: float) -> str:
+    """Only logic makes a decision certain."""
+    return "over 99% sure" if probability >= 0.995 else f"{probability:.0%} sure"
 
 
 def _forcing(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -39,8 +39,8 @@ from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
 from contreason.storage.manifests import permitted_encoder, read_run, run_files
 from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
+from contreason.tables.pieces import Piece, read_pieces
 from contreason.tables.reading import TableSource, read_table
-from contreason.tables.table import Table
 from contreason.training.loop import Callback, Hooks
 
 
@@ -136,7 +136,7 @@ class Run:
             why: Whether to explain each decision.
         """
         check_arguments(Run.predict, locals())
-        scored = predict(self._interpretation, read_table(data, decimal), domain, why=why)
+        scored = predict(self._interpretation, read_pieces(data, decimal), domain, why=why)
         return [row for part in scored for row in part.by_row()]
 
     def teach(
@@ -245,8 +245,10 @@ def warnings_about(run: Run) -> list[Diagnostic]:
     return list(cut_short(run._interpretation))
 
 
-def predictions(run: Run, table: Table, domain: str | None, *, why: bool) -> Iterator[Predictions]:
-    return predict(run._interpretation, table, domain, why=why)
+def predictions(
+    run: Run, pieces: Iterable[Piece], domain: str | None, *, why: bool
+) -> Iterator[Predictions]:
+    return predict(run._interpretation, pieces, domain, why=why)
 
 
 def trained_without(

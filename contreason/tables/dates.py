@@ -41,13 +41,16 @@ def read_dates(table: Table, column: int, day_first: bool | None = None) -> Numb
     raise InputError(message, table.span(row, column), hint)
 
 
+def order_shown(cell: str) -> bool | None:
+    """Whether the day is first, if points between the parts or a part above 12 show it."""
+    date = _YEAR_LAST.fullmatch(cell)
+    if date and (date[2] == "." or max(int(date[1]), int(date[3])) > 12):
+        return date[2] == "." or int(date[1]) > 12
+    return None
+
+
 def is_day_first(table: Table, column: int) -> bool | None:
-    """As points between the parts, or a part above 12, show."""
-    orders = {
-        date[2] == "." or int(date[1]) > 12
-        for date in map(_YEAR_LAST.fullmatch, table.columns[column].texts)
-        if date and (date[2] == "." or max(int(date[1]), int(date[3])) > 12)
-    }
+    orders = set(map(order_shown, table.columns[column].texts)) - {None}
     if len(orders) > 1:
         message = (
             f"column '{table.header[column]}' has dates with the day first, and with the month"

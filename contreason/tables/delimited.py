@@ -26,12 +26,18 @@ def refuse_slips(text: str, file: str) -> None:
     """Of a file as it is first read. A run's copy of a table keeps the rows that it had."""
     mark, counts = delimiter_of(text)
     if '"' in text:
-        _refuse_stray_quotes(text, file, mark, max(counts, key=counts.__getitem__, default=0))
+        refuse_stray_quotes(text, file, mark, counts)
     elif not counts:
         _refuse_spaces(text, file)
 
 
-def _refuse_stray_quotes(text: str, file: str, mark: str, marks_a_row: int) -> None:
+def refuse_stray_quotes(
+    text: str, file: str, mark: str, counts: Counter[int], lines_before: int = 0
+) -> None:
+    """`mark` and `counts` are those of `delimiter_of`."""
+    if '"' not in text:
+        return
+    marks_a_row = max(counts, key=counts.__getitem__, default=0)
     quoted = re.compile(rf'(?<![^{mark}\n]) *+"((?:[^"]++|"")*+)("?)')
     for cell in (cell for cell in quoted.finditer(text) if "\n" in cell[1] or not cell[2]):
         opening = cell.start(1) - 1
@@ -43,7 +49,7 @@ def _refuse_stray_quotes(text: str, file: str, mark: str, marks_a_row: int) -> N
         are_rows = all(line.count(mark) == marks_a_row > 0 for line in lines if line)
         if cell[2] and after.lstrip(" ")[:1] in ("", mark) and (is_prose or not are_rows):
             continue
-        line = text.count("\n", 0, opening) + 1
+        line = lines_before + text.count("\n", 0, opening) + 1
         message = "this quote is never closed, so it would swallow the rest of the table"
         if cell[2]:
             last = line + len(lines) - 1

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.diagnostics import InputError
 from contreason.tables.numbers import Numbers
-from contreason.tables.table import Table
-from contreason.tables.types import ColumnType, categories, category, read_values
+from contreason.tables.table import ColumnType, Table
+from contreason.tables.types import categories, read_values
 
 MAX_LEVELS = 200
 MISSING = ""
@@ -76,20 +76,3 @@ def encode(features: Sequence[Feature], columns: Sequence[ColumnValues]) -> tupl
     numbers = [part for feature, values in pairs for part in feature.numbers(values)]
     indicators = [feature.indicators(values) for feature, values in pairs]
     return np.vstack([*numbers, *indicators], dtype=float).T, len(numbers)
-
-
-def unseen_categories(features: Sequence[Feature], table: Table) -> Iterator[Diagnostic]:
-    """Warns of the categories in new rows that have no indicator."""
-    for feature in (feature for feature in features if feature.type == "category"):
-        column = table.column(feature.title)
-        known = {MISSING, *(feature.levels or ())}
-        unseen = np.array([value not in known for value in feature.read(table, column)])
-        if count := int(unseen.sum()):
-            texts, codes = table.columns[column]
-            values = {category(text): text for text in texts[np.unique(codes[unseen])]}.values()
-            yield warning(
-                f"{count} row{'s have' if count > 1 else ' has'} a category of '{feature.title}' "
-                f"that training did not learn: {listing(values, 5)}",
-                table.span(int(unseen.argmax()), column),
-                "the networks judge such a row by its other columns",
-            )

@@ -5,11 +5,13 @@ from __future__ import annotations
 import csv
 import warnings
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from contreason.diagnostics import InputError, Span, listing
 
+PARQUET = (".parquet", ".pq")
 MAX_CELLS = 200_000_000
 MAX_SHEET_MB = 512
 """Of a spreadsheet once it is unpacked."""
@@ -26,7 +28,7 @@ class DataFrame(Protocol):
     def shape(self) -> Any: ...
 
 
-def frame_as_text(frame: Any, *, header: bool = True) -> str:
+def frame_as_text(frame: Any, *, header: bool = True, gap: str = "NaN") -> str:
     """An index that has a name is a column, and the levels of a column's title are joined."""
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
     if frame.columns.nlevels > 1:
@@ -34,18 +36,36 @@ def frame_as_text(frame: Any, *, header: bool = True) -> str:
     named = any(name is not None and name not in frame.columns for name in frame.index.names)
     # Quotes keep a cell's semicolons from being taken for the delimiter, and a word for a missing
     # cell keeps a row that has no other.
-    options = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n", "na_rep": "NaN" * header}
+    options = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n", "na_rep": gap}
     return str(frame.to_csv(index=named, header=header, **options))
 
 
 def parquet_as_text(path: Path, span: Span | None) -> str:
+    return "".join(text for text, _, _ in parquet_blocks(path, span, None))
+
+
+def parquet_blocks(
+    path: Path, span: Span | None, cells: int | None
+) -> Iterator[tuple[str, int, int]]:
+    """The text of so many `cells` at a time, or of all; with the rows done and the rows in all."""
+    import pandas as pd
     import pyarrow.parquet
 
     try:
-        file = pyarrow.parquet.ParquetFile(path)
-        if file.metadata.num_rows * file.metadata.num_columns > MAX_CELLS:
+        file = pyarrow.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False)
+        rows, width, done = file.metadata.num_rows, max(1, file.metadata.num_columns), 0
+        if not cells and rows * width > MAX_CELLS:
             raise InputError(f"'{path}' has more than the limit of {MAX_CELLS:,} cells", span)
-        return frame_as_text(file.read().to_pandas(integer_object_nulls=True))
+        # An index that counts the rows is stored as a range, which pyarrow drops from a batch.
+        indexes = (file.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        ranges = [i for i in indexes if isinstance(i, dict) and i.get("kind") == "range"]
+        counters = [pd.RangeIndex(i["start"], i["stop"], i["step"], name=i["name"]) for i in ranges]
+        for batch in file.iter_batches(max(1, cells // width)) if cells else [file.read()]:
+            frame = batch.to_pandas(integer_object_nulls=True)
+            if counters and len(counters[0]) == rows:
+                frame.index = counters[0][done : done + len(frame)]
+            yield frame_as_text(frame, header=not done), done + len(frame), rows
+            done += len(frame)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"cannot read '{path}' as Parquet: {error}", span) from None
 
@@ -71,4 +91,4 @@ def spreadsheet_as_text(path: Path, span: Span | None) -> str:
     if len(tables) > 1:
         message = f"'{path}' has a table in each of the sheets {listing(tables)}"
         raise InputError(message, span, "save the one that you mean as a file of its own")
-    return "".join(frame_as_text(sheet, header=False) for sheet in tables.values())
+    return "".join(frame_as_text(sheet, header=False, gap="") for sheet in tables.values())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 
@@ -27,6 +28,7 @@ _DATE = re.compile(r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}")
 # Not NFKC, which would read 10² as 102.
 _TO_ASCII = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
 _GAPS = {"", "na", "n/a", "nan", "null", "none", "-", "?", "#n/a"}
+_UNITS = "$€£¥%"
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -56,13 +58,29 @@ def looks_like_a_number(cell: str) -> bool:
     )
 
 
+def spelling_of(cell: str) -> tuple[bool, ...]:
+    """All about a cell that can bear on how the other cells of its table are read."""
+    if not looks_like_a_number(cell):
+        return not cell, is_gap(cell), cell.lower() in _TRUTHS
+    text = _tidy(cell)
+    bare = text.translate(dict.fromkeys(map(ord, _UNITS)))
+    fits = (bool(spelling.fullmatch(bare)) for spelling in (_PLAIN, _GROUPED, _DECIMAL_COMMA))
+    return (*fits, *(sign in text for sign in f".,{_UNITS}"))
+
+
 def read_numbers(table: Table, column: int) -> Numbers:
     """The column's values, with NaN for a gap."""
     import pandas as pd
 
     cells = table.columns[column]
-    texts = _without_unit([_tidy(text) for text in cells.texts])
-    if decimal_comma := _has_decimal_commas(table, column, texts):
+    forms = cells.forms()
+    decimal_comma, gaps = _has_decimal_commas(table, column, forms), set(filter(is_gap, forms))
+    if not decimal_comma and all(_PLAIN.fullmatch(text) or text in gaps for text in forms):
+        values = np.array([np.nan if text in gaps else float(text) for text in cells.texts])
+        if not np.isinf(values).any():
+            return np.take(values, cells.codes)
+    texts = _bare(cells.texts)
+    if decimal_comma:
         points = str.maketrans(",", ".", ".")
         plain = [t.translate(points) if _DECIMAL_COMMA.fullmatch(t) else "" for t in texts]
     else:
@@ -93,10 +111,10 @@ def read_complete(table: Table, column: int) -> Numbers:
 
 def possible_marks(table: Table, column: int) -> str:
     """The decimal marks with which all its cells are numbers; none if no cell has a mark."""
-    cells = table.columns[column].texts
+    cells = table.columns[column].forms()
     if not all(looks_like_a_number(text) or is_gap(text) for text in cells):
         return ""
-    marked = [t for t in _without_unit([_tidy(text) for text in cells]) if "." in t or "," in t]
+    marked = [t for t in _bare(cells) if "." in t or "," in t]
     if not marked or (table.is_typed and not any("," in text for text in marked)):
         return "." * bool(marked)
     by_point = all(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text) for text in marked)
@@ -108,10 +126,10 @@ def decimal_mark(table: Table) -> str | None:
     """The one with which the table's numbers are read, if there is just one."""
     marks = set(table.decimals.values())
     for column in (c for c in range(len(table.header)) if possible_marks(table, c)):
-        texts = _without_unit([_tidy(text) for text in table.columns[column].texts])
+        forms = table.columns[column].forms()
         # A column that nothing reads may be in doubt.
         with suppress(InputError):
-            marks.add("," if _has_decimal_commas(table, column, texts) else ".")
+            marks.add("," if _has_decimal_commas(table, column, forms) else ".")
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -120,9 +138,10 @@ def middle(values: Numbers) -> str:
     return np.format_float_positional(np.nanmedian(values), 6, fractional=False, trim="-")
 
 
-def _without_unit(texts: list[str]) -> list[str]:
+def _bare(cells: Iterable[str]) -> list[str]:
     """A currency or percent sign is dropped if the whole column has the same."""
-    for unit in "$€£¥%":
+    texts = [_tidy(cell) for cell in cells]
+    for unit in _UNITS:
         if all(unit in text or text.lower() in _GAPS for text in texts):
             return [text.replace(unit, "") for text in texts]
     return texts
@@ -135,8 +154,9 @@ def _tidy(cell: str) -> str:
     return re.sub(r"(?<=\d)\s(?=\d{3}\b)|\s(?=[%$€£¥])", "", cell)
 
 
-def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
+def _has_decimal_commas(table: Table, column: int, forms: list[str]) -> bool:
     """`1,604` and `1.604` can be read both ways, so the rest of the table must settle them."""
+    texts = _bare(forms)
     commas, points = ([text for text in texts if mark in text] for mark in ",.")
     if settled := table.decimals.get(column):
         if settled != OPEN or not (commas or points):
@@ -157,10 +177,10 @@ def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
         if "," not in marks or (marks == {","} and table.delimiter == ";"):
             return "," in marks
         doubt = "a decimal point or, as another column has decimal commas,"
-    cell = (commas or points)[0]
+    cell, cells = (commas or points)[0], table.columns[column]
     raise InputError(
         f"'{cell}' in column '{table.header[column]}' may hold {doubt} a thousands separator",
-        table.span(table.columns[column].first(np.array(texts) == cell), column),
+        table.span(cells.first(cells.texts == forms[texts.index(cell)]), column),
         'say which mark is the decimal one, "." or ",": write from "FILE" [decimal = "."] in a '
         '.fol file, decimal = "." in a task file, or give predict --decimal .',
     )
@@ -170,9 +190,9 @@ def _has_decimal_commas(table: Table, column: int, texts: list[str]) -> bool:
 def _decimal_marks(table: Table) -> set[str]:
     """Those of the columns that can be read in only one way. Kept, as every column may ask."""
     marks = set()
-    for cells in table.columns:
+    for forms in (cells.forms() for cells in table.columns):
         by_comma, by_point = (
-            all(spelling.fullmatch(_tidy(text)) or is_gap(text) for text in cells.texts)
+            all(spelling.fullmatch(_tidy(text)) or is_gap(text) for text in forms)
             for spelling in (_DECIMAL_COMMA, _PLAIN)
         )
         if by_point != by_comma:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,17 @@ from numpy.typing import NDArray
 from contreason.diagnostics import InputError, Span, listing, suggest
 
 Mask = NDArray[np.bool_]
+ColumnType = Literal["number", "date", "category", "truth"]
+"""A column of yes and no is a category, but a formula may read it as a `truth`."""
+
 SPACES_HINT = "separate its cells with commas, semicolons or tabs"
 _BOOKKEEPING = {
     "id": "it names the rows",
     "name": "it names the rows",
     "split": "it splits the rows",
 }
+_LEADING_ZERO = re.compile(r"0(?<![0-9]0)")
+_ALIKE = str.maketrans("023456789", "1" * 9)
 
 
 class Cells(NamedTuple):
@@ -39,6 +44,15 @@ class Cells(NamedTuple):
 
     def map(self, function: Callable[[str], Any], dtype: type = object) -> NDArray[Any]:
         return np.take(np.array([function(text) for text in self.texts], dtype), self.codes)
+
+    def forms(self) -> list[str]:
+        """The first of each set of texts that differ only in their digits, a leading 0 aside.
+
+        A long column of numbers has few, and they show all that it can about its spelling.
+        """
+        shapes = _LEADING_ZERO.sub("\x01", "\0".join(self.texts)).translate(_ALIKE).split("\0")
+        firsts = dict(zip(shapes[::-1], range(len(self.texts))[::-1], strict=False))
+        return list(self.texts[sorted(firsts.values())])
 
     def first(self, texts: Mask) -> int:
         """The first row that has one of the chosen texts."""
@@ -59,11 +73,27 @@ class Table:
     """The decimal mark of each column for which something other than its cells settles it."""
     is_typed: bool = False
     """Whether it quotes its text, as a data frame's copy does. A point is then a decimal point."""
+    types: Mapping[int, ColumnType] = field(default_factory=dict)
+    """The type of each column for which something other than its cells settles it."""
 
     @classmethod
     def of(cls, file: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
         columns = (Cells.of([row[place] for row in rows]) for place in range(len(header)))
         return cls(file, tuple(header), tuple(columns), np.arange(1, len(rows) + 1))
+
+    @classmethod
+    def joined(cls, tables: Sequence[Table]) -> Table:
+        """The rows of tables that have the same header."""
+        if len(tables) == 1:
+            return tables[0]
+        columns = []
+        for parts in zip(*(table.columns for table in tables), strict=True):
+            texts, places = Cells.of(np.concatenate([part.texts for part in parts]))
+            starts = np.cumsum([0, *(len(part.texts) for part in parts[:-1])])
+            codes = [places[start:][part.codes] for start, part in zip(starts, parts, strict=True)]
+            columns.append(Cells(texts, np.concatenate(codes)))
+        lines = np.concatenate([table.lines for table in tables])
+        return replace(tables[0], columns=tuple(columns), lines=lines)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -114,16 +144,20 @@ class Table:
         column = self.find("id", "name", *otherwise)
         return [""] * len(self) if column is None else self.cells(column)
 
-    def titles(self, *otherwise: str) -> list[str]:
+    def titles(self, *otherwise: str, first: int = 1) -> list[str]:
         """What `predict` calls each row: an image's path, a row's name, or else its number."""
         if self.lists_images:
             return [str(Path(self.file, file)) for file in self.cells(self.column("file"))]
-        return [name or f"row {row}" for row, name in enumerate(self.names(*otherwise), 1)]
+        return [name or f"row {row}" for row, name in enumerate(self.names(*otherwise), first)]
 
     def part(self, rows: Sequence[int] | NDArray[np.integer]) -> Table:
-        rows = np.asarray(rows, int)
-        columns = tuple(Cells.of(texts[codes[rows]]) for texts, codes in self.columns)
-        return replace(self, columns=columns, lines=self.lines[rows])
+        import pandas as pd
+
+        rows, columns = np.asarray(rows, int), []
+        for texts, codes in self.columns:
+            places, used = pd.factorize(codes[rows])
+            columns.append(Cells(texts[used], places.astype(np.int32)))
+        return replace(self, columns=tuple(columns), lines=self.lines[rows])
 
     def span(self, row: int, column: int) -> Span:
         cells = self.row(row)

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from contreason.tables.dates import is_day_first, looks_like_a_date, read_dates
 from contreason.tables.numbers import is_gap, is_numeric, looks_like_a_number, read_numbers
-from contreason.tables.table import Mask, Table, key
-
-ColumnType = Literal["number", "date", "category", "truth"]
-"""A column of yes and no is a category, but a formula may read it as a `truth`."""
+from contreason.tables.table import ColumnType, Mask, Table, key
 
 TRUTHS = dict.fromkeys(("1", "true", "yes", "y", "t"), True)
 TRUTHS |= dict.fromkeys(("0", "false", "no", "n", "f"), False)
@@ -34,6 +31,8 @@ def category(cell: str) -> str:
 
 
 def type_of(table: Table, column: int) -> ColumnType:
+    if column in table.types:
+        return table.types[column]
     cells = table.columns[column]
     filled = [text for text in cells.texts if not is_gap(text)]
     if is_numeric(table, column):

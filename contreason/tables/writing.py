@@ -7,9 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+from contreason.tables.frames import PARQUET
 from contreason.tables.spreadsheet import as_csv
-
-PARQUET = (".parquet", ".pq")
 
 
 class Column(NamedTuple):

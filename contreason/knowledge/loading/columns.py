@@ -13,7 +13,8 @@ from contreason.language import syntax as ast
 from contreason.language.printer import show, show_name
 from contreason.tables.dates import day_of
 from contreason.tables.numbers import looks_like_a_number
-from contreason.tables.types import TRUTHS, ColumnType, category, is_missing, is_yes_or_no, type_of
+from contreason.tables.table import ColumnType
+from contreason.tables.types import TRUTHS, category, is_missing, is_yes_or_no, type_of
 
 MAX_CASES = 10_000
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
