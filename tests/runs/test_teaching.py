@@ -143,7 +143,7 @@ def test_teaching_says_what_it_cannot_do(cli, write, penguins):
         "teach", penguins, write("m.fol", 'domain Animal from "bare.csv"'), "--steps", 2
     ).err
     assert "'bare.csv' has no column kind" in warned
-    assert "beside earlier ones of their names: tweety" in warned
+    assert "beside earlier ones of their names, 1 in all: tweety" in warned
     assert "nothing new" in cli("teach", penguins, write("empty.fol", "")).err
     first = "domain D = {a}\npredicate p(D)\nfixed predicate k(D)\nfact k(a)\nfact old: p(a)"
     contreason.train(write("f.fol", first), steps=2).save("f")
