@@ -47,6 +47,9 @@ class Perception:
                 domain = sorts[0].name
                 message = f"'{symbol.name}' must take one {domain}, for an encoder to give it"
                 raise InputError(message, symbol.span)
+            if any(s.symbols.get(symbol.name, symbol).values != symbol.values for s in self.stages):
+                message = f"'{symbol.name}' must have the same values in every stage"
+                raise InputError(message, symbol.span, "list them all where it is first declared")
         if not self.concepts or not all(map(self.labels, self.stages)):
             raise InputError("a task needs a concept and a label in its knowledge")
 

@@ -21,6 +21,7 @@ from contreason.models.networks import Networks
 from contreason.rules.classifiers import Classifiers
 from contreason.rules.decisions import Decider
 from contreason.rules.training_rules import TrainingRules
+from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
@@ -86,9 +87,10 @@ class Interpretation:
         self.move_to(device_named(settings.device))
 
     def successor(self, kb: KnowledgeBase, settings: Settings, held_out: HeldOut) -> Interpretation:
-        """A copy of the networks, for knowledge with further symbols or individuals."""
+        """A copy of the networks, for knowledge with further symbols, rows, features or classes."""
         predicates, domains = copy.deepcopy(self.networks.user_parts())
-        stored = self.state()
+        kb = with_grown_features(self.source, kb, held_out, [*predicates, *domains])
+        stored = widened(self.state(), self.source, kb, self.classifiers.heads, held_out)
         return Interpretation(
             kb, settings, predicates=predicates, domains=domains, held_out=held_out, stored=stored
         )

@@ -10,7 +10,7 @@ import numpy as np
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
 from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.loading.domains import with_rows
+from contreason.knowledge.loading.taught_tables import with_rows
 from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
 from contreason.logic.rows.evidence import Rows

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.row_rules import ROW, RowRule
 from contreason.language import syntax as ast
@@ -149,12 +147,11 @@ class Explainer:
             for c in kb.symbols[a.symbol].conditions
             for t in sorted(columns_read(c))
         )
-        tables, place = kb.sorts[rule.sort].tables, int(self._rows.ids[row])
-        ends = np.cumsum([len(table) for table in tables])
-        table = tables[number := int(np.searchsorted(ends, place, "right"))]
-        for column in (column for column in map(table.find, titles) if column is not None):
-            texts, codes = table.columns[column]
-            yield table.header[column], texts[codes[place - ends[number]]]
+        sort = kb.sorts[rule.sort]
+        for title in titles:
+            text, found = sort.text(title, int(self._rows.ids[row])), sort.find(title)
+            if text is not None and found:
+                yield found[0].header[found[1]], text
 
 
 def _clashing(rules: list[str]) -> str:

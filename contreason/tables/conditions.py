@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -53,7 +53,9 @@ def yes_or_no(table: Table, column: int) -> Mask:
     return cells.map(lambda cell: TRUTHS.get(category(cell), False), bool)
 
 
-def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnostic]:
+def doubts(
+    tables_with: Callable[[str], Sequence[Table]], condition: ast.Formula
+) -> Iterator[Diagnostic]:
     """Warns of text that no row has, and of empty cells: either picks other rows than meant."""
     values: dict[str, list[ast.Term]] = {}
     for name, value in comparisons_in(condition):
@@ -62,7 +64,7 @@ def doubts(tables: Sequence[Table], condition: ast.Formula) -> Iterator[Diagnost
     ordered = (n for n in ast.walk(condition) if isinstance(n, ast.Comparison))
     bounds = [test.right for test in ordered if test.operator not in ("=", "!=")]
     for title, wanted in values.items():
-        columns = [(table, table.column(title, condition.span)) for table in tables]
+        columns = [(table, table.column(title, condition.span)) for table in tables_with(title)]
         texts = [value for value in wanted if isinstance(value, ast.Name) and value not in bounds]
         if texts:
             cells = sorted({cell for table, column in columns for cell in table.cells(column)})

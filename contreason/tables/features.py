@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from contreason.diagnostics import InputError
 from contreason.tables.numbers import Numbers
 from contreason.tables.table import ColumnType, Table
-from contreason.tables.types import categories, read_values
+from contreason.tables.types import TRUTHS, categories, read_values
 
 MAX_LEVELS = 200
 MISSING = ""
@@ -38,7 +38,8 @@ class Feature:
     def read(self, table: Table, column: int, earlier: Table | None = None) -> ColumnValues:
         values, missing = read_values(table, column, self.type, earlier)
         if self.type == "category":
-            values = categories(table, column, self.levels) if self.levels else values
+            if self.levels and TRUTHS.keys() >= {*self.levels} - {MISSING}:
+                values = categories(table, column, self.levels)
             return np.where(missing, MISSING, values)
         if (huge := np.abs(values) > _LARGEST).any():
             span = table.span(int(huge.argmax()), column)
@@ -52,6 +53,20 @@ class Feature:
         counts = Counter(values).most_common(MAX_LEVELS)
         least = 2 if len(counts) > _FEW_LEVELS else 1
         return replace(self, levels=tuple(sorted(level for level, n in counts if n >= least)))
+
+    def grown(self, values: ColumnValues, new: ColumnValues) -> Feature:
+        """With a further level for each that the `new` among the training `values` bring."""
+        if self.levels is None:
+            return self.fitted(values)
+        if not len(new):
+            return self
+        brought = set(new) if self.type == "category" else set(self.fitted(new).levels or ())
+        added = sorted(brought.intersection(self.fitted(values).levels or ()) - {*self.levels})
+        return replace(self, levels=(*self.levels, *added)[:MAX_LEVELS])
+
+    def absent(self, rows: int) -> ColumnValues:
+        """Its values in rows that lack its column."""
+        return np.full(rows, MISSING, object) if self.type == "category" else np.full(rows, np.nan)
 
     def numbers(self, values: ColumnValues) -> list[Numbers]:
         """A date is its day, and its place in the year and in the week."""
@@ -68,6 +83,16 @@ class Feature:
         if self.type != "category":
             return np.isnan(values)[None][: len(levels)]
         return np.asarray(np.arange(len(levels))[:, None] == pd.Index(levels).get_indexer(values))
+
+
+def is_absent(values: ColumnValues) -> NDArray[np.bool_]:
+    return np.asarray(np.isnan(values) if values.dtype == float else values == MISSING)
+
+
+def encoded_names(features: Sequence[Feature]) -> list[tuple[str, int | str]]:
+    """What each column of `encode` is: a feature's title, with a number's place or a level."""
+    numbers = [(f.title, n) for f in features for n in range(len(f.numbers(f.absent(0))))]
+    return [*numbers, *((f.title, level) for f in features for level in f.levels or ())]
 
 
 def encode(features: Sequence[Feature], columns: Sequence[ColumnValues]) -> tuple[Numbers, int]:

@@ -14,7 +14,14 @@ from contreason.language.printer import show_name
 from contreason.tables.conditions import Where, comparisons_in
 from contreason.tables.numbers import is_gap, middle, read_numbers
 from contreason.tables.table import Mask, Table, key
-from contreason.tables.types import TRUTHS, category, is_free_text, is_missing, type_of
+from contreason.tables.types import (
+    TRUTHS,
+    category,
+    filled_cells,
+    is_free_text,
+    is_missing,
+    type_of,
+)
 
 UNKNOWN = -1
 """In place of the position of a value, where a row does not give one."""
@@ -51,8 +58,8 @@ def read_positions(table: Table, column: int, name: str, values: Sequence[object
     found = np.array([exact.get(t, known.get(category(t), UNKNOWN)) for t in cells.texts], np.int64)
     for text in [text for text in cells.texts[found == UNKNOWN] if not is_gap(text)][:50]:
         hint = suggest(text, exact) or (
-            f"its values are {listing(exact, 20)}; to have more, list them all with 'in {{...}}' "
-            "where it is first declared, and train anew"
+            f"its values are {listing(exact, 20)}; to have more, declare it with them all, "
+            "after 'in'"
         )
         span = table.span(cells.first(cells.texts == text), column)
         faults.add(f"'{text}' is no value of '{name}'", span, hint)
@@ -63,14 +70,16 @@ def read_positions(table: Table, column: int, name: str, values: Sequence[object
 def labelled_rows(table: Table, condition: ast.Formula) -> Mask:
     """Those in which no column of the condition is missing, unless it asks for that very text."""
     labelled = np.ones(len(table), bool)
-    tests = comparisons_in(condition)
-    asked = {key(value.text) for _, value in tests if isinstance(value, ast.Name)}
-    for name, _ in tests:
+    for name, _ in comparisons_in(condition):
         column = table.column(name.text, name.span or condition.span)
-        lacks = is_gap if type_of(table, column) == "number" else is_missing
-        cells = table.columns[column]
-        labelled &= ~cells.map(lacks, bool) | cells.map(lambda cell: key(cell) in asked, bool)
+        labelled &= labelled_cells(table, column, condition)
     return labelled
+
+
+def labelled_cells(table: Table, column: int, condition: ast.Formula) -> Mask:
+    asked = {key(v.text) for _, v in comparisons_in(condition) if isinstance(v, ast.Name)}
+    is_asked: Mask = table.columns[column].map(lambda cell: key(cell) in asked, bool)
+    return filled_cells(table, column) | is_asked
 
 
 def read_labels(

@@ -54,6 +54,11 @@ def is_free_text(table: Table, column: int) -> bool:
     return bool(filled >= 10 and distinct > 0.9 * filled)
 
 
+def filled_cells(table: Table, column: int) -> Mask:
+    lacks = is_gap if type_of(table, column) == "number" else is_missing
+    return ~table.columns[column].map(lacks, bool)
+
+
 def is_yes_or_no(table: Table, column: int) -> bool:
     return all(category(text) in TRUTHS or is_missing(text) for text in table.columns[column].texts)
 

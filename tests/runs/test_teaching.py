@@ -138,7 +138,7 @@ def test_a_conjunction_is_retracted_part_by_part(write):
 
 def test_teaching_says_what_it_cannot_do(cli, write, penguins):
     header, row, *_ = (bundled.folder("kb") / "animals.csv").read_text().split("\n")
-    write("bare.csv", f"{header.replace(',kind', '')}\n{row.replace(',bird', '')}")
+    write("bare.csv", f"{header.replace(',kind', '')}\n{row.replace(',bird', '')}1")
     warned = cli(
         "teach", penguins, write("m.fol", 'domain Animal from "bare.csv"'), "--steps", 2
     ).err

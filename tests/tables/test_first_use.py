@@ -94,11 +94,10 @@ def teach(cli, write):
     return lambda text: cli("teach", "run", write("new.fol", text), "--steps", "2", "--out", "next")
 
 
-def test_taught_rows_keep_to_the_classes_of_the_run(teach, write):
+def test_a_new_class_in_taught_rows_is_named(teach, write):
     write("u.csv", "kind,size,day,sort\na,3,2020-01-01,hamster\n")
-    assert "'hamster' is no value of 'pet'" in teach('domain T from "u.csv"').err
-    write("u.csv", "kind,size,day,sort\na,3,2020-01-01,Dog\n")
-    assert teach('domain T from "u.csv"\nconcept pet(T) from sort').code == 0
+    outcome = teach('domain T from "u.csv"\nconcept pet(T) from sort')
+    assert (outcome.code, "'hamster' is a new value of 'pet'" in outcome.err) == (0, True)
 
 
 def test_taught_labels_are_new_and_a_feature_that_gives_them_away_is_named(teach):

@@ -16,7 +16,7 @@ from contreason.knowledge.loading.inference import constants_in, infer_predicate
 from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.knowledge.loading.sources import Layer, Reader
-from contreason.knowledge.loading.symbols import declare
+from contreason.knowledge.loading.symbols import declare_all
 from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
@@ -83,16 +83,9 @@ def assemble(
         _add_implicit_domain(domains, inferred, layers)
     domains.failed |= unread
     kb = KnowledgeBase(domains.sorts, domains.finish(), {})
-    symbols: dict[str, Symbol] = {}
-    failed = domains.failed | domains.subdomain_names
-    for layer, (items, reader) in enumerate(zip(layers, readers, strict=True)):
-        for item in items:
-            if isinstance(item, SymbolDeclaration):
-                failed.add(item.name)
-                with faults:
-                    symbols[item.name] = declare(
-                        item, symbols.get(item.name), domains, reader, layer
-                    )
+    symbols = declare_all(layers, readers, domains, faults)
+    declared = {i.name for items in layers for i in items if isinstance(i, SymbolDeclaration)}
+    failed = domains.failed | domains.subdomain_names | declared
     # Without its table, each column in a rule would be reported as an unknown name.
     if any(
         isinstance(i, DomainDeclaration) and i.path and i.name in domains.failed for i in layers[-1]

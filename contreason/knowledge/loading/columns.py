@@ -128,7 +128,7 @@ def _by_cases(
 
 
 def _texts(kb: KnowledgeBase, column: ast.Column) -> list[str]:
-    tables = kb.sorts[column.sort].tables
+    tables = kb.sorts[column.sort].all_tables
     found = (t.columns[place].texts for t in tables if (place := t.find(column.name)) is not None)
     return sorted({text for texts in found for text in texts if not is_missing(text)})
 

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import compress
-
-import numpy as np
 
 from contreason.diagnostics import (
     Diagnostic,
@@ -18,8 +15,15 @@ from contreason.diagnostics import (
     warning,
 )
 from contreason.knowledge.base import Domain, Sort
-from contreason.knowledge.loading.features import LABEL, WHERE, choose_features
+from contreason.knowledge.loading.features import LABEL, WHERE, added_features, choose_features
 from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.loading.taught_tables import (
+    surprises,
+    with_rows,
+    with_taught,
+    with_unseen_rows,
+)
+from contreason.knowledge.loading.where import doubts_about, having_columns, meeting
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
     DomainDeclaration,
@@ -27,11 +31,9 @@ from contreason.language.declarations import (
     Item,
     SymbolDeclaration,
 )
-from contreason.tables.conditions import Where, columns_read, doubts
+from contreason.tables.conditions import columns_read
 from contreason.tables.features import Feature
-from contreason.tables.folders import pictures_in
 from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
-from contreason.tables.splits import stated_splits
 from contreason.tables.table import Table, key
 
 
@@ -114,19 +116,22 @@ class Domains:
         if sort.source == "inputs":
             message = f"'{domain.name}' has no table for 'where' to read"
             raise InputError(message, condition.span)
-        tables = sort.tables or (Table.of(sort.name, ["name"], [*zip(sort.individuals)]),)
-        wanted = columns_read(condition)
-        usable = [all(table.find(column) is not None for column in wanted) for table in tables]
-        picked: list[bool] = []
-        for table, has_columns in zip(tables, usable, strict=True):
-            skip = any(usable) and not has_columns
-            if skip and len(table):
-                lacking = listing(column for column in sorted(wanted) if table.find(column) is None)
-                message = f"'{table.file}' has no column {lacking}, so none of its rows meets this"
+        if not sort.tables:
+            sort = replace(sort, tables=(Table.of(sort.name, ["name"], [*zip(sort.individuals)]),))
+        usable, start = having_columns(sort, condition), 0
+        for table in sort.tables:
+            if left := int((~usable[start : (start := start + len(table))]).sum()):
+                lacking = listing(
+                    c for c in sorted(columns_read(condition)) if table.find(c) is None
+                )
+                rows = "none of its rows meets"
+                if left < len(table):
+                    rows = f"the {left:,} of its rows that no lesson gives one do not meet"
+                message = f"'{table.file}' has no column {lacking}, so {rows} this"
                 hint = "rules about the rest then cover them; to score rows only, use 'predict'"
                 self.notes.append(warning(message, condition.span, hint))
-            picked += [False] * len(table) if skip else Where().evaluate(condition, table).tolist()
-        self.notes += doubts(list(compress(tables, usable)), condition)
+        picked = meeting(sort, condition, usable).tolist()
+        self.notes += doubts_about(sort, condition, usable)
         return [index for index in domain.members if picked[index]]
 
     def _add_root(self, declaration: DomainDeclaration, items: list[Item], reader: Reader) -> None:
@@ -140,7 +145,7 @@ class Domains:
             )
         if declaration.path:
             table = reader.table(declaration.path).with_decimal(declaration.decimal)
-            self._add_table(declaration, table, items, is_new=reader.is_new)
+            self._add_table(declaration, table, items, reader)
         elif declaration.individuals is None:
             self.sorts.setdefault(name, Sort(name, "inputs", (), span=declaration.span))
         elif name in self._subsets or (name not in self.sorts and self._owner(declaration)):
@@ -169,29 +174,51 @@ class Domains:
         self.add_names(domain.text, [declaration.name])
 
     def _add_table(
-        self, declaration: DomainDeclaration, table: Table, items: list[Item], *, is_new: bool
+        self, declaration: DomainDeclaration, table: Table, items: list[Item], reader: Reader
     ) -> None:
-        name = declaration.name
-        sort = self.sorts.get(name)
-        if sort is None:
-            reserved = self._reserved_columns(name, items)
+        name, span = declaration.name, declaration.span
+        reserved, frozen = self._reserved_columns(name, items), self._frozen_features.get(name)
+        if (sort := self.sorts.get(name)) is None:
             features, left_out = choose_features(declaration, table, reserved, self.notes)
-            encoding = tuple(self._frozen_features.get(name, features))
-            sort = Sort(name, "table", (), encoding, span=declaration.span, left_out=left_out)
+            if frozen is not None:
+                features = [feature for feature in frozen if table.find(feature.title) is not None]
+            sort = Sort(name, "table", (), tuple(features), span=span, left_out=left_out)
+            self.sorts[name] = with_rows(sort, table, span)
         else:
-            table = settle_numbers(table, Convention.of(sort.tables[0]), strict=is_new)
-        self.sorts[name] = grown = with_rows(sort, _unseen_rows(table, sort), declaration.span)
-        if is_new and sort.tables:
-            self.notes += far_values(ranges_of(sort.encoding, sort.columns), grown.tables[-1])
+            table = settle_numbers(table, Convention.of(sort.tables[0]), strict=reader.is_new)
+            self.sorts[name] = grown = self._with_further_table(
+                sort, declaration, table, items, reader
+            )
+            for added in grown.tables[len(sort.tables) :] if reader.is_new else ():
+                ranges = ranges_of(sort.encoding, sort.columns).items()
+                self.notes += far_values(
+                    {t: r for t, r in ranges if added.find(t) is not None}, added
+                )
+            self.notes += surprises(sort, grown, span) if reader.is_new else ()
         if len(table) and key(table.row(-1)[0]).rstrip(":") in ("total", "totals", "grand total"):
             message = "the last row looks like a total, but is read as a row like any other"
             self.notes.append(warning(message, table.span(len(table) - 1, 0), "delete it if so"))
-        if repeated := sorted(sort.rows_named.keys() & grown.individuals[len(sort) :]):
-            message = (
-                f"rows are added beside earlier ones of their names, {len(repeated):,} in all: "
-                + listing(repeated)
-            )
-            self.notes.append(warning(message, declaration.span, "a row cannot be replaced"))
+
+    def _with_further_table(
+        self,
+        sort: Sort,
+        declaration: DomainDeclaration,
+        table: Table,
+        items: list[Item],
+        reader: Reader,
+    ) -> Sort:
+        """The tables of the first file, and folders of images, only add rows."""
+        if not (self.sorts_after and reader.corrects) or table.lists_images:
+            return with_unseen_rows(sort, table, declaration.span)
+        frozen = self._frozen_features.get(sort.name)
+        if frozen is None or reader.is_new:
+            reserved = self._reserved_columns(sort.name, items)
+            added = added_features(declaration, sort, table, reserved, self.notes)
+        else:
+            added = [
+                f for f in frozen if table.find(f.title) is not None and not sort.find(f.title)
+            ]
+        return with_taught(sort, table, added, declaration.span)
 
     def _reserved_columns(self, sort: str, items: list[Item]) -> dict[str, str]:
         """Those that hold labels or that a `where` reads, with the reason."""
@@ -238,30 +265,3 @@ class Domains:
             name, sort.name, tuple(members), declaration.span, declaration.parent is None
         )
         return self._domains[name]
-
-
-def with_rows(sort: Sort, table: Table, span: Span | None) -> Sort:
-    """`sort` with the table's rows as further individuals."""
-    if sort.tables and table.lists_images != sort.tables[0].lists_images:
-        raise InputError(f"'{sort.name}' cannot mix images and rows of a table", span)
-    faults, columns = Faults(), []
-    for place, feature in enumerate(sort.encoding):
-        with faults:
-            values = feature.read(table, table.column(feature.title, span), *sort.tables[:1])
-            columns.append(np.append(sort.columns[place], values) if sort.tables else values)
-    faults.raise_any()
-    return replace(
-        sort,
-        individuals=(*sort.individuals, *table.names()),
-        columns=tuple(columns),
-        splits=(*sort.splits, *stated_splits(table)),
-        tables=(*sort.tables, table),
-        images=(*sort.images, *(pictures_in(table) if table.lists_images else ())),
-    )
-
-
-def _unseen_rows(table: Table, sort: Sort) -> Table:
-    """Teaching a table again, perhaps grown, adds only the rows that are new."""
-    alike = [old for old in sort.tables if old.header == table.header]
-    seen = {old.row(row) for old in alike for row in range(len(old))}
-    return table.part([r for r in range(len(table)) if table.row(r) not in seen]) if seen else table

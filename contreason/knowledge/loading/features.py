@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from contreason.diagnostics import Diagnostic, InputError, warning
+from contreason.knowledge.base import Sort
 from contreason.language.declarations import DomainDeclaration
 from contreason.tables.features import Feature
 from contreason.tables.numbers import is_numeric, is_partly_numeric
@@ -56,3 +58,35 @@ def choose_features(
     chosen = listed or [column for column, why in enumerate(reasons) if why is None]
     features = [Feature(table.header[column], type_of(table, column)) for column in chosen]
     return features, {title: why for title, why in zip(table.header, reasons, strict=True) if why}
+
+
+def added_features(
+    declaration: DomainDeclaration,
+    sort: Sort,
+    table: Table,
+    reserved: Mapping[str, str],
+    notes: list[Diagnostic],
+) -> list[Feature]:
+    """Those that a lesson's `features` picks among the columns that no earlier table has."""
+    if not declaration.features and declaration.all_except is None:
+        return []
+    known = set(map(key, sort.features))
+    for name in declaration.features or ():
+        if sort.find(name.text) and key(name.text) not in known:
+            message = f"'{name.text}' was left out when its table was read, and stays out"
+            notes.append(warning(message, name.span, "only a new column can become a feature"))
+    # A lesson may repeat the first declaration, which names columns that this table lacks.
+    listed, excepted = (
+        names and tuple(name for name in names if not sort.find(name.text))
+        for names in (declaration.features, declaration.all_except)
+    )
+    if declaration.features and not listed:
+        return []
+    earlier = {key(title): "an earlier table has it" for title in table.header if sort.find(title)}
+    chosen = replace(declaration, features=listed, all_except=excepted)
+    added, _ = choose_features(chosen, table, {**reserved, **earlier}, notes)
+    if added and not sort.features:
+        seen = "images" if sort.images else "an embedding of each row"
+        message = f"the networks see {seen} of '{sort.name}', so it cannot gain a feature"
+        raise InputError(message, declaration.span, "leave out 'features', or train anew")
+    return added

@@ -4,59 +4,76 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, Faults, InputError, warning
+from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort, Symbol
 from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.loading.where import doubts_about, having_columns, labelled_by, meeting
 from contreason.language import syntax as ast
-from contreason.tables.conditions import columns_read, doubts
-from contreason.tables.labels import UNKNOWN, classes_in, labelled_rows, read_labels
-from contreason.tables.table import Table, key
-from contreason.tables.types import category
+from contreason.tables.conditions import columns_read
+from contreason.tables.labels import UNKNOWN, classes_in, read_positions
+from contreason.tables.table import key
+from contreason.tables.types import category, is_missing
 
 
-def with_labels(
-    symbol: Symbol, domain: Domain, sort: Sort, first: Sequence[Table], notes: list[Diagnostic]
-) -> Symbol:
-    """The rows of a table that lacks the columns are unlabelled, if another table has them.
+def with_classes(symbol: Symbol, sort: Sort, notes: list[Diagnostic]) -> Symbol:
+    """A concept whose values are its column's, with those that are new in the sort at the end."""
+    source = symbol.source
+    if symbol.kind != "concept" or source is None or not sort.tables:
+        return symbol
+    if not isinstance(source, ast.Atom) or source.arguments:
+        hint = "a condition gives the labels of a 'predicate'"
+        raise InputError("a concept takes its labels from one column", source.span, hint)
+    if symbol.is_listed:
+        return symbol
+    known = {category(str(value)): value for value in symbol.values or ()}
+    found, having = dict(known), (t for t in sort.all_tables if t.find(source.symbol) is not None)
+    for table in having:
+        column = table.column(source.symbol)
+        cells = table.columns[column]
+        if known:
+            is_new = cells.map(lambda cell: not (is_missing(cell) or category(cell) in found), bool)
+            if not is_new.any():
+                continue
+            table = table.part(np.flatnonzero(is_new))
+        for value in classes_in(table, column):
+            is_text = bool(known) and not symbol.numeric
+            found.setdefault(category(str(value)), str(value) if is_text else value)
+            if known:
+                rows = table.columns[column].map(category) == category(str(value))
+                count = f"{rows.sum():,} row{'s' * (int(rows.sum()) > 1)}"
+                message = f"'{value}' is a new value of '{symbol.name}', in {count}"
+                names = [*map(str, known.values())]
+                hint = suggest(str(value), names) or f"so far it had {listing(names, 20)}"
+                notes.append(warning(message, table.span(int(rows.argmax()), column), hint))
+    return replace(symbol, values=tuple(found.values()))
 
-    A concept's values are those in the `first` tables: rows taught later cannot widen its network.
-    """
+
+def with_labels(symbol: Symbol, domain: Domain, sort: Sort, notes: list[Diagnostic]) -> Symbol:
+    """The rows of a table that lacks the columns are unlabelled, if another table has them."""
     source = symbol.source
     assert source is not None
     if not sort.tables:
         raise InputError(f"'{domain.name}' has no table to take labels from", source.span)
-    wanted = columns_read(source)
-    having = [t for t in sort.tables if all(t.find(title) is not None for title in wanted)]
-    having = having or [sort.tables[0]]
-    if symbol.kind == "concept":
-        if not isinstance(source, ast.Atom) or source.arguments:
-            hint = "a condition gives the labels of a 'predicate'"
-            raise InputError("a concept takes its labels from one column", source.span, hint)
-        found: dict[str, int | str] = {}
-        for table in (table for table in having if table in first and not symbol.values):
-            for value in classes_in(table, table.column(source.symbol, source.span)):
-                found.setdefault(category(str(value)), value)
-        symbol = replace(symbol, values=symbol.values or tuple(found.values()))
-    labels = np.concatenate(
-        [
-            read_labels(table, source, symbol.name, symbol.values)
-            if table in having and symbol.values != ()
-            else np.full(len(table), UNKNOWN)
-            for table in sort.tables
-        ]
-    )
+    labels = np.full(len(sort), UNKNOWN)
+    if symbol.kind != "concept":
+        labelled = labelled_by(sort, source)
+        labels[labelled] = meeting(sort, source, labelled)[labelled]
+        notes += () if isinstance(source, ast.Atom) else doubts_about(sort, source, labelled)
+    elif having_columns(sort, source).any() and symbol.values:
+        assert isinstance(source, ast.Atom)
+        read = partial(read_positions, name=symbol.name, values=symbol.values)
+        labels = sort.read(source.symbol, read, UNKNOWN)
     labels[~np.isin(np.arange(len(sort)), domain.members)] = UNKNOWN
     if (labels == UNKNOWN).all():
         raise InputError(f"no row has a label for '{symbol.name}'", source.span)
-    for title in (title for title in sort.features if key(title) in wanted):
+    for title in (title for title in sort.features if key(title) in columns_read(source)):
         message = f"'{title}' is a feature of this run, so it gives '{symbol.name}' its labels away"
         hint = "its accuracy will mean little; to leave the column out, train the files anew as one"
         notes.append(warning(message, source.span, hint))
-    if not isinstance(source, ast.Atom):
-        notes += doubts([t.part(np.flatnonzero(labelled_rows(t, source))) for t in having], source)
     return replace(symbol, labels=labels)
 
 

@@ -141,7 +141,7 @@ class Resolver:
         if use.symbol == "missing" and any(sort.tables for sort in self._kb.sorts.values()):
             raise InputError("'missing' takes a column, as in missing(Age(x))", use.span)
         titles = [
-            t for sort in self._kb.sorts.values() for table in sort.tables for t in table.header
+            t for sort in self._kb.sorts.values() for table in sort.all_tables for t in table.header
         ]
         hint = suggest(use.symbol, [*titles, *self._kb.symbols]) or f"declare it with '{wanted}'"
         if wanted == "concept" and use.span and "<=" in use.span.text:

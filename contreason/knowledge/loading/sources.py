@@ -27,11 +27,13 @@ _BUNDLED = "<kb>"
 class Layer(NamedTuple):
     """One file given to `train` or `teach`: its name, and the text of all that it reads.
 
-    A folder of images is there as its listing.
+    A folder of images is there as its listing. Unless it `corrects`, as no layer of format 1 does,
+    its tables only add rows, even beside stored ones of the same name and features.
     """
 
     root: str
     files: Mapping[str, str]
+    corrects: bool = False
 
 
 class Reader:
@@ -40,6 +42,7 @@ class Reader:
     def __init__(self, layer: Layer, *, offline: bool, is_new: bool = False) -> None:
         self.is_new = is_new or not offline
         """Whether no run has learned from it yet. What one has learned from is never refused."""
+        self.corrects = layer.corrects or self.is_new
         self._root, self._files, self._offline = layer.root, dict(layer.files), offline
         self._known: set[str] = set()
         self.unread_frames: dict[str, str] = {}
@@ -72,7 +75,7 @@ class Reader:
 
     @property
     def layer(self) -> Layer:
-        return Layer(self._root, self._files)
+        return Layer(self._root, self._files, self.corrects)
 
     def items(self, faults: Faults, earlier: Iterable[Reader] = ()) -> list[Item]:
         """The root's statements, with each included file's in place of its first `include`.

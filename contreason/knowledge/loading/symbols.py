@@ -2,24 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
-from contreason.diagnostics import InputError, suggest
+from contreason.diagnostics import Faults, InputError, listing, suggest
 from contreason.knowledge.base import Domain, Individuals, Symbol
 from contreason.knowledge.loading.domains import Domains
-from contreason.knowledge.loading.labels import with_labels
+from contreason.knowledge.loading.labels import with_classes, with_labels
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
-from contreason.language.declarations import SymbolDeclaration
+from contreason.language.declarations import Item, SymbolDeclaration, Values
 from contreason.tables.conditions import yes_or_no
 from contreason.tables.table import Table
 
 MAX_CONCEPT_VALUES = 10_000
 
 
-def declare(
+def declare_all(
+    layers: Sequence[list[Item]], readers: Sequence[Reader], domains: Domains, faults: Faults
+) -> dict[str, Symbol]:
+    """Layer by layer, so that each concept's values stay in the order in which they came."""
+    symbols: dict[str, Symbol] = {}
+    for layer, (items, reader) in enumerate(zip(layers, readers, strict=True)):
+        settled = set(symbols) if reader.corrects else set()
+        for item in (item for item in items if isinstance(item, SymbolDeclaration)):
+            with faults:
+                earlier = symbols.get(item.name)
+                if earlier and item.name in settled:
+                    earlier, item = _with_further_values(earlier, item)
+                symbols[item.name] = _declare(item, earlier, domains, reader, layer)
+        sorts, notes = domains.sorts | domains.sorts_after[reader], domains.notes
+        for symbol in [symbol for symbol in symbols.values() if symbol.source]:
+            sort = sorts[domains.get(symbol.domains[0], None).sort]
+            with _unless_faulty(symbols, symbol.name, faults):
+                symbols[symbol.name] = with_classes(symbol, sort, notes if reader.is_new else [])
+    for name, symbol in list(symbols.items()):
+        with _unless_faulty(symbols, name, faults):
+            if symbol.kind == "concept" and symbol.size > MAX_CONCEPT_VALUES:
+                message = f"a concept has at most {MAX_CONCEPT_VALUES:,} values"
+                raise InputError(message, symbol.span)
+            if symbol.source:
+                domain = domains.get(symbol.domains[0], None)
+                sort = domains.sorts[domain.sort]
+                symbols[name] = with_labels(symbol, domain, sort, domains.notes)
+    return symbols
+
+
+@contextmanager
+def _unless_faulty(symbols: dict[str, Symbol], name: str, faults: Faults) -> Iterator[None]:
+    """Drops the symbol at a fault, so that its uses are not reported too."""
+    with faults:
+        try:
+            yield
+        except InputError:
+            del symbols[name]
+            raise
+
+
+def _with_further_values(
+    earlier: Symbol, declaration: SymbolDeclaration
+) -> tuple[Symbol, SymbolDeclaration]:
+    """A lesson may list more values of a concept. The earlier ones keep their positions."""
+    old, new = earlier.values, declaration.values
+    if not (earlier.kind == declaration.kind == "concept" and old and new):
+        return earlier, declaration
+    if max(earlier.size, replace(earlier, values=new).size) > MAX_CONCEPT_VALUES:
+        return earlier, declaration
+    before, listed = set(old), set(new)
+    if lost := [str(value) for value in old if value not in listed]:
+        message = f"'{earlier.name}' may gain values, but this list lacks {listing(lost)}"
+        raise InputError(message, declaration.span, f"it is declared at {earlier.span}")
+    values: Values = (*old, *(value for value in new if value not in before))
+    values = old if listed == before else new if values == tuple(new) else values
+    return replace(earlier, values=values, is_listed=True), replace(declaration, values=values)
+
+
+def _declare(
     declaration: SymbolDeclaration,
     earlier: Symbol | None,
     domains: Domains,
@@ -43,15 +104,10 @@ def declare(
         conditions=(declaration.condition,) if declaration.condition else (),
         layer=earlier.layer if earlier and earlier.source else layer,
         source=None if declaration.fixed else declaration.source,
+        is_listed=declaration.values is not None,
     )
-    if symbol.source:
-        sort = domains.sorts[arguments[0].sort]
-        if earlier and symbol.values is None and symbol.kind == earlier.kind:
-            symbol = replace(symbol, values=earlier.values)
-        first = domains.sorts_after[reader].get(sort.name, sort).tables
-        symbol = with_labels(symbol, arguments[0], sort, first, domains.notes)
-    if symbol.kind == "concept" and symbol.size > MAX_CONCEPT_VALUES:
-        raise InputError(f"a concept has at most {MAX_CONCEPT_VALUES:,} values", symbol.span)
+    if symbol.source and earlier and symbol.values is None and symbol.kind == earlier.kind:
+        symbol = replace(symbol, values=earlier.values, is_listed=earlier.is_listed)
     if earlier is None:
         return symbol
     same_network = symbol.hidden in (None, earlier.hidden)
