@@ -19,7 +19,7 @@ from contreason.tables.features import ColumnValues, Feature
 from contreason.tables.folders import Picture
 from contreason.tables.labels import Positions
 from contreason.tables.table import ColumnType, Mask, Table
-from contreason.tables.types import filled_cells, read_values
+from contreason.tables.types import filled_cells, read_once
 
 Individuals = tuple[int, ...]
 """The arguments of a ground atom, each an index into its sort."""
@@ -111,7 +111,7 @@ class Sort:
         """A column's value for each row, and where it is missing, as in a table that lacks it."""
         if (title, column_type) not in self._values:
             tables, places = self._origins(title)
-            parts = [read_values(t, t.column(title), column_type, tables[0]) for t in tables]
+            parts = [read_once(t, t.column(title), column_type, tables[0]) for t in tables]
             both = zip(*parts, ([np.nan], [True]), strict=True)
             values, missing = (np.concatenate(some)[places] for some in both)
             self._values[title, column_type] = values, missing

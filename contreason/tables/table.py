@@ -102,6 +102,11 @@ class Table:
     def _places(self) -> dict[str, int]:
         return {key(title): column for column, title in enumerate(self.header)}
 
+    @cached_property
+    def read(self) -> dict[object, tuple[NDArray[Any], Mask]]:
+        """What `read_once` has found."""
+        return {}
+
     def find(self, *names: str) -> int | None:
         """The column of the first of `names` that the table has, in any letter case."""
         return next((self._places[key(n)] for n in names if key(n) in self._places), None)

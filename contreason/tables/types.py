@@ -92,3 +92,12 @@ def read_values(
         order = None if earlier is None or model is None else is_day_first(earlier, model)
         values = read_dates(table, column, order)
     return values, np.isnan(values)
+
+
+def read_once(
+    table: Table, column: int, column_type: ColumnType, earlier: Table
+) -> tuple[NDArray[Any], Mask]:
+    """As `read_values`, but kept, so that a few new rows do not cost as much as all stored ones."""
+    if (asked := (column, column_type, None if earlier is table else earlier)) not in table.read:
+        table.read[asked] = read_values(table, column, column_type, earlier)
+    return table.read[asked]
