@@ -142,22 +142,31 @@ def hierarchies(options):
 
 
 def million(_options):
-    import resource
-
+    """Rows of adult, each with an id, and with noise that makes three columns differ in all."""
     features, labels = read("adult")
     rules = "predicate rich(Row) from label\nrule age(X) < 18 -> not rich(X)\n"
     rules += "default capital_gain(X) > 7000 -> rich(X)"
+    # A child's peak memory would count this process's, so a small one in between starts it.
+    measure = (
+        "import resource, subprocess, sys; "
+        "subprocess.run(sys.argv[1:], check=True, capture_output=True); "
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+        "print(f'{used.ru_utime + used.ru_stime:.1f} s of CPU, {used.ru_maxrss / 1024:.0f} MB')"
+    )
     with TemporaryDirectory() as folder:
         trained(features.assign(label=labels == ">50K"), rules, 0).save(Path(folder, "run"))
-        features.sample(10**6, replace=True, random_state=0).to_csv(
-            Path(folder, "rows.csv"), index=False
-        )
-        for out in ("out.csv", "out.parquet"):
+        rows, noise = features.sample(10**6, replace=True, random_state=0), np.random.default_rng(0)
+        for column in ("age", "fnlwgt", "hours_per_week"):
+            rows[column] += noise.random(len(rows)).round(6)
+        rows.insert(0, "id", [f"p{number}" for number in range(len(rows))])
+        rows.to_csv(Path(folder, "rows.csv"), index=False)
+        rows.to_parquet(Path(folder, "rows.parquet"), index=False)
+        for kind in ("csv", "parquet"):
+            command = [sys.executable, "-c", measure, sys.executable, "-m", "contreason", "predict"]
+            command += ["run", f"rows.{kind}", "--out", f"out.{kind}"]
             start = time.perf_counter()
-            command = sys.executable, "-m", "contreason", "predict", "run", "rows.csv", "--out", out
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
-            used = resource.getrusage(resource.RUSAGE_CHILDREN)
-            print(f"{out}: {time.perf_counter() - start:.1f} s, {used.ru_maxrss / 1024:.0f} MB")
+            used = subprocess.check_output(command, cwd=folder, text=True).strip()
+            print(f"{kind}: {time.perf_counter() - start:.1f} s, {used}", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -169,11 +169,13 @@ def predict(
     first = next(rest := iter(pieces))
     sort = sort_for(trained.source, first.table, domain)
     novelties, clashes = novelties_for(sort), Clashes(first.table.file)
+    decimals = settled(sort, first.table).decimals
     for piece in chain([first], rest):
-        table = settled(sort, piece.table)
+        table = replace(piece.table, decimals=decimals)
         rows, decider, notes = new_rows(trained.source, table, trained.decider(sort.name))
         warn(() if piece.start else notes)
-        novelties.add(table, piece.lead)
+        added = (values[len(sort) :] for values in rows.kb.sorts[sort.name].columns)
+        novelties.add(table, piece.lead, dict(zip(sort.features, added, strict=True)))
         decided = decide(trained, rows.part(slice(piece.lead, None)), decider)
         found = _predictions(trained, table, piece.titles(), decided, why)
         clashes.add(found.clashes, found.names)

@@ -82,7 +82,8 @@ class Feature:
         levels = self.levels or ()
         if self.type != "category":
             return np.isnan(values)[None][: len(levels)]
-        return np.asarray(np.arange(len(levels))[:, None] == pd.Index(levels).get_indexer(values))
+        places = pd.Index(levels, object).get_indexer(pd.Index(values, object))
+        return np.asarray(np.arange(len(levels))[:, None] == places)
 
 
 def is_absent(values: ColumnValues) -> NDArray[np.bool_]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import io
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -28,16 +29,39 @@ class DataFrame(Protocol):
     def shape(self) -> Any: ...
 
 
-def frame_as_text(frame: Any, *, header: bool = True, gap: str = "NaN") -> str:
+def frame_as_text(frame: Any, *, header: bool = True) -> str:
     """An index that has a name is a column, and the levels of a column's title are joined."""
     frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
     if frame.columns.nlevels > 1:
         frame = frame.set_axis([" ".join(map(str, t)).strip() for t in frame.columns], axis=1)
-    named = any(name is not None and name not in frame.columns for name in frame.index.names)
     # Quotes keep a cell's semicolons from being taken for the delimiter, and a word for a missing
     # cell keeps a row that has no other.
-    options = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n", "na_rep": gap}
-    return str(frame.to_csv(index=named, header=header, **options))
+    options = {"quoting": csv.QUOTE_NONNUMERIC, "lineterminator": "\n", "na_rep": "NaN" * header}
+    return str(frame.to_csv(index=_has_named_index(frame), header=header, **options))
+
+
+def _has_named_index(frame: Any) -> bool:
+    return any(name is not None and name not in frame.columns for name in frame.index.names)
+
+
+def _rows_as_text(frame: Any) -> str:
+    """The cells of `frame_as_text`, with no header. Arrow writes them several times as fast."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    columns = []
+    frame = frame.reset_index(allow_duplicates=True) if _has_named_index(frame) else frame
+    for _, column in frame.items():
+        if column.dtype.kind == "f":
+            texts = pa.array(column.astype(float)).cast(pa.string())
+            texts = pc.replace_substring_regex(texts, r"^(-?\d+)$", r"\1.0")
+        else:
+            texts = pa.array(column if column.dtype.kind in "iu" else column.astype("str"))
+        columns.append(texts.cast(pa.string()).fill_null("NaN"))
+    rows, text = pa.table(columns, names=[""] * len(columns)), io.BytesIO()
+    pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
+    return text.getvalue().decode()
 
 
 def parquet_as_text(path: Path, span: Span | None) -> str:
@@ -64,7 +88,8 @@ def parquet_blocks(
             frame = batch.to_pandas(integer_object_nulls=True)
             if counters and len(counters[0]) == rows:
                 frame.index = counters[0][done : done + len(frame)]
-            yield frame_as_text(frame, header=not done), done + len(frame), rows
+            text = _rows_as_text(frame) if done else frame_as_text(frame)
+            yield text, done + len(frame), rows
             done += len(frame)
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"cannot read '{path}' as Parquet: {error}", span) from None
@@ -91,4 +116,4 @@ def spreadsheet_as_text(path: Path, span: Span | None) -> str:
     if len(tables) > 1:
         message = f"'{path}' has a table in each of the sheets {listing(tables)}"
         raise InputError(message, span, "save the one that you mean as a file of its own")
-    return "".join(frame_as_text(sheet, header=False, gap="") for sheet in tables.values())
+    return "".join(frame_as_text(sheet, header=False) for sheet in tables.values())

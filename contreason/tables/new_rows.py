@@ -95,18 +95,18 @@ class Novelties:
         self._categories = [feature for feature in features if feature.type == "category"]
         self._ranges, self._tallies = ranges, dict[str, _Tally]()
 
-    def add(self, table: Table, lead: int = 0) -> Self:
-        """The first `lead` rows do not count."""
+    def add(
+        self, table: Table, lead: int = 0, read: Mapping[str, ColumnValues] | None = None
+    ) -> Self:
+        """The first `lead` rows do not count. `read` has the features' values, if they are known."""
         for feature in self._categories:
-            known = {MISSING, *(feature.levels or ())}
-            values = feature.read(table, table.column(feature.title))
+            title, known = feature.title, {MISSING, *(feature.levels or ())}
+            values = read[title] if read else feature.read(table, table.column(title))
             if not known.issuperset(values):
-                self._count(table, feature.title, np.array([v not in known for v in values]), lead)
+                self._count(table, title, np.array([v not in known for v in values]), lead)
         for title, (low, high) in self._ranges.items():
-            values, width = (
-                read_numbers(table, table.column(title)),
-                high - low or max(abs(high), 1),
-            )
+            values = read[title] if read else read_numbers(table, table.column(title))
+            width = high - low or max(abs(high), 1)
             self._count(table, title, (values < low - width) | (values > high + width), lead)
         return self
 

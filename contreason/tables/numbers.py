@@ -76,7 +76,12 @@ def read_numbers(table: Table, column: int) -> Numbers:
     forms = cells.forms()
     decimal_comma, gaps = _has_decimal_commas(table, column, forms), set(filter(is_gap, forms))
     if not decimal_comma and all(_PLAIN.fullmatch(text) or text in gaps for text in forms):
-        values = np.array([np.nan if text in gaps else float(text) for text in cells.texts])
+        spelt = (
+            np.array(["nan" if t in gaps else t for t in cells.texts], object)
+            if gaps
+            else cells.texts
+        )
+        values = spelt.astype(float)
         if not np.isinf(values).any():
             return np.take(values, cells.codes)
     texts = _bare(cells.texts)

@@ -167,10 +167,11 @@ def _lines(text: str, file: str, mark: str, most_marks: int, before: int) -> Tab
     columns, heights = [], np.ones(len(frame), int)
     for _, column in frame.items():
         raw = Cells.of(column.to_numpy())
-        if (tidy := [cell.replace(end, "\n").strip() for cell in raw.texts]) == list(raw.texts):
+        cells = raw.texts.tolist()
+        if end not in "".join(cells) and list(map(str.strip, cells)) == cells:
             columns.append(raw)
             continue
-        texts, codes = Cells.of(tidy)
+        texts, codes = Cells.of([cell.replace(end, "\n").strip() for cell in cells])
         columns.append(Cells(texts, codes[raw.codes]))
         heights += raw.map(lambda cell: cell.count("\n"), int)
     return Table(file, ("",) * width, tuple(columns), before + heights.cumsum(), mark)

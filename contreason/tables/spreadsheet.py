@@ -11,11 +11,11 @@ from contreason.diagnostics import printable
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_cell(cell) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(as_cell, row) for row in rows)
     return text.getvalue()
 
 
-def _cell(value: object) -> object:
+def as_cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula, unless an apostrophe leads."""
     if not isinstance(value, str):
         return value

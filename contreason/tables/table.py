@@ -50,9 +50,10 @@ class Cells(NamedTuple):
 
         A long column of numbers has few, and they show all that it can about its spelling.
         """
-        shapes = _LEADING_ZERO.sub("\x01", "\0".join(self.texts)).translate(_ALIKE).split("\0")
-        firsts = dict(zip(shapes[::-1], range(len(self.texts))[::-1], strict=False))
-        return list(self.texts[sorted(firsts.values())])
+        texts = self.texts.tolist()
+        shapes = _LEADING_ZERO.sub("\x01", "\0".join(texts)).translate(_ALIKE).split("\0")
+        firsts = dict(zip(reversed(shapes), reversed(texts), strict=False))
+        return [firsts[shape] for shape in dict.fromkeys(shapes)] if texts else []
 
     def first(self, texts: Mask) -> int:
         """The first row that has one of the chosen texts."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+import numpy as np
+
 from contreason.tables.frames import PARQUET
-from contreason.tables.spreadsheet import as_csv
+from contreason.tables.spreadsheet import as_cell
 
 
 class Column(NamedTuple):
@@ -31,15 +35,18 @@ def write_table(path: Path, parts: Parts, suffix: str) -> None:
 
 
 def write_csv(file: TextIO, parts: Parts) -> None:
+    writer = csv.writer(file, lineterminator="\n")
     for number, columns in enumerate(parts):
-        file.write("" if number else as_csv([[column.title for column in columns]]))
-        file.write(as_csv(zip(*map(_csv_cells, columns), strict=True)))
+        if not number:
+            writer.writerow(as_cell(column.title) for column in columns)
+        writer.writerows(zip(*map(_csv_cells, columns), strict=True))
 
 
-def _csv_cells(column: Column) -> Sequence[object]:
+def _csv_cells(column: Column) -> Iterable[object]:
     if column.kind is float:
-        return [round(cell, 4) if cell == cell else None for cell in column.cells]
-    return column.cells
+        numbers = np.array(column.cells, float).round(4)
+        return list(np.where(np.isnan(numbers), np.array(None), numbers))
+    return map(cache(as_cell), column.cells) if column.kind is str else column.cells
 
 
 def _write_parquet(path: Path, parts: Parts) -> None:
