@@ -47,6 +47,10 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         alike = kinds_of(consistent, kb.trainable) if kb.trainable == kb.rules else None
         theory = Theory(consistent, kb.rules, limits, among=alike)
         if clashing := theory.clash():
+            if any(rule.is_label for rule in clashing):
+                # Labels yield to strict rules, unless those clash among themselves on some row.
+                stated = [rule for rule in kb.rules if not rule.is_label]
+                clashing = Theory(consistent, stated, limits, among=alike).clash() or clashing
             warnings.append(contradiction(clashing, "warning"))
             warnings += DomainSize(kb, limits).behind_contradiction()
         else:

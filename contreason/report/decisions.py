@@ -86,7 +86,7 @@ def _confusions(metrics: Mapping[str, Metrics]) -> Iterator[str]:
 
 def _rules(rules: Mapping[str, Compliance], unruled: Mapping[str, Compliance] | None = None) -> str:
     titles = ["rule", "is", "applies", "broken by labels", "by decisions"]
-    rows = [titles + ["without rules"] * bool(unruled)]
+    rows = [titles + ["if trained without rules"] * bool(unruled)]
     for name, rule in rules.items():
         kept = (
             "guaranteed"

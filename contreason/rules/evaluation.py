@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from contreason.diagnostics import InputError, listing
+from contreason.diagnostics import InputError, listing, warn, warning
 from contreason.knowledge.base import Symbol
 from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.compliance import Compliance, compliance
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.new_rows import unanswerable
 from contreason.rules.prediction import decide, decide_table
 from contreason.tables.conditions import columns_read
 from contreason.tables.labels import UNKNOWN, Positions, read_labels
@@ -139,7 +140,23 @@ def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evalu
         raise InputError(f"'{table.file}' has no column of labels: {listing(titles)}", None, hint)
     _, probabilities, values = decided.decisions
     sort = kb.argument_sorts(next(iter(values)))[0].name
-    return scored(decided.rows, sort, labels, probabilities, values)
+    again = decided.rows.identities[decided.rows.identities != decided.rows.ids]
+    if count := np.isin(again, list(trained.held_out[sort]), invert=True).sum():
+        message = f"the run was trained on {count:,} of the {len(table):,} rows of '{table.file}'"
+        warn(
+            [
+                warning(
+                    message,
+                    None,
+                    "these figures flatter it; give no table to score the held-out rows",
+                )
+            ]
+        )
+    found, unknown = (
+        scored(decided.rows, sort, labels, probabilities, values),
+        unanswerable(kb, table),
+    )
+    return Evaluation(found.metrics, {n: r for n, r in found.rules.items() if n not in unknown})
 
 
 def default_support(trained: Interpretation) -> dict[str, list[Support]]:

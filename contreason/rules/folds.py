@@ -93,8 +93,9 @@ def cross_validate(
     if on_fold:
         on_fold(2 * folds, 2 * folds)
     ruled, unruled = evaluations
+    broken = {name: replace(rule, guaranteed=False) for name, rule in unruled.rules.items()}
     pairs = {name: [(a, b) for a, b in some.tolist()] for name, some in accuracies.items()}
-    return CrossValidation(ruled.metrics, ruled.rules, unruled, pairs)
+    return CrossValidation(ruled.metrics, ruled.rules, replace(unruled, rules=broken), pairs)
 
 
 def _decided(trained: Interpretation, sort: str, ids: Ids) -> Decisions:

@@ -51,12 +51,14 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
         if column.sort == old.name:
             table.column(column.name, column.span)
     ids, symbols = np.arange(len(old), len(old) + len(table)), dict(kb.symbols)
-    tests = (test for rules in decider.theories for test in rules.tests)
+    tested = {n for rules in decider.theories for t in rules.tests for n in _predicates_in(t)}
     lacking: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for test in tests for name in _predicates_in(test)):
+    for name in dict.fromkeys(n for rule in kb.trainable for n in _predicates_in(rule.formula)):
         for condition in symbols[name].conditions:
-            if absent := [title for title in columns_read(condition) if table.find(title) is None]:
-                lacking[name] = absent
+            if kb.argument_sorts(name)[0].name != old.name:
+                continue
+            if absent := _absent(table, condition):
+                lacking |= {name: absent} if name in tested else {}
                 continue
             typed = with_types_of(old.tables[0], table, columns_read(condition))
             picked = ids[read_labels(typed, condition, name, None) == 1].tolist()
@@ -77,6 +79,20 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
             lambda rule: lacking.keys().isdisjoint(_predicates_in(rule.formula))
         )
     return NewRows(rows, decider, notes)
+
+
+def unanswerable(kb: KnowledgeBase, table: Table) -> set[str]:
+    """The rules that read a `where` whose columns the table lacks."""
+    return {
+        rule.name
+        for rule in kb.trainable
+        for name in _predicates_in(rule.formula)
+        if any(_absent(table, condition) for condition in kb.symbols[name].conditions)
+    }
+
+
+def _absent(table: Table, condition: ast.Formula) -> list[str]:
+    return [title for title in columns_read(condition) if table.find(title) is None]
 
 
 def with_table(kb: KnowledgeBase, sort: str, table: Table) -> KnowledgeBase:

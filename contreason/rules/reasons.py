@@ -94,12 +94,11 @@ class Explainer:
         if values:
             text += f" ({', '.join(f'{title} = {cell or _GAP}' for title, cell in values.items())})"
         if value != UNKNOWN and decided_by != "rule":
-            sure = _sure(self._decisions.probabilities[symbol][row, value])
-            text += (
-                "; " * bool(text) + f"the network decides, {sure}"
-                if decided_by == "network"
-                else f"; {sure}"
-            )
+            chance = self._decisions.probabilities[symbol][row, value]
+            if decided_by == "network":
+                text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
+            elif chance < 1:
+                text += f"; {_sure(chance)}"
         ranks = rules.ranks if rules else {}
         reasons = tuple(
             Reason.of(

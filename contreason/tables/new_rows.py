@@ -98,7 +98,7 @@ class Novelties:
     def add(
         self, table: Table, lead: int = 0, read: Mapping[str, ColumnValues] | None = None
     ) -> Self:
-        """The first `lead` rows do not count. `read` has the features' values, if they are known."""
+        """The first `lead` rows do not count. `read` has the features' values, if known."""
         for feature in self._categories:
             title, known = feature.title, {MISSING, *(feature.levels or ())}
             values = read[title] if read else feature.read(table, table.column(title))
