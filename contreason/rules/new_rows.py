@@ -15,7 +15,7 @@ from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.decisions import Decider
-from contreason.tables.conditions import columns_read
+from contreason.tables.conditions import Where, columns_read
 from contreason.tables.labels import read_labels
 from contreason.tables.new_rows import (
     Convention,
@@ -24,7 +24,7 @@ from contreason.tables.new_rows import (
     settle_numbers,
     with_types_of,
 )
-from contreason.tables.table import Table, key
+from contreason.tables.table import Mask, Table, key
 
 
 class NewRows(NamedTuple):
@@ -33,6 +33,15 @@ class NewRows(NamedTuple):
     rows: Rows
     decider: Decider
     notes: list[Diagnostic]
+
+
+class _NewWhere(Where):
+    """As on stored rows, except that any missing cell of a yes-or-no column is a no."""
+
+    def crisp(self, leaf: ast.Formula, context: Table) -> Mask:
+        if isinstance(leaf, ast.Atom):
+            return np.asarray(read_labels(context, leaf, leaf.symbol, None) == 1)
+        return super().crisp(leaf, context)
 
 
 def settled(sort: Sort, table: Table) -> Table:
@@ -61,7 +70,7 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
                 lacking |= {name: absent} if name in tested else {}
                 continue
             typed = with_types_of(old.tables[0], table, columns_read(condition))
-            picked = ids[read_labels(typed, condition, name, None) == 1].tolist()
+            picked = ids[_NewWhere().evaluate(condition, typed)].tolist()
             symbols[name] = replace(
                 symbols[name], true_for=frozenset([*(symbols[name].true_for or ()), *zip(picked)])
             )
