@@ -20,24 +20,24 @@ di,?,17,2019-12-24,N/A,NaN,fine,0
 """
 ON_PEOPLE = 'domain P from "people.csv" features all\npredicate good(P) from ok\n'
 TABLES = {
-    "adult": ('predicate y(Row) from label = ">50K"', "age(X) < 18 -> not y(X)", 0.78),
-    "breastw": ("concept y(Row) from label", "clump_thickness(X) = 10 -> y(X) = malignant", 0.9),
-    "cars": ("concept y(Row) from label", "persons(X) = 2 -> y(X) = negative", 0.95),
-    "credit": ('predicate y(Row) from label = "+"', "a15(X) > 10000 -> y(X)", 0.75),
-    "heart": ("concept y(Row) from label", "oldpeak(X) > 4 -> y(X) = present", 0.6),
-    "kidney": ("predicate y(Row) from label = ckd", "htn(X) -> y(X)", 0.93),
-    "mushroom": ("concept y(Row) from label", 'odor(X) = "y" -> y(X) = p', 0.99),
+    "adult": ('predicate y(Row) from label = ">50K"', "age(X) < 18 -> not y(X)", 0.84),
+    "breastw": ("concept y(Row) from label", "clump_thickness(X) = 10 -> y(X) = malignant", 0.95),
+    "cars": ("concept y(Row) from label", "persons(X) = 2 -> y(X) = negative", 0.98),
+    "credit": ('predicate y(Row) from label = "+"', "a15(X) > 10000 -> y(X)", 0.82),
+    "heart": ("concept y(Row) from label", "oldpeak(X) > 4 -> y(X) = present", 0.72),
+    "kidney": ("predicate y(Row) from label = ckd", "htn(X) -> y(X)", 0.96),
+    "mushroom": ("concept y(Row) from label", 'odor(X) = "y" -> y(X) = p', 0.995),
     "voting": (
         "concept y(Row) from label",
         "not physician_fee_freeze(X) and missing(crime(X)) -> y(X) = democrat",
         0.9,
     ),
     "wine": ("concept y(Row) from label", "proline(X) > 1000 -> y(X) = 1", 0.9),
-    "titanic": ("predicate y(Row) from Survived", "Age(X) < 1 -> y(X)", 0.7),
+    "titanic": ("predicate y(Row) from Survived", "Age(X) < 1 -> y(X)", 0.77),
     "penguins_raw": (
         "concept y(Row) from Species",
         '"Body Mass (g)"(X) < 3000 -> y(X) != "Gentoo penguin (Pygoscelis papua)"',
-        0.95,
+        0.97,
     ),
 }
 
