@@ -11,6 +11,7 @@ import sys
 import time
 import traceback
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -54,8 +55,13 @@ def read_tables(_name):
     contreason.load("on-table.fol")
 
 
+@cache
+def penguins():
+    return contreason.load("penguins.fol")
+
+
 def read_curriculum(name):
-    contreason.plan("penguins.fol", name)
+    contreason.plan(penguins(), name)
 
 
 READERS = {

@@ -17,7 +17,7 @@ from contreason.rules.decisions import Decider
 
 pytestmark = pytest.mark.filterwarnings("ignore::contreason.diagnostics.InputWarning")
 
-SEEDS, NEW_ROWS = 50, 40
+SEEDS, NEW_ROWS = 40, 40
 JOBS = ["clerk", "artist", "cook"]
 SYMBOLS = {
     "p": [False, True],

@@ -57,7 +57,8 @@ def test_a_run_on_knowledge_has_its_queries_rules_and_relations(cli):
     assert page.pictures["completion-friends"].count("n") == 2
 
 
-def test_only_a_report_is_replaced_unasked(cli, write):
+def test_only_a_report_is_replaced_unasked(cli, write, monkeypatch):
+    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
     contreason.train("nixon.fol", "baseline", steps=2, out="one")
     contreason.train("nixon.fol", "completion", steps=9, out="two")
     write("notes.html", "mine")

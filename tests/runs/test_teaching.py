@@ -103,7 +103,9 @@ def test_why_shows_a_strict_rule_beating_a_default_through_another():
 def test_predict_reads_features_alone_and_says_unknown_where_no_rule_applies(cli, write):
     shutil.copy(bundled.folder("kb") / "animals.csv", ".")
     text = (bundled.folder("kb") / "penguins.fol").read_text()
-    contreason.train(write("p.fol", text.replace("default others_walk", "# "))).save("run")
+    contreason.train(write("p.fol", text.replace("default others_walk", "# ")), steps=450).save(
+        "run"
+    )
     rows = {
         row["name"]: row for row in csv.DictReader((bundled.folder("kb") / "animals.csv").open())
     }
@@ -180,11 +182,13 @@ def test_the_status_of_a_compound_formula_follows_its_open_atoms():
 
 def test_an_open_belief_that_becomes_settled_has_changed():
     first = "domain A = {a, b}\npredicate p(A), q(A)\nfact p(a)\nfact not p(b)\n"
-    run = contreason.train(contreason.parse(first + "default p(X) -> q(X)\nquery it: q(b)"))
+    run = contreason.train(
+        contreason.parse(first + "default p(X) -> q(X)\nquery it: q(b)"), steps=200
+    )
     assert run.ask("it").status == "unknown"
     leaning = "q(b)" if run.ask("it").truth > 0.5 else "not q(b)"
     more = contreason.parse(f"domain A = {{a, b}}\npredicate p(A), q(A)\nfact {leaning}")
-    changes = run.teach(more).changes_since(run)
+    changes = run.teach(more, steps=200).changes_since(run)
     assert changes.queries["it"].changed
     assert changes.symbols["q"].changed == 1
 

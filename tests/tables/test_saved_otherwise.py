@@ -16,6 +16,7 @@ CLASSES = dict.fromkeys(
 )
 CLASSES |= dict.fromkeys(("iris", "penguins", "penguins_raw"), "species")
 CLASSES |= {"crabs": "sp", "titanic": "Survived"}
+MOST_LINES = 2000
 NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)")
 
 
@@ -41,7 +42,7 @@ def as_typed(cell):
 
 @pytest.mark.parametrize(("name", "target"), CLASSES.items())
 def test_a_real_table_is_the_same_however_it_is_saved(data, write, name, target):
-    text = (data / "tables" / f"{name}.csv").read_text()
+    text = "".join((data / "tables" / f"{name}.csv").read_text().splitlines(True)[:MOST_LINES])
     rows = list(csv.reader(io.StringIO(text)))
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()

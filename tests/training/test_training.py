@@ -73,7 +73,7 @@ def test_a_closed_predicate_is_false_unless_supported():
         closed predicate penguin(P), bird(P), pair(P, P)
         fact penguin(a)\nfact bird(b)\nfact pair(a, c)
         penguin(X) -> bird(X)\npair(X, Y) -> bird(Y)""")
-    run = contreason.train(kb, defaults="plain", rehearsal=1)
+    run = contreason.train(kb, defaults="plain", rehearsal=1, steps=300)
     assert [run.ask(f"bird({x})").truth > 0.5 for x in "abcd"] == [True, True, True, False]
     assert [run.ask(f"penguin({x})").truth > 0.5 for x in "abcd"] == [True, False, False, False]
 
@@ -81,7 +81,7 @@ def test_a_closed_predicate_is_false_unless_supported():
 def test_concepts_are_learned_through_arithmetic():
     kb = contreason.parse("""domain D = {a, b}\nconcept n(D) in 0..4\nconcept c(D) in {red, blue}
         fact n(a) = 1\nn(a) + n(b) = 4\nn(X) > 2 <-> c(X) = blue""")
-    run = contreason.train(kb, rehearsal=1)
+    run = contreason.train(kb, rehearsal=1, steps=400)
     assert run.ask("n(b) = 3 and c(b) = blue and c(a) != c(b)").truth > 0.9
 
 
