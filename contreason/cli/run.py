@@ -13,7 +13,7 @@ from contreason.storage.folders import folder_for, require_one_of
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("task", metavar="TASK", help="a task file, or the name of a bundled one")
     parser.add_argument(
-        "--strategy", action="append", metavar="S", help="a name or module:Class; repeatable"
+        "--strategy", action="append", metavar="S,...", help="a name or module:Class; repeatable"
     )
     parser.add_argument(
         "--curriculum", action="append", metavar="C", help=f"{shared.CURRICULUM_HELP}; repeatable"
@@ -58,7 +58,7 @@ def run(options: Namespace) -> int:
     require_one_of(resume=options.resume, overwrite=options.overwrite)
     sweep = Sweep(
         task=options.task,
-        strategies=options.strategy or (),
+        strategies=[name.strip() for names in options.strategy or () for name in names.split(",")],
         curricula=options.curriculum or (),
         seeds=options.seeds,
         settings=shared.given_settings(options),

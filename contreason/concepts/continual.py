@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from typing import TypeVar
 
 import torch
 
 from contreason.concepts.annotation import Wanted, annotated
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Benchmark, Examples
-from contreason.concepts.learner import Learner
+from contreason.concepts.learner import BaseLearner
 from contreason.concepts.metrics import Scoreboard, Scores
 from contreason.concepts.objective import ConceptObjective
 from contreason.concepts.strategies.base import Strategy
@@ -21,21 +21,21 @@ from contreason.training.loop import Hooks, Trainer
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
+SomeLearner = TypeVar("SomeLearner", bound=BaseLearner)
+
 
 def train_continually(
-    build: Callable[[], Learner],
+    build: Callable[[], SomeLearner],
     benchmark: Benchmark,
     strategy: Strategy,
     settings: LearnerSettings,
     wanted: Sequence[Wanted],
     hooks: Hooks,
-) -> tuple[Learner, Scores]:
+) -> tuple[SomeLearner, Scores]:
     """`wanted` is what advised supervision annotates."""
     device = device_named(settings.device)
     with seeded(settings.seed, device):
-        learner = build()
-        learner.scaling.fit(benchmark.training[0].inputs.flatten(0, 1))
-        learner.placed(device)
+        learner = build().placed(device)
         generator = torch.Generator().manual_seed(settings.seed)
         stages = annotated(benchmark.training, settings, wanted, generator)
         counts = [len(examples.annotated) for examples in stages]
@@ -46,7 +46,13 @@ def train_continually(
         buffer = Reservoir(settings.buffer if strategy.replays else 0, generator)
         trainer, board = Trainer(optimiser, lengths, hooks), Scoreboard(learner, benchmark, device)
 
+        def begin(stage: int) -> None:
+            if len(stages[stage]):
+                learner.meet(stages[stage].to(device))
+                strategy.begin(learner, stage)
+
         def objective_of(stage: int) -> Objective:
+            learner.enter(len(benchmark.training) - 1 if strategy.pools_stages else stage)
             optimiser.reset()
             examples, steps = stages[stage].to(device), lengths[stage]
             return ConceptObjective(
@@ -59,12 +65,12 @@ def train_continually(
                 rows, slots = buffer.admit(len(examples))
                 if len(rows):
                     buffer.store(slots, examples[rows], learner.measure(examples[rows]))
-            strategy.end(learner, examples)
+            if len(examples):
+                strategy.end(learner, examples)
             board.record()
 
         changing = {"learner": learner, "strategy": strategy, "buffer": buffer, "board": board}
         changing["generator"] = generator
-        begin = partial(strategy.begin, learner)
         name = trainer.fit(objective_of, changing, before=begin, after=finish)
         metrics, details = board.scores()
     metrics |= {"buffer_bytes": buffer.bytes, "seconds": trainer.seconds}
@@ -73,5 +79,5 @@ def train_continually(
 
 def _steps(examples: int, settings: LearnerSettings) -> int:
     if settings.epochs is None:
-        return settings.steps
+        return settings.steps if examples else 0
     return settings.epochs * math.ceil(examples / settings.batch)

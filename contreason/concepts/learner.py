@@ -1,8 +1,10 @@
-"""An encoder under the knowledge of each stage."""
+"""What a continual strategy trains, and the learner that is an encoder under knowledge."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +13,7 @@ from torch.nn import functional
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.heads import NEVER, Head, head_for
 from contreason.concepts.perception import Perception
+from contreason.knowledge.base import Symbol
 from contreason.models.encoders import Builder, checked_encoder, encoder_named
 from contreason.models.scaling import Scaling
 from contreason.settings.learners import LearnerSettings
@@ -33,7 +36,61 @@ class Outputs(NamedTuple):
         return Outputs(self.concepts[rows], self.labels[rows])
 
 
-class Learner(nn.Module):
+class BaseLearner(nn.Module, ABC):
+    """A network from `Examples` to `Outputs`. `columns` has each concept's place among those."""
+
+    concepts: list[Symbol]
+    columns: dict[str, slice]
+    scaling: Scaling
+
+    @abstractmethod
+    def label_loss(self, outputs: Outputs, examples: Examples) -> Tensor: ...
+
+    @abstractmethod
+    def restart(self) -> None:
+        """Forgets all that it has learned."""
+
+    def enter(self, stage: int) -> None:
+        """The knowledge of this stage holds from now on. A resumed stage is entered again."""
+
+    def meet(self, examples: Examples) -> None:
+        """Is called once with each stage's training examples, before any step on them."""
+
+    def prior(self) -> Tensor | float:
+        """A loss on the weights themselves."""
+        return 0.0
+
+    def concept_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
+        """The mean cross-entropy of the concepts that are annotated."""
+        starts = [columns.start for columns in self.columns.values()]
+        columns = examples.concepts.clamp(min=0) + outputs.concepts.new_tensor(starts).long()
+        found = outputs.concepts.gather(2, columns)
+        annotated = (examples.concepts != UNKNOWN) & (found > NEVER)
+        return -(found * annotated).sum() / annotated.sum().clamp(min=1)
+
+    def measure(self, examples: Examples) -> Outputs:
+        """In evaluation mode, without gradients."""
+        return self._measured(self, examples)
+
+    def decided(self, examples: Examples) -> Outputs:
+        """Scores whose highest ones are the answers that it is judged by."""
+        return self.measure(examples)
+
+    def placed(self, device: torch.device) -> Self:
+        self.scaling.to(widest_float(device))
+        return self.to(device)
+
+    def _measured(self, function: Callable[[Examples], Outputs], examples: Examples) -> Outputs:
+        was_training = self.training
+        self.eval()
+        with torch.no_grad():
+            starts = range(0, len(examples), _MEASURING_BATCH)
+            parts = [function(examples[start : start + _MEASURING_BATCH]) for start in starts]
+        self.train(was_training)
+        return Outputs(*map(torch.cat, zip(*parts, strict=True)))
+
+
+class Learner(BaseLearner):
     """Each example is judged by the knowledge of its own stage."""
 
     def __init__(
@@ -46,6 +103,7 @@ class Learner(nn.Module):
         """`shape` is that of one input. `build` stands in for the encoder that `settings` name."""
         super().__init__()
         self.perception, self.shape, self._settings = perception, shape, settings
+        self.concepts, self.columns = perception.concepts, perception.columns
         self._build = build or encoder_named(settings)
         self.encoder = checked_encoder(self._build, shape, perception.width)
         self.scaling = Scaling(shape)
@@ -60,10 +118,6 @@ class Learner(nn.Module):
         self.register_buffer("_unknown", torch.tensor(unknown)[:, None], persistent=False)
         head_of = torch.tensor([distinct.index(kb) for kb in perception.stages])
         self.register_buffer("_head_of", head_of, persistent=False)
-
-    def placed(self, device: torch.device) -> Learner:
-        self.scaling.to(widest_float(device))
-        return self.to(device)
 
     def forward(self, examples: Examples) -> Outputs:
         logits = self.encoder(self.scaling(examples.inputs.flatten(0, 1)))
@@ -86,26 +140,7 @@ class Learner(nn.Module):
         """The mean of −log p(label), or under fuzzy semantics −log of the satisfaction."""
         return self._heads[0].loss(outputs.labels.gather(1, examples.labels[:, None])[:, 0])
 
-    def concept_loss(self, outputs: Outputs, examples: Examples) -> Tensor:
-        """The mean cross-entropy of the concepts that are annotated."""
-        starts = [columns.start for columns in self.perception.columns.values()]
-        columns = examples.concepts.clamp(min=0) + outputs.concepts.new_tensor(starts).long()
-        found = outputs.concepts.gather(2, columns)
-        annotated = (examples.concepts != UNKNOWN) & (found > NEVER)
-        return -(found * annotated).sum() / annotated.sum().clamp(min=1)
-
-    def measure(self, examples: Examples) -> Outputs:
-        """In evaluation mode, without gradients."""
-        was_training = self.training
-        self.eval()
-        with torch.no_grad():
-            starts = range(0, len(examples), _MEASURING_BATCH)
-            parts = [self(examples[start : start + _MEASURING_BATCH]) for start in starts]
-        self.train(was_training)
-        return Outputs(*map(torch.cat, zip(*parts, strict=True)))
-
     def restart(self) -> None:
-        """Forgets all that it has learned."""
         fresh = Learner(self.perception, self.shape, self._settings, self._build)
         fresh.scaling = self.scaling
         self.load_state_dict(fresh.state_dict())

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from contreason.concepts.examples import UNKNOWN, Benchmark, EvaluationSet, Examples
 from contreason.concepts.heads import NEVER
-from contreason.concepts.learner import Learner
+from contreason.concepts.learner import BaseLearner
 
 Matrix = Sequence[Sequence[float]]
 """Row `t`, column `s`: the accuracy on stage `s` after learning stage `t`."""
@@ -60,7 +60,7 @@ def learned_map(values: Sequence[object], counts: Matrix) -> list[tuple[object, 
 class Scoreboard:
     """Measures the learner on every stage: untrained, and then whenever it is told to."""
 
-    def __init__(self, learner: Learner, benchmark: Benchmark, device: torch.device) -> None:
+    def __init__(self, learner: BaseLearner, benchmark: Benchmark, device: torch.device) -> None:
         self._learner, self._benchmark, self._device = learner, benchmark, device
         self._matrix: list[list[float]] = []
         self.record()
@@ -93,7 +93,7 @@ class Scoreboard:
             found |= {f"{name}_labels": answers.labels(), f"{name}_concepts": answers.concepts()}
         confusions: dict[str, dict[str, Any]] = {
             s.name: {"values": list(s.choices), "counts": torch.stack(counts).sum(0).tolist()}
-            for s in self._learner.perception.concepts
+            for s in self._learner.concepts
             if (counts := [confusion(*a.judged[s.name]) for a in stages if s.name in a.judged])
         }
         learned = {name: learned_map(**matrix) for name, matrix in confusions.items()}
@@ -108,12 +108,12 @@ class Scoreboard:
 class _Answers:
     """The learner's, in one test set."""
 
-    def __init__(self, learner: Learner, examples: Examples, kept: float) -> None:
-        outputs, self._kept = learner.measure(examples), kept
+    def __init__(self, learner: BaseLearner, examples: Examples, kept: float) -> None:
+        outputs, self._kept = learner.decided(examples), kept
         self._labels = outputs.labels, examples.labels
         self.judged: dict[str, tuple[Tensor, Tensor]] = {}
         """The scores and truths of each concept that the examples' stage knows and annotates."""
-        for number, (name, columns) in enumerate(learner.perception.columns.items()):
+        for number, (name, columns) in enumerate(learner.columns.items()):
             scores, truths = outputs.concepts[..., columns], examples.concepts[..., number]
             if (known := (truths != UNKNOWN) & (scores.amax(-1) > NEVER)).any():
                 self.judged[name] = scores[known], truths[known]

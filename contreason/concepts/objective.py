@@ -12,7 +12,7 @@ from torch.nn import functional
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Examples
 from contreason.concepts.heads import NEVER
-from contreason.concepts.learner import Learner
+from contreason.concepts.learner import BaseLearner
 from contreason.concepts.strategies.base import Replay, Step, Strategy
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.training import LOSS_NAMES
@@ -24,13 +24,13 @@ _DECAY_AN_EPOCH = 0.95
 
 @dataclass
 class ConceptObjective(Objective):
-    """loss = label loss + penalty + w · CE(annotated concepts) − s · mean log p(concept).
+    """loss = label loss + prior + penalty + w · CE(annotated concepts) − s · mean log p(concept).
 
     The label loss is −log p(label) through the knowledge, or under fuzzy semantics −log of the
     satisfaction. `w` and `s` are the settings `concept_weight` and `smoothing`.
     """
 
-    learner: Learner
+    learner: BaseLearner
     strategy: Strategy
     settings: LearnerSettings
     examples: Examples
@@ -80,7 +80,7 @@ class ConceptObjective(Objective):
         outputs, replay = whole.rows(slice(size)), None
         if past is not None and stored is not None:
             replay = Replay(past, whole.rows(slice(size, None)), stored)
-        loss = learner.label_loss(outputs, batch)
+        loss = learner.label_loss(outputs, batch) + learner.prior()
         loss = loss + self.strategy.penalty(Step(learner, seen[:size], outputs, replay))
         if settings.annotates:
             loss = loss + settings.concept_weight * learner.concept_loss(outputs, batch)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from pydantic import Field
@@ -99,7 +99,12 @@ class ConceptExperiment(Experiment):
         wanted = worth_annotating(self.support) if settings.supervision == "advised" else []
         benchmark = self.benchmark(hooks)
         shape = tuple(benchmark.training[0].inputs.shape[2:])
-        new_learner = partial(Learner, perception, shape, settings, build)
+
+        def new_learner() -> Learner:
+            learner = Learner(perception, shape, settings, build)
+            learner.scaling.fit(benchmark.training[0].inputs.flatten(0, 1))
+            return learner
+
         learner, (metrics, details) = train_continually(
             new_learner, benchmark, strategy(settings), settings, wanted, hooks
         )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from contreason import bundled
 from contreason.arguments import check_arguments
@@ -14,6 +16,7 @@ from contreason.datasets.examples.task import TableExperiment
 from contreason.datasets.experiment import Experiment
 from contreason.datasets.knowledge.task import KnowledgeExperiment
 from contreason.datasets.mnist.task import ImageExperiment
+from contreason.datasets.stream.task import StreamExperiment
 from contreason.datasets.task import Task
 from contreason.diagnostics import InputError, listing
 from contreason.logic.limits import Limits
@@ -25,6 +28,7 @@ KINDS: dict[str, type[Experiment]] = {
     "images": ImageExperiment,
     "scenes": SceneExperiment,
     "stories": StoryExperiment,
+    "stream": StreamExperiment,
 }
 
 
@@ -41,13 +45,21 @@ def shortcuts(task: Task | str | Path, limits: Limits | None = None) -> Shortcut
     return Maps(read_task(task).support(limits or Limits())).result()
 
 
+def _kind_of(values: Mapping[str, Any]) -> str:
+    """Of a task file that does not say."""
+    stages = values["stage"] if isinstance(values.get("stage"), list) else []
+    keys = {*values, *(key for stage in stages if isinstance(stage, dict) for key in stage)}
+    if "examples" not in keys and keys & {"table", "stage_column"}:
+        return "stream"
+    return "examples" if keys & {"examples", "stage"} else "knowledge"
+
+
 def read_task(name: Task | str | Path) -> Task:
     """The task, with the files it names found beside it or else among the bundled ones."""
     if isinstance(name, Task):
         return name
     file = TomlFile(name, "tasks")
-    has_examples = "examples" in file.values or "stage" in file.values
-    kind = str(file.values.get("kind", "examples" if has_examples else "knowledge"))
+    kind = str(file.values.get("kind", _kind_of(file.values)))
     if kind not in KINDS:
         raise InputError(f"no task is of the kind '{kind}'", file.locate("kind"), listing(KINDS))
     task = validate(KINDS[kind].schema, file.values | {"kind": kind}, file)

@@ -34,3 +34,31 @@ class Scaling(nn.Module):
         if inputs.is_floating_point():
             return ((inputs - self.centre) / self.spread).clamp(-1e9, 1e9).nan_to_num().float()
         return inputs.float().div_(255).contiguous(memory_format=torch.channels_last)
+
+
+class RunningScaling(Scaling):
+    """Standardises by all the rows so far, of which it keeps three sums for each feature.
+
+    Args:
+        width: How many features there are.
+        numbers: How many of them, from the first, are numbers and not indicators.
+    """
+
+    moments: Tensor
+
+    def __init__(self, width: int, numbers: int) -> None:
+        super().__init__((width,))
+        self.numbers = numbers
+        self.register_buffer("moments", torch.zeros(3, numbers, dtype=torch.double))
+
+    def update(self, inputs: Tensor) -> None:
+        """Chan's update. A number that no row has had yet is scaled to 0."""
+        (count, mean, squares), values = self.moments, inputs[:, : self.numbers]
+        added, centre = values.isfinite().sum(0), values.nanmean(0).nan_to_num()
+        share, gap = added / (count + added).clamp(min=1), centre - mean
+        squares += (values - centre).square().nansum(0) + gap.square() * count * share
+        mean += gap * share
+        count += added
+        spread = (squares / count).sqrt()
+        spread = spread.where(spread > 1e-12 * mean.abs(), 1.0).where(count > 0, torch.inf)
+        self.centre[: self.numbers], self.spread[: self.numbers] = mean, spread

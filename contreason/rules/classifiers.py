@@ -74,15 +74,19 @@ class Classifiers(nn.Module):
             torch.default_generator.manual_seed(settings.seed)
             self.heads = [self._head(g, held_out, networks, stored) for g in groups.values()]
         self._weights: dict[str, nn.Parameter] = {}
-        for head in self.heads if settings.defaults != "plain" else ():
-            for key in (
-                k for name in head.columns for k in _weight_keys(name, deciders(head.sort))
-            ):
-                self._weights[key] = nn.Parameter(
-                    torch.tensor(float(stored.get(key, PRIOR_WEIGHT)))
-                )
         self.parts = nn.ModuleList(head.classifier for head in self.heads)
-        self.weights = nn.ParameterList(self._weights.values())
+        self.weights = nn.ParameterList()
+        for head in self.heads:
+            self.add_defaults(deciders(head.sort), stored)
+
+    def add_defaults(self, decider: Decider, stored: Mapping[str, Tensor] | None = None) -> None:
+        """Gives a weight to each of its defaults about these symbols that has none yet."""
+        heads = self.heads if self._settings.defaults != "plain" else ()
+        for key in (k for h in heads for name in h.columns for k in _weight_keys(name, decider)):
+            if key not in self._weights:
+                weight = float((stored or {}).get(key, PRIOR_WEIGHT))
+                self._weights[key] = nn.Parameter(torch.tensor(weight))
+                self.weights.append(self._weights[key])
 
     def state(self) -> dict[str, Tensor]:
         state = {

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import FUZZY_SETTINGS, Count, Encoding, Share, Shared
+from contreason.settings.training import FUZZY_SETTINGS, Count, Encoding, Settings, Share, Shared
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 _BUFFER = "buffer replay_batch store"
@@ -75,3 +75,35 @@ class LearnerSettings(Encoding, Shared):
             | unused("concept_weight annotated_batch", "without annotations", not self.annotates)
             | unused("steps", "beside 'epochs'", self.epochs)
         )
+
+
+class StreamSettings(LearnerSettings):
+    """Of a stream of tables. docs/new-data.md says what each one does."""
+
+    device: str = "cpu"
+    semantics: Literal["exact"] = "exact"
+    model: Literal["logic"] = "logic"
+    holdout: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    split_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+
+    learning_rate: Annotated[float, Field(gt=0, le=1e6)] = 0.01
+    smoothing: Weight = 0
+    prior: Weight = 5
+
+    @property
+    def annotates(self) -> bool:
+        return False
+
+    @property
+    def of_run(self) -> Settings:
+        """Those of the run on a knowledge file as which the result is stored."""
+        shared = self.model_dump(
+            include={*Shared.model_fields, "holdout"} - {"device", "semantics"}
+        )
+        return Settings(**shared)
+
+    def unused_under(self, strategy: str) -> Unused:
+        of_encoders = "encoder pretrained shift noise supervision annotations concept_weight"
+        reasons = {**super().unused_under(strategy)}
+        del reasons["defaults"]
+        return reasons | unused(f"{of_encoders} annotated_batch", "on a stream of tables")

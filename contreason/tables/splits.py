@@ -6,7 +6,8 @@ import random
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Any
 
-from contreason.diagnostics import InputError
+from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.tables.numbers import is_numeric, read_complete
 from contreason.tables.table import Table, key
 
 _SPLITS = {name: name for name in ("train", "validation", "test", "ood")}
@@ -25,6 +26,36 @@ def stated_splits(table: Table) -> list[str | None]:
         message = f"a split is 'train' or 'test', not '{table.row(row)[column]}'"
         raise InputError(message, table.span(row, column), "'validation' and 'ood' are known too")
     return splits
+
+
+class StageColumn:
+    """Splits a table into stages. Its `values` are numbers in rising order, or text as it comes."""
+
+    def __init__(self, table: Table, title: str) -> None:
+        self._table, self._title, self._column = table, title, table.column(title)
+        self._rows: dict[str, list[int]] = {}
+        for row, cell in enumerate(table.cells(self._column)):
+            if not cell:
+                raise InputError("this row names no stage", table.span(row, self._column))
+            self._rows.setdefault(key(cell), []).append(row)
+        self.values, self._taken = list(self._rows), set[str]()
+        if is_numeric(table, self._column):
+            numbers = read_complete(table, self._column)
+            self.values.sort(key=lambda value: numbers[self._rows[value][0]])
+
+    def take(self, value: object, stage: int) -> list[int]:
+        """The rows that have this value."""
+        if (wanted := key(str(value))) not in self._rows:
+            message = f"stage {stage} needs a 'value' of the column '{self._title}'"
+            raise InputError(message, None, f"it has {listing(self.values, 20)}")
+        self._taken.add(wanted)
+        return self._rows[wanted]
+
+    def left_over(self) -> Iterator[Diagnostic]:
+        if left := [value for value in self.values if value not in self._taken]:
+            count = sum(len(self._rows[value]) for value in left)
+            message = f"no stage has the {count:,} rows whose '{self._title}' is {listing(left)}"
+            yield warning(message, self._table.span(self._rows[left[0]][0], self._column))
 
 
 def draw_by_stratum(

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from torch import Tensor
 
 from contreason.concepts.examples import Examples
-from contreason.concepts.learner import Learner, Outputs
+from contreason.concepts.learner import BaseLearner, Outputs
 from contreason.diagnostics import InputError
 from contreason.models.user_code import imported
 from contreason.settings.learners import STRATEGIES, LearnerSettings
@@ -35,7 +35,7 @@ class Step:
         replay: A batch from the buffer, or `None` while that is empty.
     """
 
-    learner: Learner
+    learner: BaseLearner
     examples: Examples
     outputs: Outputs
     replay: Replay | None
@@ -56,14 +56,14 @@ class Strategy:
     def __init__(self, settings: LearnerSettings) -> None:
         self.settings = settings
 
-    def begin(self, learner: Learner, stage: int) -> None:
+    def begin(self, learner: BaseLearner, stage: int) -> None:
         """Called before each stage. Stages count from 0."""
 
     def penalty(self, step: Step) -> Tensor | float:
         """A scalar, added to the loss on the current batch. The trainer takes the step."""
         return 0.0
 
-    def end(self, learner: Learner, examples: Examples) -> None:
+    def end(self, learner: BaseLearner, examples: Examples) -> None:
         """Called after each stage, with its training examples."""
 
     def state_dict(self) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The bounds between which a continual strategy lies."""
 
-from contreason.concepts.learner import Learner
+from contreason.concepts.learner import BaseLearner
 from contreason.concepts.strategies.base import Strategy
 
 
@@ -11,7 +11,7 @@ class Naive(Strategy):
 class Restart(Strategy):
     """Starts each stage from new weights."""
 
-    def begin(self, learner: Learner, stage: int) -> None:
+    def begin(self, learner: BaseLearner, stage: int) -> None:
         if stage:
             learner.restart()
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import Examples
-from contreason.concepts.learner import Learner
+from contreason.concepts.learner import BaseLearner
 from contreason.concepts.strategies.base import Step, Strategy
 from contreason.settings.learners import LearnerSettings
 
@@ -27,7 +27,7 @@ class Ewc(Strategy):
         drift = _flat(step.learner.parameters()) - self._anchor
         return self.settings.ewc_lambda * (self._fisher * drift.square()).sum()
 
-    def end(self, learner: Learner, examples: Examples) -> None:
+    def end(self, learner: BaseLearner, examples: Examples) -> None:
         parameters = list(learner.parameters())
         self._anchor = _flat(parameters).detach()
         chosen = torch.randperm(len(examples))[: self.settings.fisher_examples]
@@ -51,7 +51,7 @@ class Lwf(Strategy):
 
     _earlier: dict[str, Tensor] | None = None
 
-    def end(self, learner: Learner, examples: Examples) -> None:
+    def end(self, learner: BaseLearner, examples: Examples) -> None:
         self._earlier = {name: tensor.clone() for name, tensor in learner.state_dict().items()}
 
     def penalty(self, step: Step) -> Tensor | float:

@@ -21,10 +21,9 @@ from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.limits import Limits
 from contreason.tables.folders import checksum_of
 from contreason.tables.new_rows import Convention, settle_numbers
-from contreason.tables.numbers import is_numeric, read_complete
 from contreason.tables.reading import read_table
-from contreason.tables.splits import draw_by_content, stated_splits
-from contreason.tables.table import Table, bookkeeping, key
+from contreason.tables.splits import StageColumn, draw_by_content, stated_splits
+from contreason.tables.table import Table, bookkeeping
 
 
 class Rows(NamedTuple):
@@ -112,33 +111,14 @@ class ExampleTables:
                 yield stage, read_table(file, task.decimal)
             return
         table = read_table(task.examples, task.decimal)
-        column = table.column(task.stage_column, None)
-        groups: dict[str, list[int]] = {}
-        for row, cell in enumerate(table.cells(column)):
-            if not cell:
-                raise InputError("this row names no stage", table.span(row, column))
-            groups.setdefault(key(cell), []).append(row)
-        values = list(groups)
-        if is_numeric(table, column):
-            numbers = read_complete(table, column)
-            values.sort(key=lambda value: numbers[groups[value][0]])
-        stages = task.stage or [TableStage(value=value) for value in values]
-        chosen = set()
+        column = StageColumn(table, task.stage_column)
+        stages = task.stage or [TableStage(value=value) for value in column.values]
         for number, stage in enumerate(stages, 1):
             if stage.examples:
                 yield stage, read_table(stage.examples, task.decimal)
-            elif (value := key(str(stage.value))) in groups:
-                chosen.add(value)
-                yield stage, table.part(groups[value])
             else:
-                message = f"stage {number} needs a 'value' of the column '{task.stage_column}'"
-                raise InputError(message, None, f"it has {listing(values, 20)}")
-        if left := [value for value in values if value not in chosen]:
-            count = sum(len(groups[value]) for value in left)
-            message = (
-                f"no stage has the {count:,} rows whose '{task.stage_column}' is {listing(left)}"
-            )
-            self.warnings.append(warning(message, table.span(groups[left[0]][0], column)))
+                yield stage, table.part(column.take(stage.value, number))
+        self.warnings += column.left_over()
 
     def _splits(self, table: Table, stage: int) -> list[str]:
         """What the table does not state is drawn: first the test rows, then the validation rows."""

@@ -1,0 +1,1 @@
+"""The kind `stream`: tables and rules that arrive in stages."""
