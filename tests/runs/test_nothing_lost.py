@@ -153,7 +153,7 @@ def test_a_child_belongs_to_its_parent_and_never_replaces_it(cli):
 def test_an_edited_manifest_is_damage(cli, version, part):
     shutil.copytree(SAVED / "knowledge", "out") if version == 1 else cli(*TRAIN)
     stored = json.loads(Path("out/run.json").read_text())
-    root, files = stored["layers"][0]
+    root, files, *_ = stored["layers"][0]
     if part == "knowledge":
         files[root] += "\nrule added: true\n"
     elif part == "layers":
