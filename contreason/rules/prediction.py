@@ -30,6 +30,7 @@ from contreason.rules.statuses import (
     status_of,
 )
 from contreason.tables.labels import UNKNOWN
+from contreason.tables.new_rows import total_row
 from contreason.tables.pieces import Piece, witnesses_in
 from contreason.tables.table import Table
 
@@ -159,6 +160,7 @@ def decide_table(
     decided = decide(trained, rows, decider)
     clashes.add(decided.clashes(), table.titles())
     warn([*novelties_for(sort).add(table).warnings(), *notes, *clashes.warnings()])
+    warn(total_row(table))
     return table, decided
 
 
@@ -180,7 +182,7 @@ def predict(
         found = _predictions(trained, table, piece.titles(), decided, why)
         clashes.add(found.clashes, found.names)
         yield found
-    warn([*novelties.warnings(), *clashes.warnings()])
+    warn([*novelties.warnings(), *clashes.warnings(), *total_row(table)])
 
 
 def _predictions(

@@ -11,7 +11,7 @@ import numpy as np
 from contreason.diagnostics import Diagnostic, Span, listing, warning
 from contreason.tables.features import MISSING, ColumnValues, Feature
 from contreason.tables.numbers import OPEN, decimal_mark, possible_marks, read_numbers
-from contreason.tables.table import Mask, Table
+from contreason.tables.table import Mask, Table, key
 from contreason.tables.types import category, type_of
 
 Ranges = dict[str, tuple[float, float]]
@@ -137,6 +137,12 @@ class Novelties:
             for text in dict.fromkeys(texts[codes[rows]]):
                 if len(tally.cells) < _MOST_CELLS:
                     tally.cells.setdefault(category(text), text)
+
+
+def total_row(table: Table) -> Iterator[Diagnostic]:
+    if len(table) and key(table.row(-1)[0]).rstrip(":") in ("total", "totals", "grand total"):
+        message = "the last row looks like a total, but is read as a row like any other"
+        yield warning(message, table.span(len(table) - 1, 0), "delete it if so")
 
 
 def far_values(ranges: Mapping[str, tuple[float, float]], table: Table) -> Iterator[Diagnostic]:

@@ -127,6 +127,11 @@ def test_parquet_in_pieces(cli, in_pieces):
     assert_alike(in_pieces("predict", "run", "new.parquet", "--why"), whole)
 
 
+def test_a_last_row_of_totals_is_named(in_pieces, write):
+    found = in_pieces("predict", "run", write("new.csv", table() + "Total,,,99,\n"))
+    assert "new.csv:302:1: warning: the last row looks like a total" in found.err
+
+
 def test_json_in_pieces_is_one_object(in_pieces, write):
     rows = in_pieces("predict", "run", write("new.csv", table()), "--json").json["rows"]
     assert [row["name"] for row in rows] == [f"b{n}" for n in range(ROWS)]

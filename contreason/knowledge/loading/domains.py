@@ -33,8 +33,8 @@ from contreason.language.declarations import (
 )
 from contreason.tables.conditions import columns_read
 from contreason.tables.features import Feature
-from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers
-from contreason.tables.table import Table, key
+from contreason.tables.new_rows import Convention, far_values, ranges_of, settle_numbers, total_row
+from contreason.tables.table import Table
 
 
 class AlreadyReportedError(InputError):
@@ -195,9 +195,7 @@ class Domains:
                     {t: r for t, r in ranges if added.find(t) is not None}, added
                 )
             self.notes += surprises(sort, grown, span) if reader.is_new else ()
-        if len(table) and key(table.row(-1)[0]).rstrip(":") in ("total", "totals", "grand total"):
-            message = "the last row looks like a total, but is read as a row like any other"
-            self.notes.append(warning(message, table.span(len(table) - 1, 0), "delete it if so"))
+        self.notes += total_row(table)
 
     def _with_further_table(
         self,
