@@ -65,7 +65,7 @@ class Classifier(nn.Module):
 
     def expanded(self, rows: Tensor) -> Tensor:
         squashed = rows * (1 + (rows / _SOFT_LIMIT).square()).rsqrt()
-        filled = (rows[:, self.columns] - self.starts).div_(self.widths).clamp_(0, 1)
+        filled = rows.index_select(1, self.columns).sub_(self.starts).div_(self.widths).clamp_(0, 1)
         return torch.cat([squashed, filled.mul_(_BIN_HEIGHT)], 1).sub_(self.centre)
 
     def forward(self, rows: Tensor) -> Tensor:
