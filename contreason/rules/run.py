@@ -334,6 +334,7 @@ def open_run(
         domains=domains,
         held_out={sort: frozenset(rows) for sort, rows in manifest.held_out.items()},
         stored=tensors,
+        classify=any(key.startswith("classifier/") for key in tensors),
     )
     run = Run(interpretation, manifest.stages, manifest.retracted, manifest.recipe)
     run._folders = {Path(folder).resolve(), run_folder(Path(folder)).resolve()}
