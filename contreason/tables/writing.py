@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
@@ -44,9 +43,13 @@ def write_csv(file: TextIO, parts: Parts) -> None:
 
 def _csv_cells(column: Column) -> Iterable[object]:
     if column.kind is float:
-        numbers = np.array(column.cells, float).round(4)
-        return list(np.where(np.isnan(numbers), np.array(None), numbers))
-    return map(cache(as_cell), column.cells) if column.kind is str else column.cells
+        numbers, places = np.unique(np.array(column.cells, float).round(4), return_inverse=True)
+        texts = [str(number) if number == number else "" for number in numbers.tolist()]
+        return map(texts.__getitem__, places.tolist())
+    if column.kind is not str:
+        return column.cells
+    safe = {cell: as_cell(cell) for cell in set(column.cells)}
+    return map(safe.__getitem__, column.cells)
 
 
 def _write_parquet(path: Path, parts: Parts) -> None:
