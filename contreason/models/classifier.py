@@ -13,7 +13,7 @@ MEMBERS = 5
 _MOST_BINS, _BINS_IN_ALL, _ROWS_A_BIN = 64, 512, 32
 _BIN_HEIGHT = 0.4
 _SOFT_LIMIT = 4
-_DROPOUT = 0.1
+_DROPOUT, _MOST_DROPOUT, _MOST_INPUT_DROPOUT = 0.1, 0.5, 0.2
 _BATCH = 4096
 
 
@@ -68,17 +68,23 @@ class Classifier(nn.Module):
         filled = rows.index_select(1, self.columns).sub_(self.starts).div_(self.widths).clamp_(0, 1)
         return torch.cat([squashed, filled.mul_(_BIN_HEIGHT)], 1).sub_(self.centre)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        """Each member's logits without `bias`, in the shape (members, rows, outputs)."""
-        signal = inputs = self.expanded(rows).expand(MEMBERS, -1, -1)
+    def forward(self, rows: Tensor, noise: float = 0) -> Tensor:
+        """Each member's logits without `bias`, in the shape (members, rows, outputs).
+
+        `noise`, from 0 to 1, raises the dropout of training, and extends it to the inputs.
+        """
+        signal = inputs = self._dropped(self.expanded(rows), noise * _MOST_INPUT_DROPOUT).expand(MEMBERS, -1, -1)
         *hidden, (last, _) = zip(self.weights, self.biases, strict=True)
         for weight, bias in hidden:
             signal = torch.baddbmm(bias, signal, weight).relu_()
-            if self.training:
-                signal = signal * (torch.rand(signal.shape[1:], device=rows.device) > _DROPOUT).div(
-                    1 - _DROPOUT
-                )
+            signal = self._dropped(signal, _DROPOUT + noise * (_MOST_DROPOUT - _DROPOUT))
         return torch.baddbmm(inputs @ self.linear, signal, last)
+
+    def _dropped(self, signal: Tensor, share: float) -> Tensor:
+        """The members share one mask, since drawing it costs more than a layer."""
+        if not (self.training and share):
+            return signal
+        return signal * (torch.rand(signal.shape[-2:], device=signal.device) > share).div(1 - share)
 
     @property
     def bias(self) -> Tensor:

@@ -25,10 +25,19 @@ class _Tied(NamedTuple):
 
     conditioning: Conditioning
     places: Tensor
-    evidence: Tensor
+    evidence: Tensor | None
     labels: Tensor
     obeys: Tensor
     is_complete: bool
+
+    def losses(self, weights: Tensor, rows: Tensor) -> Tensor:
+        def log_partition(ruled_out: Tensor | None) -> Tensor:
+            left = weights if ruled_out is None else weights.where(~ruled_out[:, None, rows], IMPOSSIBLE)
+            return self.conditioning.log_partition(left.flatten(1)).view(left.shape[1:])
+
+        if self.is_complete:
+            return log_partition(self.evidence) - (weights * ~self.labels[:, None, rows]).sum(0)
+        return log_partition(self.evidence) - log_partition(self.labels)
 
 
 class Likelihood:
@@ -59,7 +68,7 @@ class Likelihood:
                 evidence, obeys = conditioning.stacked(free, patterns) < 0, obeys & known.any(0)
                 is_complete = bool(known[:, obeys].all())
                 self._tied.append(
-                    _Tied(conditioning, places, evidence, given < 0, obeys, is_complete)
+                    _Tied(conditioning, places, evidence if evidence.any() else None, given < 0, obeys, is_complete)
                 )
             elif names:
                 alone[names[0]] = torch.where(obeys, labels[names[0]], UNKNOWN)
@@ -73,21 +82,19 @@ class Likelihood:
         ]
 
     def losses(self, logits: Tensor, rows: Tensor) -> Tensor:
-        """−log P(labels), from logits of the shape (any, rows, values of all symbols)."""
-        total = logits.new_zeros(logits.shape[:2])
+        """−log P(labels), from logits of the shape (any, rows or 1, values of all symbols)."""
+        total = logits.new_zeros(len(logits), len(rows))
         for places, labels in self._alone:
             wanted = labels[rows].expand(len(logits), -1, -1)
-            chosen = logits[..., places].log_softmax(-1).gather(-1, wanted.clamp(min=0)[..., None])
+            each = logits[..., places].log_softmax(-1).expand(*wanted.shape, -1)
+            chosen = each.gather(-1, wanted.clamp(min=0)[..., None])
             total = total - (chosen[..., 0] * (wanted != UNKNOWN)).sum(-1)
-        for tied in self._tied:
-            weights = functional.pad(logits, (1, 0)).permute(2, 0, 1).contiguous()[tied.places]
-            partition, ruled_out = tied.conditioning.log_partition, tied.labels[:, None, rows]
-            anything = partition(
-                weights.masked_fill(tied.evidence[:, None, rows], IMPOSSIBLE).flatten(1)
-            )
-            if tied.is_complete:
-                labelled = weights.masked_fill(ruled_out, 0).sum(0).flatten()
-            else:
-                labelled = partition(weights.masked_fill(ruled_out, IMPOSSIBLE).flatten(1))
-            total = total + torch.where(tied.obeys[rows], (anything - labelled).view_as(total), 0)
+        if not self._tied:
+            return total
+        # One gather for all circuits: each further one would cost a gradient of the full size.
+        wanted_by = [tied.places for tied in self._tied]
+        by_value = functional.pad(logits.permute(2, 0, 1), (0, 0, 0, 0, 1, 0))
+        parts = by_value.index_select(0, torch.cat(wanted_by)).split_with_sizes([*map(len, wanted_by)])
+        for tied, weights in zip(self._tied, parts, strict=True):
+            total = total + torch.where(tied.obeys[rows], tied.losses(weights, rows), 0)
         return total

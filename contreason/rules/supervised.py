@@ -31,6 +31,9 @@ _BIAS_RATE, _BIAS_STEPS = 0.4, 60
 _LINEAR_PRIOR, _HIDDEN_PRIOR = 0.4, 1.5
 """The precisions of the weights' Gaussian priors."""
 
+_SCARCE = 4
+"""With so few rows for each further symbol of a classifier, its dropout is at the highest."""
+
 _PATIENCE, _MOST_ROUNDS, _LEAST_ROUND, _MOST_VALIDATED = 8, 100, 20, 8192
 
 
@@ -122,6 +125,7 @@ class _Fit:
         self._members = torch.arange(MEMBERS, device=device)[:, None]
         self._batch = min(_BATCH, interpretation.settings.batch, len(head.rows))
         self.round = min(max(_LEAST_ROUND, len(head.rows) // self._batch // 2), 5 * _LEAST_ROUND)
+        self._noise = min(1, _SCARCE * (len(head.columns) - 1) / len(head.rows))
         self._weights = [weight for weights, *_ in self._votes.values() for weight in weights]
         self._parameters: list[Tensor] = [*head.classifier.parameters(), *self._weights]
         if len(head.columns) > 1 and not head.classifier.bias.any():
@@ -150,16 +154,15 @@ class _Fit:
             chosen = torch.randint(count, (self._batch,), generator=self._interpretation.generator)
         rows = self._rows[chosen]
         losses = self._losses(self.outputs(rows), rows)
-        folds = self._folds[chosen]
-        learns = (folds != self._members) & (folds < MEMBERS)
-        priors = _LINEAR_PRIOR * classifier.linear.square().sum()
-        priors = priors + _HIDDEN_PRIOR * sum(w.square().sum() for w in classifier.weights)
+        # What many symbols have in common can only be learned in the hidden layers.
+        priors = _LINEAR_PRIOR * len(self.head.columns) * classifier.linear.square().sum()
+        priors = priors + _HIDDEN_PRIOR * (1 + self._noise) * sum(w.square().sum() for w in classifier.weights)
         priors = priors + MEMBERS * sum((w - PRIOR_WEIGHT).square().sum() for w in self._weights)
-        return (losses * learns).sum() / len(rows) + priors / (2 * count)
+        return (losses * self._learns(chosen)).sum() / len(rows) + priors / (2 * count)
 
     def outputs(self, rows: Tensor) -> Tensor:
         classifier = self.head.classifier
-        outputs: Tensor = classifier(self._interpretation.networks.rows(self.head.sort, rows))
+        outputs: Tensor = classifier(self._interpretation.networks.rows(self.head.sort, rows), self._noise)
         return outputs + classifier.bias
 
     def logits(self, outputs: Tensor, rows: Tensor) -> Tensor:
@@ -190,17 +193,17 @@ class _Fit:
 
     def _fit_bias(self) -> None:
         """With hundreds of symbols, the layers would otherwise be spent on the base rates."""
-        bias, rows = self.head.classifier.bias, self._rows[:: 1 + len(self._rows) // (4 * _BATCH)]
-        found = bias.new_zeros(bias.shape[-1], requires_grad=True)
-        optimiser = Adam([found], _BIAS_RATE)
+        bias, chosen = self.head.classifier.bias, slice(None, None, 1 + len(self._rows) // (8 * _BATCH))
+        rows, learns = self._rows[chosen], self._learns(chosen)
+        optimiser = Adam([bias], _BIAS_RATE)
         for _ in range(_BIAS_STEPS):
-            loss = (
-                self._losses(found.expand(1, len(rows), -1), rows).sum() + found.square().sum() / 50
-            )
-            found.grad = torch.autograd.grad(loss, found)[0]
+            loss = (self._losses(bias, rows) * learns).sum() + bias.square().sum() / 50
+            bias.grad = torch.autograd.grad(loss, bias)[0]
             optimiser.step()
-        with torch.no_grad():
-            bias.copy_(found)
+
+    def _learns(self, chosen: Tensor | slice) -> Tensor:
+        """For each member and each of these training rows, whether it may learn from it."""
+        return (self._folds[chosen] != self._members) & (self._folds[chosen] < MEMBERS)
 
     @torch.no_grad()
     def _validate(self) -> None:

@@ -90,5 +90,6 @@ def read_labels(
         assert isinstance(source, ast.Atom)
         return read_positions(table, table.column(source.symbol, source.span), name, values)
     labels, labelled = np.full(len(table), UNKNOWN), labelled_rows(table, source)
-    labels[labelled] = Where().evaluate(source, table.part(np.flatnonzero(labelled)))
+    filled = table if labelled.all() else table.part(np.flatnonzero(labelled))
+    labels[labelled] = Where().evaluate(source, filled)
     return labels
