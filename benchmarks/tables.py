@@ -26,7 +26,7 @@ from contreason.report.text import mean_and_spread
 
 DATA = Path(os.environ.get("CONTREASON_DATA", "data"))
 TABLES = "breastw cars credit heart kidney mushroom voting wine titanic penguins adult"
-TARGETS = {"titanic": "Survived", "penguins": "species"}
+TARGETS = {"titanic": "Survived", "penguins": "species", "zoo": "class"}
 DEFAULTS = {"titanic": ("Sex", "female", "1", "0"), "credit": ("a9", "t", "+", "-")}
 """A column, a value of it, the label of the rows that have that value, and that of the others."""
 

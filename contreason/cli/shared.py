@@ -155,13 +155,13 @@ def emit(options: Namespace, result: dict[str, Any], *blocks: str) -> None:
     print(json.dumps(result, indent=2) if options.json else "\n\n".join(filter(None, blocks)))
 
 
-def trained_json(folder: Path, run: Run) -> dict[str, Any]:
+def trained_json(folder: Path | None, run: Run) -> dict[str, Any]:
     from contreason.knowledge.row_rules import guarantees
     from contreason.rules.stages import objectives_in
 
     stages = [asdict(stage) for stage in run.stages]
     found: dict[str, Any] = {
-        "run": str(folder),
+        "run": folder and str(folder),
         "objective": objectives_in(run.stages),
         "stages": stages,
     }

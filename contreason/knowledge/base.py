@@ -248,6 +248,8 @@ class KnowledgeBase:
     """The names of the statements that the last layer made, or made again."""
     revised: frozenset[str] = frozenset()
     """The symbols of which teaching has added or retracted facts."""
+    layer_of: Mapping[str, int] = field(default_factory=dict)
+    """For each statement that is written and not withdrawn, the layer that first said just that."""
 
     def __repr__(self) -> str:
         return f"<KnowledgeBase: {len(self.rules)} rules, {len(self.queries)} queries>"
@@ -265,6 +267,12 @@ class KnowledgeBase:
     def trainable(self) -> tuple[ast.Statement, ...]:
         """The rules that mention something learned."""
         return tuple(rule for rule in self.rules if not self.is_crisp(rule.formula))
+
+    @cached_property
+    def taught(self) -> frozenset[str]:
+        """The statements that lessons brought. Those of format 1 are in the weights alone."""
+        lessons = {n for n, layer in enumerate(self.layers) if n and layer.corrects}
+        return frozenset(name for name, layer in self.layer_of.items() if layer in lessons)
 
     @cached_property
     def labelled(self) -> list[Symbol]:

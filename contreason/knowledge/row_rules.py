@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.shapes import Shape, conjuncts, is_defeasible, shape_of
 from contreason.language import syntax as ast
 
@@ -67,6 +67,12 @@ def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
     strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
     found = {rule.name: as_row_rules(kb, rule) for rule in strict}
     return {name: rules if isinstance(rules, str) else None for name, rules in found.items()}
+
+
+def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
+    """The learned symbols whose only argument is of this sort."""
+    learned = (symbol for symbol in kb.symbols.values() if not symbol.fixed)
+    return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
 
 
 def supervised_symbols(kb: KnowledgeBase) -> list[str]:

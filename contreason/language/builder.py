@@ -17,6 +17,7 @@ from contreason.language.declarations import (
     Item,
     SymbolDeclaration,
     Values,
+    Withdrawal,
 )
 from contreason.language.tokens import hyphen_error
 
@@ -101,6 +102,9 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def include(self, path: Any) -> list[Item]:
         return [Include(path.value.value, span=path.value.span)]
+
+    def withdrawals(self, names: tuple[ast.Name, ...]) -> list[Item]:
+        return [Withdrawal(name.text, span=name.span) for name in names]
 
     def statement(self, keyword: Any, title: Any, options: Any, chance: Any, body: Any) -> Any:
         kind = keyword.value.value if keyword else "fact" if chance else "rule"

@@ -55,4 +55,11 @@ class Include(Node):
     path: str
 
 
-Item = DomainDeclaration | SymbolDeclaration | InputDeclaration | Include | Statement
+@dataclass(frozen=True)
+class Withdrawal(Node):
+    """Takes back the earlier statement of this name."""
+
+    name: str
+
+
+Item = DomainDeclaration | SymbolDeclaration | InputDeclaration | Include | Withdrawal | Statement

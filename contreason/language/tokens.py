@@ -69,11 +69,12 @@ OPENERS = {
     "label": "LABEL",
     "input": "_INPUT",
     "include": "_INCLUDE",
+    "withdraw": "_WITHDRAW",
     "closed": "CLOSED",
     "fixed": "FIXED",
     **dict.fromkeys(("fact", "rule", "default", "query"), "KIND"),
 }
-_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"}
+_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"withdraw"}
 _SYMBOLS = "|".join(
     re.escape(text) for text in sorted(_TERMINALS, key=len, reverse=True) if not text.isalpha()
 )

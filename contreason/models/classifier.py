@@ -73,7 +73,9 @@ class Classifier(nn.Module):
 
         `noise`, from 0 to 1, raises the dropout of training, and extends it to the inputs.
         """
-        signal = inputs = self._dropped(self.expanded(rows), noise * _MOST_INPUT_DROPOUT).expand(MEMBERS, -1, -1)
+        signal = inputs = self._dropped(self.expanded(rows), noise * _MOST_INPUT_DROPOUT).expand(
+            MEMBERS, -1, -1
+        )
         *hidden, (last, _) = zip(self.weights, self.biases, strict=True)
         for weight, bias in hidden:
             signal = torch.baddbmm(bias, signal, weight).relu_()

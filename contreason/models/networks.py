@@ -16,6 +16,7 @@ from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
 from contreason.knowledge.split import HeldOut
 from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
+from contreason.models.memory import Memory
 from contreason.models.perceptron import Perceptron
 from contreason.models.scaling import Scaling
 from contreason.settings.training import Settings
@@ -68,7 +69,8 @@ class FeatureVectors(Vectors):
 class Networks(nn.Module):
     """`stored` is a `state()` to go on from; whatever it lacks is made new.
 
-    The `absent` symbols get no network here. `tabulated` gives their logits for all rows.
+    The `absent` symbols get no network here. `tabulated` gives their logits for all rows. Outside
+    training, `memories` stand in for a network on the atoms that lessons have settled.
     """
 
     def __init__(
@@ -84,6 +86,11 @@ class Networks(nn.Module):
         super().__init__()
         self.absent, self._settings = set(absent), settings
         self.tabulated: Callable[[str], Tensor | None] = lambda symbol: None
+        self.memories = {
+            name: Memory(**saved)
+            for name in kb.symbols
+            if name not in absent and (saved := section(stored, "memory", name))
+        }
         learned = [s for s in kb.symbols.values() if not s.fixed and s.name not in absent]
         for name in predicates.keys() - {symbol.name for symbol in learned}:
             hint = suggest(name, (symbol.name for symbol in learned))
@@ -134,12 +141,27 @@ class Networks(nn.Module):
         added = replace(grown, columns=tuple(column[first:] for column in grown.columns))
         return FeatureVectors(added, frozenset(), vectors.stored()).rows.to(device)
 
-    def value_logits(self, symbol: str, rows: Sequence[Tensor]) -> Tensor:
-        """For rows of arguments that go together: (rows, values), with false before true."""
-        logits = self.logits(symbol, rows, [(len(some),) for some in rows])
+    def value_logits(
+        self, symbol: str, rows: Sequence[Tensor], shapes: Sequence[Sequence[int]] | None = None
+    ) -> Tensor:
+        """As `logits`, but always with a last dimension of values: false comes before true.
+
+        Without `shapes`, the rows of the arguments go together, and the result is (rows, values).
+        """
+        logits = self.logits(
+            symbol, rows, [(len(some),) for some in rows] if shapes is None else shapes
+        )
         if self._kb.symbols[symbol].values is None:
             logits = torch.stack([torch.zeros_like(logits), logits], -1)
-        return logits.reshape(-1, self._kb.symbols[symbol].size)
+        return logits.reshape(-1, self._kb.symbols[symbol].size) if shapes is None else logits
+
+    def recalled(self, symbol: str, ids: Sequence[Tensor], logits: Tensor) -> Tensor:
+        """The network's `value_logits` for these individuals, with what is remembered of them."""
+        return self.memories[symbol].over(ids, logits) if symbol in self.memories else logits
+
+    def weights_of(self, kind: str, name: str) -> list[nn.Parameter]:
+        """Of a `symbol`'s network, or of a `domain`'s embedding or encoder."""
+        return list((self._networks if kind == "symbol" else self._vectors)[name].parameters())
 
     def forget_images(self) -> None:
         """Drops the images' vectors, which hold only until the weights move."""
@@ -205,6 +227,8 @@ class Networks(nn.Module):
             state.update({f"domain/{name}//{k}": v for k, v in vectors.stored().items()})
         for name, network in self._networks.items():
             state.update({f"symbol/{name}//{k}": v for k, v in network.state_dict().items()})
+        for name, memory in self.memories.items():
+            state.update({f"memory/{name}//{k}": v for k, v in memory._asdict().items()})
         return {key: tensor.detach().cpu().clone().contiguous() for key, tensor in state.items()}
 
     def _perceptron(self, symbol: Symbol, settings: Settings) -> Perceptron:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from contreason.diagnostics import listing, printable
+from contreason.diagnostics import printable
 from contreason.report.text import table
-from contreason.rules.changes import Changes
 from contreason.rules.evaluation import Metrics
 from contreason.rules.stages import Measure, StageResult, objectives_in
 
@@ -32,22 +31,6 @@ def truths_by_stage(stages: Sequence[StageResult], first: int = 1) -> str:
 def accuracies(metrics: Mapping[str, Metrics]) -> str:
     rows = [[name, str(found.rows), f"{found.accuracy:.3f}"] for name, found in metrics.items()]
     return table([["symbol", "held-out rows", "held-out accuracy"], *rows]) if rows else ""
-
-
-def changes_made(changes: Changes) -> str:
-    blocks = []
-    if changes.retracted:
-        blocks.append(printable(f"Retracted: {listing(changes.retracted, 20)}"))
-    rows = [["query", "before", "after", ""]]
-    for name, query in changes.queries.items():
-        before = "" if query.before is None else f"{query.before:.2f}"
-        outcome = "new" if query.before is None else "changed" if query.changed else "held"
-        rows.append([name, before, f"{query.after:.2f}", outcome])
-    blocks += [table(rows)] if changes.queries else []
-    rows = [["beliefs about", "changed", "held", "such as"]]
-    for name, symbol in changes.symbols.items():
-        rows.append([name, str(symbol.changed), str(symbol.held), ", ".join(symbol.examples[:2])])
-    return "\n\n".join([*blocks, table(rows)])
 
 
 def _measure(measure: Measure) -> str:

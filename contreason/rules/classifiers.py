@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
 from contreason.knowledge.row_rules import supervised_symbols
 from contreason.knowledge.split import HeldOut
 from contreason.language.printer import show
@@ -30,6 +30,9 @@ from contreason.tables.labels import UNKNOWN, Positions
 PRIOR_WEIGHT = 2.0
 """Of a default, before any label is seen: odds of about 7 to 1. Its prior's deviation is 1."""
 
+Premises = dict[str, dict[str, Positions]]
+"""For each symbol, the values that its defaults were given for other symbols."""
+
 
 class Head(NamedTuple):
     """Symbols that were declared together share a classifier. `columns` are their outputs."""
@@ -41,6 +44,8 @@ class Head(NamedTuple):
     classifier: Classifier
     rows: np.ndarray
     """The training rows that have a label for any of them."""
+    folds: np.ndarray
+    """For each of those, the member that validates on it: `MEMBERS` for all, and −1 for none."""
 
     def per_symbol(self, outputs: Tensor) -> dict[str, Tensor]:
         """A logit for each value. A predicate has one output, which is that of true."""
@@ -64,7 +69,7 @@ class Classifiers(nn.Module):
         stored: Mapping[str, Tensor],
     ) -> None:
         super().__init__()
-        self.kb, self._settings = kb, settings
+        self.kb, self._settings, self._rows = kb, settings, networks.rows
         self.symbols = [name for name in supervised_symbols(kb) if name in networks.absent]
         groups: dict[tuple[object, ...], list[Symbol]] = {}
         for symbol in map(kb.symbols.__getitem__, self.symbols):
@@ -72,7 +77,7 @@ class Classifiers(nn.Module):
             groups.setdefault((sort, symbol.layer, symbol.hidden), []).append(symbol)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
-            self.heads = [self._head(g, held_out, networks, stored) for g in groups.values()]
+            self.heads = [self._head(g, held_out, stored) for g in groups.values()]
         self._weights: dict[str, nn.Parameter] = {}
         self.parts = nn.ModuleList(head.classifier for head in self.heads)
         self.weights = nn.ParameterList()
@@ -94,10 +99,16 @@ class Classifiers(nn.Module):
             for head in self.heads
             for name, tensor in head.classifier.state_dict().items()
         }
+        for head in self.heads:
+            state[f"folds/{head.key}//rows"] = torch.from_numpy(np.stack([head.rows, head.folds]))
         return {
             k: tensor.detach().cpu().clone().contiguous()
             for k, tensor in (state | self._weights).items()
         }
+
+    def weights_lacking_in(self, earlier: Classifiers) -> list[nn.Parameter]:
+        """Those of the defaults that are new."""
+        return [weight for key, weight in self._weights.items() if key not in earlier._weights]
 
     def default_weights(self, symbol: str, decider: Decider) -> list[nn.Parameter]:
         """In the order of `defaults_about` the symbol."""
@@ -111,7 +122,7 @@ class Classifiers(nn.Module):
 
     def with_defaults(
         self, logits: dict[str, Tensor], rows: Rows, decider: Decider
-    ) -> tuple[dict[str, Tensor], dict[str, dict[str, Positions]]]:
+    ) -> tuple[dict[str, Tensor], Premises]:
         """The logits with the defaults' weights added, and the premises taken for each symbol."""
         logits, taken = dict(logits), {}
         waiting = {s: self.premises(s, decider) for s in logits if self.default_weights(s, decider)}
@@ -132,34 +143,55 @@ class Classifiers(nn.Module):
         heads = (head for head in self.heads if head.sort == sort)
         return {n: v for h in heads for n, v in h.per_symbol(h.classifier.logits(features)).items()}
 
-    def _head(
-        self,
-        symbols: list[Symbol],
-        held_out: HeldOut,
-        networks: Networks,
-        stored: Mapping[str, Tensor],
-    ) -> Head:
-        first, sort = symbols[0], self.kb.argument_sorts(symbols[0].name)[0].name
+    def renew(self, key: str) -> None:
+        """Gives a head new weights, and bins that suit its rows as they are now."""
+        place = [head.key for head in self.heads].index(key)
+        head = self.heads[place]
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self._settings.seed)
+            fresh = self._new(self.kb.symbols[key], head.rows, head.classifier.bias.shape[-1])
+        self.parts[place] = fresh.to(head.classifier.bias.device)
+        self.heads[place] = head._replace(classifier=fresh)
+
+    def _head(self, symbols: list[Symbol], held_out: HeldOut, stored: Mapping[str, Tensor]) -> Head:
+        first, sort = symbols[0], self.kb.argument_sorts(symbols[0].name)[0]
         ends = [0, *accumulate(s.size if s.values else 1 for s in symbols)]
         columns = {s.name: slice(*ends[n : n + 2]) for n, s in enumerate(symbols)}
         predicates = frozenset(symbol.name for symbol in symbols if not symbol.values)
         is_labelled = (np.array([symbol.labels for symbol in symbols]) != UNKNOWN).any(0)
-        is_labelled[list(held_out[sort])] = False
-        rows = np.flatnonzero(is_labelled)
-        if saved := section(stored, "classifier", first.name):
-            return Head(first.name, sort, columns, predicates, Classifier(saved), rows)
+        is_labelled[list(held_out[sort.name])] = False
+        rows, saved = np.flatnonzero(is_labelled), section(stored, "classifier", first.name)
+        classifier = Classifier(saved) if saved else self._new(first, rows, ends[-1])
+        folds = _folds(
+            np.asarray(first.labels), sort, rows, stored.get(f"folds/{first.name}//rows")
+        )
+        return Head(first.name, sort.name, columns, predicates, classifier, rows, folds)
+
+    def _new(self, first: Symbol, rows: np.ndarray, outputs: int) -> Classifier:
         if not len(rows):
             raise InputError(f"every row with a label for '{first.name}' is held out", first.span)
         hidden = self._settings.hidden if first.hidden is None else first.hidden
         if first.hidden is None and hidden == Settings().hidden:
-            hidden = (64, 64) if ends[-1] <= 32 else (256, 256)
-        features = networks.rows(sort, torch.from_numpy(rows))
-        if MEMBERS * max((*hidden, 1)) * sum((features.shape[1], *hidden, ends[-1])) > MAX_WEIGHTS:
+            hidden = (64, 64) if outputs <= 32 else (256, 256)
+        sort = self.kb.argument_sorts(first.name)[0].name
+        features = self._rows(sort, torch.from_numpy(rows)).cpu()
+        if MEMBERS * max((*hidden, 1)) * sum((features.shape[1], *hidden, outputs)) > MAX_WEIGHTS:
             message = f"the network of '{first.name}' has more than {MAX_WEIGHTS:,} weights"
             raise InputError(message, first.span, "make 'hidden' smaller")
-        return Head(
-            first.name, sort, columns, predicates, Classifier.new(features, ends[-1], hidden), rows
-        )
+        return Classifier.new(features, outputs, hidden)
+
+
+def _folds(labels: np.ndarray, sort: Sort, rows: np.ndarray, earlier: Tensor | None) -> np.ndarray:
+    """The rows of each class take turns. A row keeps its `earlier` member, which never saw it."""
+    if any(stated := [sort.splits[row] == "validation" for row in rows]) and not all(stated):
+        return np.where(stated, MEMBERS, -1)
+    folds = np.empty(len(sort), np.int64)
+    for value in np.unique(labels[rows]):
+        alike = rows[labels[rows] == value]
+        folds[alike] = (np.arange(len(alike)) + value) % MEMBERS
+    if earlier is not None:
+        folds[earlier[0].numpy()] = earlier[1].numpy()
+    return np.take(folds, rows)
 
 
 def _weight_keys(symbol: str, decider: Decider) -> Iterator[str]:

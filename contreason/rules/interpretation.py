@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -14,12 +14,13 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
-from contreason.knowledge.row_rules import supervised_symbols
+from contreason.knowledge.row_rules import row_rules, row_symbols, supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
 from contreason.logic.rows.evidence import Rows
+from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
-from contreason.rules.classifiers import Classifiers
-from contreason.rules.decisions import Decider
+from contreason.rules.classifiers import Classifiers, Premises
+from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.probability import Exact
@@ -34,6 +35,7 @@ from contreason.training.devices import device_named
 TRAINING_CELLS = 2**20
 MEASURING_CELLS = 2**22
 UNITS_A_CELL = 64
+_NOTICED = 1e-3
 
 
 class Interpretation:
@@ -79,6 +81,10 @@ class Interpretation:
             self.source, settings, self.held_out, self.networks, self.decider, stored or {}
         )
         self._tables: dict[str, Tensor] = {}
+        self._conditioned_tables: dict[str, Tensor] = {}
+        self._untaught = lru_cache(4)(
+            lambda decider: decider.among(lambda r: r.name not in self.source.taught)
+        )
         self.networks.tabulated = self._tabulated
         self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
             settings
@@ -100,11 +106,51 @@ class Interpretation:
         return self.networks.state() | self.classifiers.state()
 
     def forget_tables(self) -> None:
-        """They hold only until the classifiers' weights move."""
+        """They hold only until the weights move."""
         self._tables.clear()
+        self._conditioned_tables.clear()
+
+    def row_logits(
+        self, rows: Rows, features: Tensor, decider: Decider
+    ) -> tuple[dict[str, Tensor], Premises]:
+        """Of every symbol about one row, before the strict rules; and the defaults' premises."""
+        networks, classifiers = self.networks, self.classifiers
+        logits, premises = classifiers.with_defaults(
+            classifiers.logits(decider.sort, features), rows, decider
+        )
+        names = [symbol.name for symbol in row_symbols(self.source, decider.sort)]
+        for name in (name for name in names if name not in logits):
+            alone = networks.value_logits(name, [features])
+            logits[name] = networks.recalled(name, [torch.from_numpy(rows.identities)], alone)
+        return {name: logits[name] for name in names}, premises
+
+    def decisions(self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider) -> Decisions:
+        """A symbol without labels believes a lesson's rules as if its network had learned them."""
+        found = decider.decide(rows, logits)
+        if self._conditioned.isdisjoint(logits):
+            return found
+        without = self._untaught(decider).decide(rows, logits).probabilities
+        for name in self._conditioned.intersection(logits):
+            given = found.probabilities[name]
+            moved = np.abs(given - without[name]).max(1) > _NOTICED
+            found.beliefs[name][moved] = given[moved]
+        return found
+
+    @cached_property
+    def _conditioned(self) -> set[str]:
+        """The symbols without a classifier whose decisions hang on a lesson's rule."""
+        kb = self.source
+        taught = [rule for rule in kb.trainable if rule.name in kb.taught]
+        theories = (
+            self.decider(sort).theory_of[name]
+            for sort in kb.sorts
+            for rule in row_rules(kb, taught, sort)
+            for name in symbols_in(kb, rule)
+        )
+        return {name for theory in theories for name in theory.symbols} - self.networks.absent
 
     def _tabulated(self, symbol: str) -> Tensor | None:
-        """A classified symbol on all stored rows, given the strict rules about one row."""
+        """A symbol on all stored rows, if rules about one row condition what is believed of it."""
         if symbol in self.networks.absent and symbol not in self._tables:
             sort = self.source.argument_sorts(symbol)[0]
             rows = Rows.stored(self.source, range(len(sort)))
@@ -115,7 +161,17 @@ class Interpretation:
                 logits, _ = self.classifiers.with_defaults(logits, rows, self.decider(sort.name))
             found = self.decider(sort.name).conditioned_logits(rows, logits)
             self._tables |= {name: some.to(self.population.device) for name, some in found.items()}
-        return self._tables.get(symbol)
+        if self.networks.training or symbol not in self._conditioned:
+            return self._tables.get(symbol)
+        if symbol not in self._conditioned_tables:
+            sort = self.source.argument_sorts(symbol)[0]
+            rows, decider = Rows.stored(self.source, range(len(sort))), self.decider(sort.name)
+            logits, _ = self.row_logits(rows, self.networks.rows(sort.name, slice(None)), decider)
+            for name, some in self.decisions(rows, logits, decider).beliefs.items():
+                self._conditioned_tables[name] = (
+                    torch.tensor(some).clamp(min=1e-24).log().to(logits[name])
+                )
+        return self._conditioned_tables[symbol]
 
     @property
     def features(self) -> dict[str, list[Feature]]:
@@ -133,6 +189,7 @@ class Interpretation:
 
     def training_frame(self, progress: float) -> Frame:
         self.networks.forget_images()
+        self._conditioned_tables.clear()
         sampling = Sampling(self.settings.batch, self.cells(TRAINING_CELLS), self.generator)
         return Frame(self.networks, self.population, sampling, progress)
 

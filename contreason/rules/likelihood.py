@@ -32,7 +32,11 @@ class _Tied(NamedTuple):
 
     def losses(self, weights: Tensor, rows: Tensor) -> Tensor:
         def log_partition(ruled_out: Tensor | None) -> Tensor:
-            left = weights if ruled_out is None else weights.where(~ruled_out[:, None, rows], IMPOSSIBLE)
+            left = (
+                weights
+                if ruled_out is None
+                else weights.where(~ruled_out[:, None, rows], IMPOSSIBLE)
+            )
             return self.conditioning.log_partition(left.flatten(1)).view(left.shape[1:])
 
         if self.is_complete:
@@ -68,7 +72,14 @@ class Likelihood:
                 evidence, obeys = conditioning.stacked(free, patterns) < 0, obeys & known.any(0)
                 is_complete = bool(known[:, obeys].all())
                 self._tied.append(
-                    _Tied(conditioning, places, evidence if evidence.any() else None, given < 0, obeys, is_complete)
+                    _Tied(
+                        conditioning,
+                        places,
+                        evidence if evidence.any() else None,
+                        given < 0,
+                        obeys,
+                        is_complete,
+                    )
                 )
             elif names:
                 alone[names[0]] = torch.where(obeys, labels[names[0]], UNKNOWN)
@@ -94,7 +105,9 @@ class Likelihood:
         # One gather for all circuits: each further one would cost a gradient of the full size.
         wanted_by = [tied.places for tied in self._tied]
         by_value = functional.pad(logits.permute(2, 0, 1), (0, 0, 0, 0, 1, 0))
-        parts = by_value.index_select(0, torch.cat(wanted_by)).split_with_sizes([*map(len, wanted_by)])
+        parts = by_value.index_select(0, torch.cat(wanted_by)).split_with_sizes(
+            [*map(len, wanted_by)]
+        )
         for tied, weights in zip(self._tied, parts, strict=True):
             total = total + torch.where(tied.obeys[rows], tied.losses(weights, rows), 0)
         return total

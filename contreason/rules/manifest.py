@@ -8,6 +8,7 @@ from pydantic import BeforeValidator
 
 from contreason.knowledge.loading.sources import Layer
 from contreason.rules.stages import StageResult
+from contreason.rules.teaching.history import Lesson
 from contreason.settings.training import Settings
 from contreason.storage.manifests import Manifest
 from contreason.storage.results import Extension
@@ -30,3 +31,4 @@ class KnowledgeManifest(Manifest):
     own_domains: list[str]
     layers: list[Layer]
     retracted: dict[str, list[tuple[int, ...]]]
+    lessons: tuple[Lesson, ...] = ()

@@ -35,13 +35,14 @@ def chances(
     """For each tuple of arguments, the probability of each value; false before true."""
     sorts, size = interpretation.kb.argument_sorts(symbol), interpretation.kb.symbols[symbol].size
     ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(sorts))
-    if (known := interpretation.networks.tabulated(symbol)) is not None:
-        return known[ids[:, 0]].softmax(-1).cpu()
-    parts = [torch.zeros(0, size)]
-    with interpretation.networks.measuring():
+    networks, parts = interpretation.networks, [torch.zeros(0, size)]
+    with networks.measuring():
+        if (known := networks.tabulated(symbol)) is not None:
+            return known[ids[:, 0]].softmax(-1).cpu()
         for batch in ids.split(interpretation.cells(TRAINING_CELLS // 16)) if arguments else ():  # type: ignore[no-untyped-call]
-            rows = [interpretation.networks.rows(s.name, batch[:, i]) for i, s in enumerate(sorts)]
-            parts.append(interpretation.networks.value_logits(symbol, rows).softmax(-1).cpu())
+            rows = [networks.rows(s.name, batch[:, i]) for i, s in enumerate(sorts)]
+            logits = networks.recalled(symbol, list(batch.T), networks.value_logits(symbol, rows))
+            parts.append(logits.softmax(-1).cpu())
     return torch.cat(parts)
 
 

@@ -16,7 +16,7 @@ from contreason.logic.grounding.grounder import GroundAtom
 from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.rehearsal import Rehearsal
-from contreason.rules.targets import SettledFrame, Targets, targets_of
+from contreason.rules.targets import Moves, SettledFrame, Targets, targets_of
 from contreason.semantics.grounding.clauses import Clause
 from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
@@ -40,6 +40,7 @@ class RuleObjective(Objective):
         names: The rules taught so far. Only they count, so a rule defeats nothing before its stage.
         rehearsal: Draws the clauses of each step.
         until_learned: Whether to ask for more steps while some target is missed.
+        moves: The atoms whose targets are taught; by default all.
     """
 
     def __init__(
@@ -49,7 +50,9 @@ class RuleObjective(Objective):
         rehearsal: Rehearsal[Clause],
         *,
         until_learned: bool = False,
+        moves: Moves | None = None,
     ) -> None:
+        self._moves = moves
         self._rehearsal, self._until_learned = rehearsal, until_learned
         self._past_errors: list[float] = []
         self._interpretation, self._kb = interpretation, interpretation.training.kb
@@ -131,7 +134,14 @@ class RuleObjective(Objective):
                 for row in rows
             }
             population, trust = self._interpretation.population, state["trust"]
-            self._targets.update(targets_of(self._findings[number][1], population, guessed, trust))
+            self._targets.update(
+                targets_of(self._findings[number][1], population, guessed, trust, self._moves)
+            )
+
+    @property
+    def conclusions(self) -> list[Conclusion]:
+        """The closure's, from what the networks last guessed."""
+        return [found for _, group in self._findings.values() for found in group]
 
     def errors(self) -> Tensor:
         """How far each taught atom is from its target."""

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from contreason.diagnostics import Diagnostic, InputError, listing, warn, warning
-from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.base import Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.interpretation import Interpretation
@@ -116,17 +115,11 @@ class Clashes:
             )
 
 
-def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
-    """The learned symbols whose only argument is of this sort."""
-    learned = (symbol for symbol in kb.symbols.values() if not symbol.fixed)
-    return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
-
-
 def decide(
     trained: Interpretation, rows: Rows, decider: Decider | None = None, sort: str = ""
 ) -> Decided:
     """Of stored rows of `sort`, or of new rows with their `decider`."""
-    networks, classifiers, kb = trained.networks, trained.classifiers, trained.source
+    networks, kb = trained.networks, trained.source
     with networks.measuring():
         if decider is None:
             decider, features = (
@@ -136,17 +129,10 @@ def decide(
         else:
             added = torch.from_numpy(rows.ids - len(kb.sorts[decider.sort]))
             features = networks.new_rows(rows.kb.sorts[decider.sort])[added]
-        logits: Mapping[str, Tensor]
-        logits, premises = classifiers.with_defaults(
-            classifiers.logits(decider.sort, features), rows, decider
-        )
-        names = (symbol.name for symbol in row_symbols(kb, decider.sort))
-        logits = {
-            n: logits[n] if n in logits else networks.value_logits(n, [features]) for n in names
-        }
+        logits, premises = trained.row_logits(rows, features, decider)
     if not logits:
         raise InputError(f"no learned predicate has '{decider.sort}' as its only argument")
-    decisions = decider.decide(rows, logits)
+    decisions = trained.decisions(rows, logits, decider)
     return Decided(rows, decisions, Explainer(decider, rows, decisions, premises))
 
 

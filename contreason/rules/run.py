@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from contreason.arguments import check_arguments
 from contreason.curriculum.planning import plan
-from contreason.diagnostics import Diagnostic, InputError, listing
+from contreason.diagnostics import Diagnostic, InputError, listing, warn
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula
 from contreason.knowledge.loading.sources import Reader
@@ -21,16 +21,18 @@ from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
 from contreason.rules import evaluation, measures
-from contreason.rules.changes import Changes, changes_between
 from contreason.rules.evaluation import Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.prediction import Prediction, Predictions, predict
-from contreason.rules.stages import StageResult, cut_short, teach_stages
+from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
-from contreason.rules.teaching import TrainingPlan, plan_teaching
-from contreason.settings.relevance import warn_of
+from contreason.rules.teaching.changes import Changes, changes_between
+from contreason.rules.teaching.history import Lesson, recorded, unrecorded
+from contreason.rules.teaching.planning import TrainingPlan, lesson_readers, plan_teaching
+from contreason.rules.teaching.revision import Revision
+from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.checkpoints import Checkpoints
@@ -39,6 +41,7 @@ from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
 from contreason.storage.manifests import permitted_encoder, read_run, run_files
 from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
+from contreason.tables.frames import DataFrame
 from contreason.tables.pieces import Piece, read_pieces
 from contreason.tables.reading import TableSource, read_table
 from contreason.training.loop import Callback, Hooks
@@ -62,7 +65,9 @@ class Run:
         stages: list[StageResult],
         retracted: dict[str, list[Individuals]],
         recipe: Recipe,
+        lessons: Sequence[Lesson] = (),
     ) -> None:
+        self._lessons = tuple(lessons)
         self._interpretation, self._retracted = interpretation, retracted
         self.stages, self._recipe = stages, recipe
         self._folders: set[Path] = set()
@@ -76,6 +81,12 @@ class Run:
     def queries(self) -> dict[str, Belief]:
         """What the networks believe of each of the file's queries."""
         return {query.name: self._belief(query) for query in self._interpretation.kb.queries}
+
+    @property
+    def history(self) -> list[Lesson]:
+        """The first training and then each lesson, with what it changed."""
+        kb, lessons = self.knowledge, self._lessons
+        return [*unrecorded(kb, lessons[0].number if lessons else len(kb.layers)), *lessons]
 
     @cached_property
     def metrics(self) -> dict[str, Metrics]:
@@ -143,6 +154,7 @@ class Run:
         self,
         file: KnowledgeBase | str | Path,
         *,
+        tables: Mapping[str, DataFrame] | None = None,
         out: str | Path | None = None,
         resume: bool = False,
         overwrite: bool = False,
@@ -152,7 +164,9 @@ class Run:
         """A new run that goes on from this one, which stays as it is.
 
         Args:
-            file: The knowledge to add. A statement replaces an earlier one of its name.
+            file: The lesson: a `.fol` file, or statements as text. A statement replaces an earlier
+                one of its name, and `withdraw NAME` takes one back.
+            tables: Data frames to read in place of the lesson's files of these names.
             out, resume, overwrite, on_step: As for `train`.
             **settings: Changes to this run's settings.
         """
@@ -160,9 +174,14 @@ class Run:
         if out is not None and Path(out).resolve() in self._folders:
             message = f"'{out}' holds the run that is being taught, which stays as it is"
             raise InputError(message, None, "choose another folder")
-        planned = plan_teaching(self._interpretation, self._retracted, file, settings)
-        taught = planned.interpretation
-        warn_of(settings, taught.settings.unused_on(taught.source))
+        readers = lesson_readers(file, len(self.knowledge.layers), tables)
+        planned = plan_teaching(self._interpretation, self._retracted, readers, settings)
+        planned, taught = planned._replace(lessons=self._lessons), planned.interpretation
+        is_untrained = all(stage.steps == 0 for stage in planned.stages)
+        idle = unused(
+            "steps learning_rate rehearsal", "where no network has to learn", is_untrained
+        )
+        warn_of(settings, taught.settings.unused_on(taught.source) | idle)
         return _followed_in(out, planned, on_step, resume, overwrite)
 
     def changes_since(self, earlier: Run) -> Changes:
@@ -198,6 +217,7 @@ class Run:
             own_domains=sorted(networks.user_domains),
             layers=list(kb.layers),
             retracted=self._retracted,
+            lessons=self._lessons,
         )
         return run_files(manifest, interpretation.state())
 
@@ -242,7 +262,8 @@ def train(
 
 
 def warnings_about(run: Run) -> list[Diagnostic]:
-    return list(cut_short(run._interpretation))
+    is_whole = not run._lessons or run._lessons[-1].trained
+    return list(cut_short(run._interpretation)) if is_whole else []
 
 
 def predictions(
@@ -268,12 +289,17 @@ def _first_plan(kb: KnowledgeBase, settings: Settings, **given: Any) -> Training
     stages = plan(
         kb, settings.curriculum, stages=settings.stages, seed=settings.seed, limits=settings.limits
     )
-    return TrainingPlan(Interpretation(kb, settings, **given), stages, (), {})
+    return TrainingPlan(Learning(Interpretation(kb, settings, **given)), stages, (), {})
 
 
 def _followed(planned: TrainingPlan, hooks: Hooks) -> Run:
-    results = teach_stages(planned.interpretation, planned.stages, hooks, planned.known)
-    return Run(planned.interpretation, results, planned.retracted, planned.recipe())
+    learning, later, lessons = planned.learning, planned.interpretation, planned.lessons
+    results = teach_stages(learning, planned.stages, hooks, planned.known)
+    if isinstance(learning, Revision):
+        lesson, doubts = recorded(learning.earlier, later, learning.trained, planned.forbidden)
+        lessons = (*lessons, lesson)
+        warn(doubts)
+    return Run(later, results, planned.retracted, planned.recipe(), lessons)
 
 
 def _followed_in(
@@ -336,6 +362,8 @@ def open_run(
         stored=tensors,
         classify=any(key.startswith("classifier/") for key in tensors),
     )
-    run = Run(interpretation, manifest.stages, manifest.retracted, manifest.recipe)
+    run = Run(
+        interpretation, manifest.stages, manifest.retracted, manifest.recipe, manifest.lessons
+    )
     run._folders = {Path(folder).resolve(), run_folder(Path(folder)).resolve()}
     return run

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from pydantic import TypeAdapter
+from torch.nn import Parameter
 
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
@@ -51,29 +52,57 @@ class StageResult:
     objective: str | None = None
 
 
+class Learning:
+    """What the stages train, and by which objectives. In a run's first training, that is all."""
+
+    def __init__(self, interpretation: Interpretation) -> None:
+        self.interpretation = interpretation
+
+    def parameters(self) -> list[Parameter]:
+        return [
+            *self.interpretation.networks.parameters(),
+            *self.interpretation.classifiers.parameters(),
+        ]
+
+    def rehearses(self, rule: str) -> bool:
+        return True
+
+    def of_labels(self, *, until_learned: bool) -> Objective:
+        heads = self.interpretation.classifiers.heads
+        return LabelObjective(self.interpretation, heads, {}, until_learned=until_learned)
+
+    def of_rules(
+        self, names: list[str], rehearsal: Rehearsal[Clause], *, until_learned: bool
+    ) -> Objective:
+        return RuleObjective(self.interpretation, names, rehearsal, until_learned=until_learned)
+
+    def after(self, stage: Stage, *, is_last: bool) -> None:
+        """Is called before the stage is measured."""
+
+
 def teach_stages(
-    interpretation: Interpretation,
-    stages: Sequence[Stage],
-    hooks: Hooks,
-    known: Sequence[str] = (),
+    learning: Learning, stages: Sequence[Stage], hooks: Hooks, known: Sequence[str] = ()
 ) -> list[StageResult]:
     """`known` names the rules that the networks were taught before."""
+    interpretation = learning.interpretation
     settings = interpretation.settings
     networks, classifiers = interpretation.networks, interpretation.classifiers
     supervised, rate = interpretation.training.supervised, _learning_rate(interpretation)
-    optimiser = Adam(
-        [*networks.parameters(), *classifiers.parameters()], rate, settings.weight_decay
-    )
+    optimiser = Adam(learning.parameters(), rate, settings.weight_decay)
     has_labels = [bool(supervised.intersection(stage.rules)) for stage in stages]
-    stops_early = [labels and settings.steps is None for labels in has_labels]
+    stops_early = [
+        labels and settings.steps is None and stage.steps != 0
+        for labels, stage in zip(has_labels, stages, strict=True)
+    ]
     planned = [
         replace(s, steps=1) if early else s for s, early in zip(stages, stops_early, strict=True)
     ]
     trainer = Trainer(optimiser, _lengths(planned, settings.steps), hooks)
     generator = random.Random(settings.seed)
-    share = (
-        _rehearsal_share(interpretation) if (known or stages[1:]) and not all(has_labels) else 1.0
+    rehearses = any(
+        s.steps != 0 and not labels for s, labels in zip(stages, has_labels, strict=True)
     )
+    share = _rehearsal_share(interpretation) if (known or stages[1:]) and rehearses else 1.0
     results: list[str] = []  # As JSON, so that no checkpoint has to walk all earlier stages again.
 
     def taught_in(count: int) -> list[str]:
@@ -83,19 +112,16 @@ def teach_stages(
         stage = stages[number]
         optimiser.rate = (settings.learning_rate or RATE) if has_labels[number] else rate
         if has_labels[number]:
-            return LabelObjective(
-                interpretation, classifiers.heads, until_learned=stops_early[number]
-            )
+            return learning.of_labels(until_learned=stops_early[number])
         current = {*stage.rules, *supervised}
-        earlier = [name for name in taught_in(number) if name not in current]
+        earlier = [n for n in taught_in(number) if n not in current and learning.rehearses(n)]
         rehearsal = _rehearsal(interpretation, stage, earlier, share, generator)
         is_open = stage is stages[-1] and stage.steps is None and settings.steps is None
-        return RuleObjective(
-            interpretation, taught_in(number + 1), rehearsal, until_learned=is_open
-        )
+        return learning.of_rules(taught_in(number + 1), rehearsal, until_learned=is_open)
 
     def measure(number: int, objective: Objective) -> None:
         objective.finish()
+        learning.after(stages[number], is_last=number == len(stages) - 1)
         queries = {
             query.name: Measure(*measures.measure(interpretation, query, trainer.progress))
             for query in interpretation.kb.queries

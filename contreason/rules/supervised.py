@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from contreason.knowledge.row_rules import as_row_rules, supervised_rules
 from contreason.language import syntax as ast
-from contreason.logic.rows.defaults import votes
-from contreason.logic.rows.evidence import Rows
 from contreason.models.classifier import MEMBERS
 from contreason.rules.classifiers import PRIOR_WEIGHT, Head
-from contreason.rules.decisions import Decider
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.likelihood import Likelihood
+from contreason.rules.label_loss import LabelLoss
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.settings.training import LOSS_NAMES
-from contreason.tables.labels import UNKNOWN
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 RATE = 0.01
+HOLDING = ", with distillation of the old beliefs"
 _BATCH = 256
 _BIAS_RATE, _BIAS_STEPS = 0.4, 60
 _LINEAR_PRIOR, _HIDDEN_PRIOR = 0.4, 1.5
@@ -35,6 +30,13 @@ _SCARCE = 4
 """With so few rows for each further symbol of a classifier, its dropout is at the highest."""
 
 _PATIENCE, _MOST_ROUNDS, _LEAST_ROUND, _MOST_VALIDATED = 8, 100, 20, 8192
+
+
+class Holding(NamedTuple):
+    """A `penalty` on leaving old beliefs, and how many `rounds` of validation a revision gets."""
+
+    penalty: Callable[[], Tensor | float]
+    rounds: int
 
 
 class LabelObjective(Objective):
@@ -47,11 +49,17 @@ class LabelObjective(Objective):
 
     Args:
         heads: The classifiers to train.
+        holdings: For the key of each that a lesson revises, what holds its old beliefs.
         until_learned: Whether to ask for more steps while the validation loss falls.
     """
 
     def __init__(
-        self, interpretation: Interpretation, heads: Sequence[Head], *, until_learned: bool
+        self,
+        interpretation: Interpretation,
+        heads: Sequence[Head],
+        holdings: Mapping[str, Holding],
+        *,
+        until_learned: bool,
     ) -> None:
         self._interpretation, self._until_learned = interpretation, until_learned
         kb, is_plain = interpretation.source, interpretation.settings.defaults == "plain"
@@ -63,14 +71,14 @@ class LabelObjective(Objective):
             and (isinstance(as_row_rules(kb, rule), str) or (is_plain and rule.kind == "default"))
         )
         self._clauses = interpretation.clauses(linking)
-        self._fits = [_Fit(interpretation, head, rules) for head in heads]
+        self._fits = [_Fit(interpretation, head, holdings.get(head.key)) for head in heads]
+        self._distils = bool(holdings)
 
     @property
     def name(self) -> str:
         logical = LOSS_NAMES[self._interpretation.settings.semantics]
-        return "cross-entropy of the labels" + f", and the {logical} on other rules" * bool(
-            self._clauses
-        )
+        further = f", and the {logical} on other rules" * bool(self._clauses)
+        return "cross-entropy of the labels" + further + HOLDING * self._distils
 
     def loss(self, step: int, progress: float) -> Tensor:
         losses = [fit.loss(step) for fit in self._fits if not fit.has_stopped]
@@ -95,42 +103,24 @@ class LabelObjective(Objective):
 class _Fit:
     """One classifier's labels, and its weights: averaged over the last round, and the best."""
 
-    def __init__(
-        self, interpretation: Interpretation, head: Head, rules: Sequence[ast.Statement]
-    ) -> None:
-        self.head, self._interpretation = head, interpretation
-        kb, classifiers = interpretation.source, interpretation.classifiers
-        device, everyone = interpretation.population.device, range(len(kb.sorts[head.sort]))
-        self._labels = {name: self._tensor(self._visible(name)) for name in head.columns}
-        decider, self._votes = interpretation.decider(head.sort), {}
-        for name in head.columns:
-            if weights := classifiers.default_weights(name, decider):
-                theory = decider.theory_of[name]
-                premises = {p: self._visible(p) for p in classifiers.premises(name, decider)}
-                patterns = theory.patterns(Rows.stored(kb, everyone))
-                kinds, table = map(self._tensor, votes(theory, name, patterns, premises))
-                self._votes[name] = weights, kinds, table.float()
-        strict = (
-            r
-            for r in rules
-            if r.kind != "default"
-            and all(a.symbol in head.columns for a in kb.learned_atoms(r.formula))
-        )
-        obeyed = Decider(kb, head.sort, strict, interpretation.settings.limits)
-        self.likelihood = Likelihood(self._labels, obeyed, Rows.stored(kb, everyone))
-        numbered = head.per_symbol(torch.arange(1, head.classifier.bias.shape[-1] + 1))
-        self._outputs = torch.cat([*numbered.values()]).to(device)
-        self._rows = self._tensor(head.rows)
-        self._folds = self._tensor(_folds(self._labels, kb.sorts[head.sort].splits, head.rows))
+    def __init__(self, interpretation: Interpretation, head: Head, holding: Holding | None) -> None:
+        self.head, self._interpretation, self._holding = head, interpretation, holding
+        kb, device = interpretation.source, interpretation.population.device
+        # Later lessons lie over the classifier, so withdrawing one leaves no trace in it.
+        layer = kb.symbols[head.key].layer
+        self.losses = LabelLoss(interpretation, head, lambda r: kb.layer_of.get(r.name, 0) <= layer)
+        self._rows, self._folds = self.losses.rows, self.losses.folds
         self._members = torch.arange(MEMBERS, device=device)[:, None]
         self._batch = min(_BATCH, interpretation.settings.batch, len(head.rows))
         self.round = min(max(_LEAST_ROUND, len(head.rows) // self._batch // 2), 5 * _LEAST_ROUND)
         self._noise = min(1, _SCARCE * (len(head.columns) - 1) / len(head.rows))
-        self._weights = [weight for weights, *_ in self._votes.values() for weight in weights]
+        self._weights = self.losses.default_weights
         self._parameters: list[Tensor] = [*head.classifier.parameters(), *self._weights]
-        if len(head.columns) > 1 and not head.classifier.bias.any():
+        self._is_trained = bool(head.classifier.bias.any())
+        self._most_rounds = holding.rounds if holding and self._is_trained else _MOST_ROUNDS
+        if len(head.columns) > 1 and not self._is_trained:
             self._fit_bias()
-        self._state: dict[str, Any] = {"losses": [], "scale": 1.0}
+        self._state: dict[str, Any] = {"losses": [], "scale": float(head.classifier.scale)}
         self._state |= {name: self._copies() for name in ("averaged", "best")}
 
     @property
@@ -138,7 +128,7 @@ class _Fit:
         losses = self._state["losses"]
         earlier, recent = losses[:-_PATIENCE], losses[-_PATIENCE:]
         is_flat = bool(earlier) and min(recent) > 0.998 * min(earlier) - 1e-4
-        return is_flat or len(losses) >= _MOST_ROUNDS
+        return is_flat or len(losses) >= self._most_rounds
 
     def loss(self, step: int) -> Tensor:
         """Summed over the members."""
@@ -146,35 +136,27 @@ class _Fit:
             torch._foreach_lerp_(
                 self._state["averaged"], self._parameters, 1 / min(step + 1, self.round)
             )
-        if step and step % self.round == 0:
+        if (step or self._is_trained) and step % self.round == 0:
             self._validate()
         count, classifier = len(self._rows), self.head.classifier.train()
         chosen = torch.arange(count)
         if count > self._batch:
             chosen = torch.randint(count, (self._batch,), generator=self._interpretation.generator)
         rows = self._rows[chosen]
-        losses = self._losses(self.outputs(rows), rows)
+        losses = self.losses(self.outputs(rows), rows)
         # What many symbols have in common can only be learned in the hidden layers.
         priors = _LINEAR_PRIOR * len(self.head.columns) * classifier.linear.square().sum()
-        priors = priors + _HIDDEN_PRIOR * (1 + self._noise) * sum(w.square().sum() for w in classifier.weights)
+        priors = priors + _HIDDEN_PRIOR * (1 + self._noise) * sum(
+            w.square().sum() for w in classifier.weights
+        )
         priors = priors + MEMBERS * sum((w - PRIOR_WEIGHT).square().sum() for w in self._weights)
-        return (losses * self._learns(chosen)).sum() / len(rows) + priors / (2 * count)
+        drift = self._holding.penalty() if self._holding else 0
+        return (losses * self._learns(chosen)).sum() / len(rows) + priors / (2 * count) + drift
 
     def outputs(self, rows: Tensor) -> Tensor:
         classifier = self.head.classifier
-        outputs: Tensor = classifier(self._interpretation.networks.rows(self.head.sort, rows), self._noise)
+        outputs: Tensor = classifier(self.losses.features(rows), self._noise)
         return outputs + classifier.bias
-
-    def logits(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        """Of all symbols' values, side by side. That of a predicate's false is 0."""
-        logits = functional.pad(outputs, (1, 0)).index_select(-1, self._outputs)
-        for name, (weights, kinds, table) in self._votes.items():
-            places, cast = (
-                self.likelihood.places[name],
-                torch.stack([*weights]) @ table[kinds[rows]],
-            )
-            logits = logits + functional.pad(cast, (places.start, len(self._outputs) - places.stop))
-        return logits
 
     def finish(self) -> None:
         self._validate()
@@ -188,16 +170,16 @@ class _Fit:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._state = state
 
-    def _losses(self, outputs: Tensor, rows: Tensor) -> Tensor:
-        return self.likelihood.losses(self.logits(outputs, rows), rows)
-
     def _fit_bias(self) -> None:
         """With hundreds of symbols, the layers would otherwise be spent on the base rates."""
-        bias, chosen = self.head.classifier.bias, slice(None, None, 1 + len(self._rows) // (8 * _BATCH))
+        bias, chosen = (
+            self.head.classifier.bias,
+            slice(None, None, 1 + len(self._rows) // (8 * _BATCH)),
+        )
         rows, learns = self._rows[chosen], self._learns(chosen)
         optimiser = Adam([bias], _BIAS_RATE)
         for _ in range(_BIAS_STEPS):
-            loss = (self._losses(bias, rows) * learns).sum() + bias.square().sum() / 50
+            loss = (self.losses(bias, rows) * learns).sum() + bias.square().sum() / 50
             bias.grad = torch.autograd.grad(loss, bias)[0]
             optimiser.step()
 
@@ -208,17 +190,14 @@ class _Fit:
     @torch.no_grad()
     def _validate(self) -> None:
         """Scores the averaged weights, each row by the member that has not learned from it."""
-        classifier, state, current = self.head.classifier.eval(), self._state, self._copies()
+        state, current = self._state, self._copies()
         torch._foreach_copy_(self._parameters, state["averaged"])
         chosen = (self._folds >= 0).nonzero()[:, 0]
         chosen = chosen[:: 1 + len(chosen) // _MOST_VALIDATED]
-        rows, members = self._rows[chosen], self._folds[chosen]
-        members = torch.where(members < MEMBERS, members, chosen % MEMBERS)
-        bias = classifier.bias[members, 0]
-        outputs = self.outputs(rows)[members, torch.arange(len(rows))] - bias
+        rows, (outputs, bias) = self._rows[chosen], self.losses.out_of_fold(chosen)
         # The scales near the last one are enough, and a prior keeps few rows from choosing wildly.
         scales = [state["scale"] * step for step in (0.8, 1, 1.25)]
-        losses = self._losses(torch.stack([outputs * scale + bias for scale in scales]), rows).mean(
+        losses = self.losses(torch.stack([outputs * scale + bias for scale in scales]), rows).mean(
             1
         )
         losses += losses.new_tensor(scales).log().square() / len(rows)
@@ -227,30 +206,8 @@ class _Fit:
         state["losses"].append(least)
         torch._foreach_copy_(self._parameters, current)
 
-    def _visible(self, symbol: str) -> np.ndarray:
-        labels = np.array(self._interpretation.source.symbols[symbol].labels)
-        labels[list(self._interpretation.held_out[self.head.sort])] = UNKNOWN
-        return labels
-
     def _copies(self) -> list[Tensor]:
         return [parameter.detach().clone() for parameter in self._parameters]
-
-    def _tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, device=self._interpretation.population.device)
-
-
-def _folds(labels: dict[str, Tensor], splits: Sequence[str | None], rows: np.ndarray) -> np.ndarray:
-    """The member that validates on each row: `MEMBERS` for all of them, and −1 for none.
-
-    The rows of each class take turns, so rows that are added later move no earlier one.
-    """
-    if any(stated := [splits[row] == "validation" for row in rows]) and not all(stated):
-        return np.where(stated, MEMBERS, -1)
-    classes = next(iter(labels.values())).cpu().numpy()[rows]
-    folds = np.empty(len(rows), np.int64)
-    for value in np.unique(classes):
-        folds[classes == value] = (np.arange((classes == value).sum()) + value) % MEMBERS
-    return folds
 
 
 class _LearningFrame(Frame):
@@ -264,7 +221,7 @@ class _LearningFrame(Frame):
         if (fit := self._fits.get(use.symbol)) is None:
             return super()._atom(use, scope, squashed=squashed)
         rows, places = torch.unique(self.axes(use.arguments, scope)[0].ids, return_inverse=True)
-        logits = fit.logits(fit.outputs(rows).mean(0), rows)
-        logits = logits[:, fit.likelihood.places[use.symbol]][places]
+        logits = fit.losses.logits(fit.outputs(rows).mean(0), rows)
+        logits = logits[:, fit.losses.likelihood.places[use.symbol]][places]
         logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
         return logits.sigmoid() if squashed else logits

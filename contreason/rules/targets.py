@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from math import prod
 
 import torch
@@ -18,6 +18,9 @@ from contreason.semantics.grounding.frame import Frame, Sampling, Scope
 from contreason.semantics.grounding.population import Population
 
 _SURE = 1e-7
+
+Moves = Callable[[str, Sequence[Tensor]], Tensor]
+"""For a symbol and arguments that go together, whether training may move each atom."""
 
 
 class AtomIndex:
@@ -43,7 +46,11 @@ class Targets:
     """One symbol's targets. Each kind of case weighs the same, so a rare exception is learned."""
 
     def __init__(
-        self, population: Population, findings: list[Conclusion], weights: list[float]
+        self,
+        population: Population,
+        findings: list[Conclusion],
+        weights: list[float],
+        moves: Moves | None = None,
     ) -> None:
         self.index = AtomIndex(population, findings)
         self._symbol = population.kb.symbols[self.index.symbol]
@@ -54,6 +61,8 @@ class Targets:
         everyone = prod(len(population.domain(name).ids) for name in self._symbol.domains)
         self.is_complete = len(self.index.finding) >= everyone
         per_atom = targets.new_tensor(weights)[self.index.finding]
+        if moves:
+            per_atom = per_atom * moves(self.index.symbol, list(self.index.ids))
         taught = per_atom > 0
         self._ids = [ids[taught] for ids in self.index.ids]
         self._targets = targets[self.index.finding[taught]]
@@ -97,6 +106,7 @@ def targets_of(
     population: Population,
     guessed: Collection[tuple[str, int]],
     trust: float,
+    moves: Moves | None = None,
 ) -> dict[str, Targets]:
     """What follows from a guess about an individual weighs `trust`. The guess itself weighs 0."""
     kb, by_symbol = population.kb, grouped(findings)
@@ -117,7 +127,7 @@ def targets_of(
             (finding.basis != "believed") * (trust if doubt else 1) / sizes[case]
             for finding, case, doubt in zip(about, cases, doubts, strict=True)
         ]
-        targets[symbol] = Targets(population, about, weights)
+        targets[symbol] = Targets(population, about, weights, moves)
     return targets
 
 

@@ -11,6 +11,7 @@ from contreason.concepts.examples import Examples
 from contreason.concepts.learner import BaseLearner
 from contreason.concepts.strategies.base import Step, Strategy
 from contreason.settings.learners import LearnerSettings
+from contreason.training.distillation import divergence
 
 
 class Ewc(Strategy):
@@ -65,5 +66,4 @@ class Lwf(Strategy):
             (outputs.labels / self.settings.temperature).log_softmax(1)
             for outputs in (earlier, step.outputs)
         )
-        divergence: Tensor = (then.exp() * (then - now)).sum(1).mean()
-        return self.settings.alpha * divergence
+        return self.settings.alpha * divergence(then, now)

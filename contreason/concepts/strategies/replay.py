@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from contreason.concepts.strategies.base import Replay, Step, Strategy
+from contreason.training.distillation import divergence
 
 
 class Er(Strategy):
@@ -45,4 +46,4 @@ class Cool(Er):
         first, second = replay.stored.concepts, replay.outputs.concepts
         if self.settings.kl == "current_first":
             first, second = second, first
-        return (first.exp() * (first - second)).sum((1, 2)).mean()
+        return divergence(first, second)

@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from contreason.arguments import check_arguments
-from contreason.diagnostics import Faults, InputError
+from contreason.diagnostics import Faults, InputError, suggest
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
 from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
 from contreason.knowledge.loading.resolver import Resolver
-from contreason.knowledge.loading.sources import Layer, Reader
+from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.loading.symbols import declare_all
 from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
-from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration
+from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration, Withdrawal
 from contreason.language.parser import parse_formula
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
@@ -47,7 +47,7 @@ def parse(text: str, *, tables: Mapping[str, DataFrame] | None = None) -> Knowle
         tables: Data frames, of pandas or Polars, to read in place of the files of these names.
     """
     check_arguments(parse, locals())
-    return assemble([Reader(Layer("<text>", {"<text>": text}), offline=False).with_tables(tables)])
+    return assemble([Reader.of_text(text).with_tables(tables)])
 
 
 def as_knowledge(source: KnowledgeBase | str | Path) -> KnowledgeBase:
@@ -97,7 +97,7 @@ def assemble(
         faults.raise_any()
     kb = replace(kb, symbols=symbols)
     resolver = Resolver(kb, faults, failed)
-    statements, newest = _resolve(kb, layers, resolver, faults)
+    statements, newest, layer_of = _resolve(kb, layers, resolver, faults)
     refuse_labels_as_evidence(kb, statements, faults)
     faults.raise_any()
     for name in readers[-1].unread_frames.values():
@@ -119,6 +119,7 @@ def assemble(
         layers=tuple(reader.layer for reader in readers),
         notes=(*dict.fromkeys([*domains.notes, *resolver.notes]), *doubtful_wording(kb, written)),
         newest=newest,
+        layer_of=layer_of,
     )
 
 
@@ -155,19 +156,29 @@ def _add_implicit_domain(
 
 def _resolve(
     kb: KnowledgeBase, layers: list[list[Item]], resolver: Resolver, faults: Faults
-) -> tuple[list[ast.Statement], frozenset[str]]:
-    """All statements, and the last layer's names. A later layer's replaces one of its name."""
+) -> tuple[list[ast.Statement], frozenset[str], dict[str, int]]:
+    """All statements, the last layer's names, and each one's layer.
+
+    A later layer's statement replaces one of its name.
+    """
     statements: dict[str, ast.Statement] = {}
-    for items in layers:
+    layer_of: dict[str, int] = {}
+    for layer, items in enumerate(layers):
         written = [item for item in items if isinstance(item, ast.Statement)]
         titles: dict[str, ast.Statement] = {}
-        for item in written:
-            if not item.unnamed and (first := titles.setdefault(item.name, item)) is not item:
-                faults.add(f"the name '{item.name}' is already used at {first.span}", item.span)
+        for one in written:
+            if not one.unnamed and (first := titles.setdefault(one.name, one)) is not one:
+                faults.add(f"the name '{one.name}' is already used at {first.span}", one.span)
         earlier = {replace(old, name=""): name for name, old in statements.items() if old.unnamed}
         repeats: Counter[str] = Counter()
-        newest = set()
-        for item in written:
+        newest: set[str] = set()
+        for item in (item for item in items if isinstance(item, ast.Statement | Withdrawal)):
+            if isinstance(item, Withdrawal):
+                if statements.pop(item.name, None) is None:
+                    hint = suggest(item.name, statements) or "'contreason history RUN' lists them"
+                    faults.add(f"there is no statement '{item.name}' to withdraw", item.span, hint)
+                newest.discard(item.name)
+                continue
             formula = resolver.closed(item.formula, quantify=item.kind != "fact")
             statement = replace(item, formula=formula)
             with faults:
@@ -181,10 +192,11 @@ def _resolve(
                     )
                     name = None if name in statements else name
                 statement = replace(statement, name=name) if name != item.name else statement
-            statements.pop(statement.name, None)
+            if statements.pop(statement.name, None) != statement:
+                layer_of[statement.name] = layer
             statements[statement.name] = statement
             newest.add(statement.name)
-    return list(statements.values()), frozenset(newest)
+    return list(statements.values()), frozenset(newest), {n: layer_of[n] for n in statements}
 
 
 def _check_probability(kb: KnowledgeBase, fact: ast.Statement) -> None:

@@ -63,6 +63,11 @@ class Reader:
         root = found.as_posix() if is_local else f"{_BUNDLED}/{found.name}"
         return cls(Layer(root, {}), offline=False)
 
+    @classmethod
+    def of_text(cls, text: str, name: str = "<text>") -> Reader:
+        """Paths in it are relative to the current folder."""
+        return cls(Layer(name, {name: text}), offline=False)
+
     def with_tables(self, tables: Mapping[str, DataFrame] | None) -> Reader:
         """Data frames stand in for the files that the root names so."""
         for name, frame in (tables or {}).items():
@@ -148,3 +153,9 @@ def _on_disk(name: str) -> Path:
     if name.startswith(f"{_BUNDLED}/"):
         return bundled.folder("kb") / name.removeprefix(f"{_BUNDLED}/")
     return Path(name)
+
+
+def is_statement(text: str) -> bool:
+    """Whether a lesson is given as `.fol` text, and not as the name of a file."""
+    is_file = os.path.exists(text) or text.lower().endswith(".fol")
+    return not is_file and any(char.isspace() or char == "(" for char in text)

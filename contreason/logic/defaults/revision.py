@@ -175,7 +175,7 @@ def without_retracted(kb: KnowledgeBase, retractions: Retractions) -> KnowledgeB
             gone = frozenset(retractions[statement.name])
             left = [part for n, part in enumerate(parts_of(statement)) if (n,) not in gone]
             statements += [replace(statement, formula=ast.conjunction(*left))] if left else []
-    taught_later = kb.newest if kb.layers[1:] else frozenset()
+    taught_later = kb.newest | kb.taught if kb.layers[1:] else frozenset()
     revised = frozenset(
         name
         for rule in kb.trainable

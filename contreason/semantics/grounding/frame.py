@@ -195,8 +195,7 @@ class Frame:
         axes = self.axes(use.arguments, scope)
         key = (use.symbol, squashed, *((axis.range.key, axis.depth) for axis in axes))
         if key not in self._values:
-            if (known := self.networks.tabulated(use.symbol)) is not None:
-                logits = known[axes[0].ids]
+            if (logits := self._known(use.symbol, axes)) is not None:
                 logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
                 self._values[key] = logits.sigmoid() if squashed else logits
             elif self._worth_a_table(use.symbol, axes):
@@ -207,6 +206,17 @@ class Frame:
                 rows = [self.networks.rows(a.range.sort, a.range.ids) for a in axes]
                 self._values[key] = self.networks.logits(use.symbol, rows, [a.shape for a in axes])
         return self._values[key]
+
+    def _known(self, symbol: str, axes: list[Axis]) -> Tensor | None:
+        """The logit of each value, unless it is the symbol's network alone that gives them."""
+        networks = self.networks
+        if (table := networks.tabulated(symbol)) is not None:
+            return table[axes[0].ids]
+        if networks.training or symbol not in networks.memories:
+            return None
+        rows = [networks.rows(axis.range.sort, axis.range.ids) for axis in axes]
+        logits = networks.value_logits(symbol, rows, [axis.shape for axis in axes])
+        return networks.recalled(symbol, [axis.ids for axis in axes], logits)
 
     def _worth_a_table(self, symbol: str, axes: list[Axis]) -> bool:
         if any(axis.range.positions is None for axis in axes):

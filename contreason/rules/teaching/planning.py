@@ -13,17 +13,22 @@ from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.loading.assembly import assemble
-from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.loading.sources import Reader, is_statement
 from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
 from contreason.models.user_source import source_of
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.stages import Learning
+from contreason.rules.teaching.doubts import forbidden_facts, refuse_clashes
+from contreason.rules.teaching.history import Lesson
+from contreason.rules.teaching.revision import Revision
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.documents import Recipe, checksum, recipe_of
 from contreason.storage.manifests import as_bytes
+from contreason.tables.frames import DataFrame
 
 _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
 
@@ -31,12 +36,20 @@ _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
 class TrainingPlan(NamedTuple):
     """Stages for some networks to follow. `known` names the rules that they were taught before."""
 
-    interpretation: Interpretation
+    learning: Learning
     stages: Sequence[Stage]
     known: Sequence[str]
     retracted: dict[str, list[Individuals]]
     parent: str | None = None
     """The checksum of the weights that it goes on from."""
+    forbidden: Sequence[Diagnostic] = ()
+    """Of the lesson's own facts that had to be retracted."""
+    lessons: tuple[Lesson, ...] = ()
+    """Those that the parent has had."""
+
+    @property
+    def interpretation(self) -> Interpretation:
+        return self.learning.interpretation
 
     def recipe(self) -> Recipe:
         interpretation = self.interpretation
@@ -58,23 +71,34 @@ class TrainingPlan(NamedTuple):
         )
 
 
+def lesson_readers(
+    lesson: KnowledgeBase | str | Path, number: int, tables: Mapping[str, DataFrame] | None
+) -> list[Reader]:
+    """Text that could be no file's name stands for itself."""
+    if isinstance(lesson, KnowledgeBase):
+        return [Reader(layer, offline=True, is_new=True) for layer in lesson.layers]
+    if isinstance(lesson, str) and is_statement(lesson):
+        return [Reader.of_text(lesson, f"<lesson {number}>").with_tables(tables)]
+    return [Reader.of_file(lesson).with_tables(tables)]
+
+
 def plan_teaching(
     earlier: Interpretation,
     retracted: Retractions,
-    file: KnowledgeBase | str | Path,
+    lesson: Sequence[Reader],
     changes: Mapping[str, Any],
 ) -> TrainingPlan:
     settings = _settings(earlier.settings, changes)
-    readers = [Reader(layer, offline=True) for layer in earlier.source.layers]
-    if isinstance(file, KnowledgeBase):
-        readers += [Reader(layer, offline=True, is_new=True) for layer in file.layers]
-    else:
-        readers.append(Reader.of_file(file))
+    readers = [*(Reader(layer, offline=True) for layer in earlier.source.layers), *lesson]
     whole = assemble(readers, earlier.features)
     _require_same_shapes(earlier.source, whole)
     _require_revisable(earlier.source, whole)
     # A fact stays retracted unless it is stated again.
-    standing = {name: cases for name, cases in retracted.items() if name not in whole.newest}
+    standing = {
+        name: cases
+        for name, cases in retracted.items()
+        if name not in whole.newest and name in whole.layer_of
+    }
     further = revise(without_retracted(whole, standing), settings.limits)
     retractions = merged(whole, standing, further)
     kb = without_retracted(whole, retractions)
@@ -87,8 +111,10 @@ def plan_teaching(
     old &= before.keys()
     known = [rule.name for rule in kb.trainable if rule.name in old]
     interpretation = earlier.successor(kb, settings, held_out)
-    parent = checksum(as_bytes(earlier.networks.state()))
-    return TrainingPlan(interpretation, _stages(kb, old, settings), known, retractions, parent)
+    refuse_clashes(interpretation)
+    revision, parent = Revision(earlier, interpretation), checksum(as_bytes(earlier.state()))
+    forbidden = list(forbidden_facts(whole, kb, further, settings.limits))
+    return TrainingPlan(revision, _stages(revision, old), known, retractions, parent, forbidden)
 
 
 def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -112,10 +138,14 @@ def _require_same_shapes(before: KnowledgeBase, after: KnowledgeBase) -> None:
 
 
 def _require_revisable(before: KnowledgeBase, after: KnowledgeBase) -> None:
-    grew = any(len(sort) > len(before.sorts.get(name, ())) for name, sort in after.sorts.items())
-    if not (
-        after.newest or grew or after.symbols != before.symbols or after.domains != before.domains
-    ):
+    grew = any(
+        name not in before.sorts
+        or len(sort) > len(before.sorts[name])
+        or len(sort.corrections) > len(before.sorts[name].corrections)
+        for name, sort in after.sorts.items()
+    )
+    is_alike = after.symbols == before.symbols and after.domains == before.domains
+    if is_alike and not (after.newest or grew or before.layer_of.keys() - after.layer_of.keys()):
         raise InputError(f"'{after.layers[-1].root}' has nothing new to teach")
     for rule in after.rules:
         is_new_fact = rule.name in after.newest and rule.kind == "fact"
@@ -129,7 +159,7 @@ def _left_standing(kb: KnowledgeBase) -> list[Diagnostic]:
     root = kb.layers[-1].root
     older = (rule for rule in kb.rules if rule.name not in kb.newest and rule.kind != "closed")
     names = [rule.name for rule in older if rule.span and rule.span.file == root]
-    hint = "to drop a rule, teach 'rule NAME: true'; or train the file anew"
+    hint = "to drop a rule, teach 'withdraw NAME'; or train the file anew"
     message = (
         f"these rules of the earlier '{root}' still hold, at their old lines: {listing(names)}"
     )
@@ -143,12 +173,17 @@ def _still_held_out(earlier: Interpretation, kb: KnowledgeBase, sort: str) -> fr
     return frozenset(r for r in earlier.held_out.get(sort, ()) if stated(r) or r not in named)
 
 
-def _stages(kb: KnowledgeBase, old: set[str], settings: Settings) -> list[Stage]:
-    """The new rules; or all, if only rows are new."""
+def _stages(revision: Revision, old: set[str]) -> list[Stage]:
+    """The labels, then the new rules; or the old ones, if only rows are new or rules withdrawn.
+
+    A stage has no steps if no network has to learn in it.
+    """
+    kb, settings = revision.interpretation.source, revision.interpretation.settings
     supervised = dict.fromkeys(rule.name for rule in supervised_rules(kb))
+    first = [Stage(tuple(supervised), steps=None if revision.heads else 0)] if supervised else []
     options = settings.curriculum, settings.stages, settings.seed, settings.limits
-    first = [Stage(tuple(supervised))] if supervised else []
-    if any(rule.name not in old for rule in kb.trainable):
-        return [*first, *stages_after(kb, {*old, *supervised}, *options)]
-    others = tuple(rule.name for rule in kb.trainable if rule.name not in supervised)
-    return [*first, *([Stage(others)] if others else [])]
+    rest = stages_after(kb, {*old, *supervised}, *options)
+    if not rest and (revision.symbols or not first):
+        names = (rule.name for rule in kb.trainable if rule.name not in supervised)
+        rest = [Stage(tuple(filter(revision.rehearses, names)))]
+    return [*first, *(stage if revision.symbols else replace(stage, steps=0) for stage in rest)]

@@ -8,17 +8,22 @@ from math import prod
 import torch
 from torch import Tensor
 
-from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.shapes import shape_of
-from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.defaults.revision import Retractions, parts_of
 from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
+from contreason.rules.teaching.moved import (
+    DecisionChange,
+    decision_changes,
+    on_later_data,
+    on_stored_rows,
+)
+from contreason.rules.teaching.reach import can_ask
 
 _MOST_ATOMS = 1_000_000
 _MOST_EXAMPLES = 5
@@ -47,20 +52,21 @@ class Changes:
     retracted: list[str]
     queries: dict[str, QueryChange]
     symbols: dict[str, SymbolChange]
+    decisions: dict[str, DecisionChange]
 
 
 def changes_between(
     earlier: Interpretation, later: Interpretation, before: Retractions, after: Retractions
 ) -> Changes:
     """The earlier networks are asked about the later run's individuals, new rows included."""
-    old = earlier.successor(later.source, later.settings, later.held_out)
+    old = on_later_data(earlier, later)
     known, statuses = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
     queries = {}
     for query in later.kb.queries:
         truth = measures.measure(later, query)[0]
         was_known = all(atom.symbol in known for atom in later.kb.learned_atoms(query.formula))
         was = measures.measure(old, query)[0] if was_known else None
-        if was is not None and _could_be_asked(earlier.source, query.formula):
+        if was is not None and can_ask(earlier.source, query.formula):
             changed = statuses[0].status(query, was) != statuses[1].status(query, truth)
         else:
             changed = was is not None and status_of(was, ()) != status_of(truth, ())
@@ -71,22 +77,8 @@ def changes_between(
         if not symbol.fixed
         and prod(len(later.kb.domains[d].members) for d in symbol.domains) <= _MOST_ATOMS
     }
-    return Changes(_newly_retracted(later, before, after), queries, symbols)
-
-
-def _could_be_asked(kb: KnowledgeBase, formula: ast.Formula) -> bool:
-    """Whether `kb` has all the symbols, domains and individuals of a later run's formula."""
-    for node in ast.walk(formula):
-        match node:
-            case ast.Atom(symbol) | ast.Apply(symbol) if symbol not in kb.symbols:
-                return False
-            case ast.Constant(_, sort, index) if index >= len(kb.sorts.get(sort, ())):
-                return False
-            case ast.Member(_, domain) if domain not in kb.domains:
-                return False
-            case ast.Quantified(_, bindings) if any(b.domain not in kb.domains for b in bindings):
-                return False
-    return True
+    decisions = decision_changes(earlier, later, on_stored_rows(later))
+    return Changes(_newly_retracted(later, before, after), queries, symbols, decisions)
 
 
 def _symbol_change(

@@ -1,0 +1,74 @@
+"""What `teach` and `history` print of a lesson."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from contreason.diagnostics import listing, printable
+from contreason.report.text import table
+from contreason.rules.teaching.changes import Changes
+from contreason.rules.teaching.history import Lesson
+from contreason.rules.teaching.moved import DecisionChange
+
+_MOST_STATEMENTS = 20
+
+
+def changes_made(changes: Changes) -> str:
+    blocks = []
+    if changes.retracted:
+        blocks.append(printable(f"Retracted: {listing(changes.retracted, 20)}"))
+    rows = [["query", "before", "after", ""]]
+    for name, query in changes.queries.items():
+        before = "" if query.before is None else f"{query.before:.2f}"
+        outcome = "new" if query.before is None else "changed" if query.changed else "held"
+        rows.append([name, before, f"{query.after:.2f}", outcome])
+    blocks += [table(rows)] if changes.queries else []
+    rows = [["beliefs about", "changed", "held", "such as"]]
+    for name, symbol in changes.symbols.items():
+        if name not in changes.decisions or changes.decisions[name].accuracy_after is None:
+            rows.append(
+                [name, str(symbol.changed), str(symbol.held), ", ".join(symbol.examples[:2])]
+            )
+    blocks += [table(rows)] if rows[1:] else []
+    return "\n\n".join([*blocks, *filter(None, [decisions_moved(changes.decisions)])])
+
+
+def decisions_moved(changes: Mapping[str, DecisionChange]) -> str:
+    rows = [
+        ["decisions on", "rows", "touched", "changed", "although untouched", "held-out accuracy"]
+    ]
+    examples = []
+    for name, moved in changes.items():
+        counts = moved.rows, moved.touched, moved.changed, moved.collateral
+        both = moved.accuracy_before, moved.accuracy_after
+        accuracy = " to ".join(f"{side:.3f}" for side in both if side is not None)
+        rows.append([name, *(f"{count:,}" for count in counts), accuracy])
+        for title, some in (
+            ("Changed", moved.examples),
+            ("Changed although untouched", moved.collateral_examples),
+        ):
+            examples += [printable(f"{title}, on {name}: {'; '.join(some[:3])}")] if some else []
+    if not any(row[-1] for row in rows[1:]):
+        rows = [row[:-1] for row in rows]
+    return "\n".join([table(rows), *examples]) if changes else ""
+
+
+def describe_training(lesson: Lesson) -> str:
+    if not lesson.trained:
+        return "No network had to be trained."
+    return printable(f"Trained: {listing(lesson.trained, 20)}. Every other network is as it was.")
+
+
+def describe_lesson(lesson: Lesson) -> str:
+    statements = list(lesson.statements.values())
+    lines = statements[:_MOST_STATEMENTS]
+    if left := len(statements) - len(lines):
+        lines.append(f"and {left:,} more")
+    lines += (f"withdraw {name}" for name in lesson.withdrawn)
+    lines += (f"{count:,} more of {name}" for name, count in lesson.rows.items())
+    lines += [f"Trained: {listing(lesson.trained, 20)}"] if lesson.trained else []
+    lines += (f"Not believed: {message}" for message in lesson.unbelieved)
+    lines = [*map(printable, lines), *decisions_moved(lesson.decisions).splitlines()]
+    title = f"Lesson {lesson.number}" if lesson.number else "First training"
+    source = "" if lesson.source.startswith("<lesson ") else f", from {lesson.source}"
+    return "\n  ".join([printable(title + source), *lines])

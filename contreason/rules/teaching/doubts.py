@@ -1,0 +1,121 @@
+"""What a lesson says that the run cannot believe, or does not, and why."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.row_rules import as_row_rules, row_rules
+from contreason.knowledge.shapes import is_defeasible
+from contreason.language import syntax as ast
+from contreason.language.printer import show
+from contreason.logic.defaults.revision import Retractions
+from contreason.logic.grounding.groups import kinds_of, rule_groups
+from contreason.logic.limits import Limits
+from contreason.logic.rows.evidence import Rows, distinct_rows
+from contreason.logic.theory import Theory
+from contreason.rules import measures
+from contreason.rules.compliance import compliance
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.prediction import Decided
+from contreason.tables.labels import UNKNOWN
+
+
+def refuse_clashes(later: Interpretation) -> None:
+    """A new strict rule must leave every stored row a decision."""
+    kb = later.source
+    stated = [rule for rule in _stated(kb) if not is_defeasible(rule)]
+    for sort in (sort for sort in kb.sorts.values() if row_rules(kb, stated, sort.name)):
+        for rules in later.decider(sort.name).theories:
+            patterns = rules.patterns(Rows.stored(kb, range(len(sort))))
+            first, kinds = distinct_rows(patterns)
+            for kind, row in enumerate(first.tolist()):
+                clash = rules.given(patterns[row].tobytes()).clash()
+                written = [rules.written(rule, row).statement for rule in clash]
+                if new := [rule for rule in written if rule in stated]:
+                    names = [rule.name for rule in written if rule is not new[-1]]
+                    rows = [sort.constant(r).name for r in np.flatnonzero(kinds == kind).tolist()]
+                    raise InputError(
+                        f"'{new[-1].name}' contradicts {listing(names) or 'itself'}, "
+                        f"on rows such as {listing(rows[:3])}",
+                        new[-1].span,
+                        "for an exception, write 'default' in both; or withdraw one of them",
+                    )
+
+
+def forbidden_facts(
+    whole: KnowledgeBase, kb: KnowledgeBase, retracted: Retractions, limits: Limits
+) -> Iterator[Diagnostic]:
+    """The lesson's own facts that are `retracted`. `whole` still has them, and `kb` has not."""
+    for fact in (
+        rule for rule in whole.rules if rule.name in retracted and rule.name in whole.newest
+    ):
+        strict = (
+            r for r in kb.trainable if not (is_defeasible(r) or r.is_label or r.name == fact.name)
+        )
+        group = next(rules for rules in rule_groups(kb, [*strict, fact]) if fact in rules)
+        clash = Theory(kb, group, limits, among=kinds_of(kb, group)).clash()
+        names = listing(rule.name for rule in clash if rule.name != fact.name) or "the strict rules"
+        message = f"'{fact.name}' is retracted where it contradicts {names}"
+        yield warning(message, fact.span, "to keep it, withdraw that rule or make it a default")
+
+
+def unbelieved(
+    earlier: Interpretation, later: Interpretation, decided: Mapping[str, Decided]
+) -> Iterator[Diagnostic]:
+    """`decided` has the later run's decisions on the stored rows of each sort."""
+    kb = later.source
+    for rule in _stated(kb):
+        if not is_defeasible(rule) and isinstance(reason := as_row_rules(kb, rule), str):
+            yield from _not_learned(later, rule, reason)
+    defaults = tuple(rule for rule in _stated(kb) if rule.kind == "default")
+    for sort, (rows, decisions, _) in decided.items():
+        only = rows._replace(kb=replace(kb, statements=defaults))
+        kept = compliance(only, sort, {}, decisions.values)
+        for rule in (rule for rule in defaults if rule.name in kept):
+            applies, broken = kept[rule.name].applies, kept[rule.name].broken_by_decisions
+            if 2 * broken > applies:
+                yield warning(
+                    f"'{rule.name}' is not believed on {broken:,} of the {applies:,} rows that it "
+                    "applies to: their labels, or other rules, outweigh it",
+                    rule.span,
+                    "to have it hold regardless, write 'rule' in place of 'default'",
+                )
+        for name, values in decisions.values.items():
+            yield from _unheeded_labels(earlier.source, kb, name, values)
+
+
+def _stated(kb: KnowledgeBase) -> list[ast.Statement]:
+    return [rule for rule in kb.trainable if rule.name in kb.newest and not rule.is_label]
+
+
+def _not_learned(later: Interpretation, rule: ast.Statement, reason: str) -> Iterator[Diagnostic]:
+    case = measures.weakest_case(later, rule.formula)
+    truth = measures.measure(later, ast.query(case))[0]
+    if abs(truth - (1 if rule.probability is None else rule.probability)) > 0.5:
+        yield warning(
+            f"'{rule.name}' is not believed: {show(case)} has the truth {truth:.2f}",
+            rule.span,
+            f"it is only trained, since {reason}; more --steps may help",
+        )
+
+
+def _unheeded_labels(
+    before: KnowledgeBase, kb: KnowledgeBase, name: str, values: np.ndarray
+) -> Iterator[Diagnostic]:
+    labels, old = kb.symbols[name].labels, name in before.symbols and before.symbols[name].labels
+    if labels is None or not isinstance(old, np.ndarray):
+        return
+    corrected = np.flatnonzero((old != labels[: len(old)]) & (old != UNKNOWN))
+    if len(missed := corrected[labels[corrected] != values[corrected]]):
+        names = (kb.argument_sorts(name)[0].constant(row).name for row in missed.tolist())
+        yield warning(
+            f"{len(missed):,} of the {len(corrected):,} corrected labels of '{name}' are not what "
+            f"their rows are decided: {listing(names, 3)}",
+            None,
+            "a label is one example among the others; to settle a row, state a 'fact' about it",
+        )

@@ -1,0 +1,260 @@
+"""What a lesson trains: as little as will make it believed. All other weights stay as they are."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+
+from contreason.curriculum.stage import Stage
+from contreason.knowledge.row_rules import row_symbols
+from contreason.logic.grounding.groups import rule_groups
+from contreason.rules.classifiers import Head
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.objective import RuleObjective
+from contreason.rules.rehearsal import Rehearsal
+from contreason.rules.stages import Learning
+from contreason.rules.supervised import HOLDING, Holding, LabelObjective
+from contreason.rules.teaching import recall
+from contreason.rules.teaching.holding import Penalty, held_classifier, held_network
+from contreason.rules.teaching.reach import Cause, Reach, links
+from contreason.rules.teaching.weighing import weigh
+from contreason.semantics.grounding.clauses import Clause
+from contreason.training.objective import Objective
+
+_HOLD = 8.0
+"""The weight of a network's drift, beside a loss on the touched atoms alone."""
+_HOLD_A_ROW, _MOST_HOLD = 0.1, 2.0
+"""The weight of a classifier's drift for each untouched row to a touched one, and its limit."""
+_RENEWED_FROM = 1 / 3
+"""The share of touched rows from which a classifier starts anew, with bins that suit them."""
+_LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 30
+
+
+class Revision(Learning):
+    """`heads` are the keys of the classifiers that train, and `symbols` the other networks that do.
+
+    Args:
+        earlier: The run that is taught.
+        later: Its successor under the lesson, which has not been trained yet.
+    """
+
+    def __init__(self, earlier: Interpretation, later: Interpretation) -> None:
+        super().__init__(later)
+        self.earlier, self.reach = earlier, Reach(earlier, later)
+        self._holdings: dict[str, Holding] = {}
+        self._weights = later.classifiers.weights_lacking_in(earlier.classifiers)
+        self.heads = [head.key for head in list(later.classifiers.heads) if self._revises(head)]
+        self._reached = self.reach.symbols - later.networks.absent
+        self.symbols = self._needing_training()
+        groups = rule_groups(later.kb, later.kb.trainable)
+        self._rehearsed = {
+            rule.name
+            for group in groups
+            if any(
+                a.symbol in self.symbols for r in group for a in later.kb.learned_atoms(r.formula)
+            )
+            for rule in group
+        }
+        self._penalties = [
+            held_network(later, self.reach, name, _HOLD)
+            for name in self.symbols
+            if name not in self.reach.new_symbols
+        ]
+
+    @property
+    def trained(self) -> list[str]:
+        """The symbols whose weights move."""
+        return [*(name for head in self._heads for name in head.columns), *self.symbols]
+
+    def parameters(self) -> list[Parameter]:
+        networks = self.interpretation.networks
+        found = [p for name in self.symbols for p in networks.weights_of("symbol", name)]
+        found += (p for head in self._heads for p in head.classifier.parameters())
+        found += self.interpretation.classifiers.weights if self.heads else ()
+        return [*dict.fromkeys([*found, *(p for p, _ in self._shared())])]
+
+    def rehearses(self, rule: str) -> bool:
+        return rule in self._rehearsed
+
+    def of_labels(self, *, until_learned: bool) -> Objective:
+        if not self.heads:
+            return _Untrained()
+        return LabelObjective(
+            self.interpretation, self._heads, self._holdings, until_learned=until_learned
+        )
+
+    def of_rules(
+        self, names: list[str], rehearsal: Rehearsal[Clause], *, until_learned: bool
+    ) -> Objective:
+        if not self.symbols:
+            return _Untrained()
+        names = [name for name in names if name in self._rehearsed]
+        inner = RuleObjective(
+            self.interpretation, names, rehearsal, until_learned=until_learned, moves=self._moves
+        )
+        kept = [
+            (vectors, vectors[:count].detach().clone())
+            for vectors, count in self._shared()
+            if count
+        ]
+        return _Held(inner, self._penalties, kept)
+
+    def after(self, stage: Stage, *, is_last: bool) -> None:
+        later = self.interpretation
+        if later.training.supervised.intersection(stage.rules):
+            for head in later.classifiers.heads:
+                if weights := self._taught_weights(head):
+                    weigh(later, head, weights)
+        later.forget_tables()
+        if is_last:
+            later.networks.zero_grad()
+            if self.symbols:
+                recall.remember(later, self._reached, recall.settled_atoms(later, self._reached))
+
+    @property
+    def _heads(self) -> list[Head]:
+        return [head for head in self.interpretation.classifiers.heads if head.key in self.heads]
+
+    def _revises(self, head: Head) -> bool:
+        """Whether the head trains. If it has trained before, this sets up how it is held."""
+        later, reach, kb = self.interpretation, self.reach, self.interpretation.source
+        if head.key in reach.new_symbols:
+            return True
+        before, layer = self.earlier.source, kb.symbols[head.key].layer
+        marks = np.zeros(len(kb.sorts[head.sort]), bool)
+        for name in head.columns:
+            old, new = (np.asarray(side.symbols[name].labels) for side in (before, kb))
+            marks |= np.pad(old, (0, len(new) - len(old)), constant_values=-1) != new
+        for cause in (c for c in reach.causes if not c.symbols.isdisjoint(head.columns)):
+            was_learned = (
+                cause.kind == "withdrawn" and before.layer_of[cause.statement.name] <= layer
+            )
+            is_plain = later.settings.defaults == "plain" and cause.statement.kind == "default"
+            supervised = (self.earlier if cause.kind == "withdrawn" else later).training.supervised
+            is_learned = not cause.statement.is_label and (is_plain or not cause.is_about_one_row)
+            if cause.statement.name in supervised and (was_learned or is_learned):
+                cause.mark(marks, head.sort)
+        touched = torch.from_numpy(marks[head.rows] | (head.sort in reach.with_new_columns))
+        if not (share := float(touched.float().mean())):
+            return False
+        has_grown = any(kb.symbols[name].size != before.symbols[name].size for name in head.columns)
+        if has_grown or share >= _RENEWED_FROM:
+            later.classifiers.renew(head.key)
+        revised = next(other for other in later.classifiers.heads if other.key == head.key)
+        weight = min(_MOST_HOLD, _HOLD_A_ROW * (1 - share) / share)
+        penalty = held_classifier(later, revised, head.classifier, touched, weight)
+        self._holdings[head.key] = Holding(
+            penalty, _LEAST_ROUNDS + math.ceil(share * _ROUNDS_IN_ALL)
+        )
+        return True
+
+    def _taught_weights(self, head: Head) -> list[Parameter]:
+        """Of the defaults that came after the head: the new ones, or all if it has trained."""
+        later, kb = self.interpretation, self.interpretation.source
+        decider, layer = later.decider(head.sort), kb.symbols[head.key].layer
+        own = {w for name in head.columns for w in later.classifiers.default_weights(name, decider)}
+        if head.key not in self.heads:
+            return [weight for weight in self._weights if weight in own]
+        first = decider.among(lambda rule: kb.layer_of.get(rule.name, 0) <= layer)
+        return [
+            *own
+            - {w for name in head.columns for w in later.classifiers.default_weights(name, first)}
+        ]
+
+    def _needing_training(self) -> list[str]:
+        later, reach, kb = self.interpretation, self.reach, self.interpretation.source
+        of_rows = {
+            s.name
+            for sort in kb.sorts.values()
+            if sort.is_observed
+            for s in row_symbols(kb, sort.name)
+        }
+        needed = reach.new_symbols | (self._reached - of_rows)
+        for cause in (cause for cause in reach.causes if self._must_be_learned(cause)):
+            needed |= cause.symbols
+        if others := self._reached - needed:
+            settled = recall.settled_atoms(later, others)
+            recall.remember(later, others, settled)
+            needed |= {*recall.unlearned(self.earlier, later, reach, settled)}
+        return [name for name in kb.symbols if name in needed & self._reached]
+
+    def _must_be_learned(self, cause: Cause) -> bool:
+        """Whether neither conditioning nor the closure's conclusions can stand for it."""
+        later, rule = self.interpretation, cause.statement
+        side = self.earlier if cause.kind == "withdrawn" else later
+        if cause.symbols <= later.networks.absent:
+            return False
+        if later.settings.defaults == "plain" or links(side.source, rule):
+            return True
+        is_laid_over = cause.kind != "withdrawn" or rule.name in side.source.taught
+        is_reasoned = any(rule.name == r.name for group in side.training.reasoned for r in group)
+        return not (is_reasoned or (cause.is_about_one_row and is_laid_over))
+
+    def _moves(self, symbol: str, ids: Sequence[Tensor]) -> Tensor:
+        return self.reach.atoms(symbol, ids) & (symbol in self.symbols)
+
+    def _shared(self) -> Iterator[tuple[Parameter, int]]:
+        """The embeddings and encoders that train, each with how many of its first rows do not.
+
+        One that a symbol outside the lesson reads may move only for new individuals.
+        """
+        kb, networks = self.interpretation.kb, self.interpretation.networks
+        learned = [name for name, symbol in kb.symbols.items() if not symbol.fixed]
+        for name, sort in kb.sorts.items():
+            readers = {symbol for symbol in learned if sort in kb.argument_sorts(symbol)}
+            old = len(self.earlier.source.sorts.get(name, ()))
+            if readers.isdisjoint(self.symbols):
+                continue
+            if readers.issubset(self.symbols):
+                yield from ((weights, 0) for weights in networks.weights_of("domain", name))
+            elif not sort.is_observed and old < len(sort):
+                yield from ((weights, old) for weights in networks.weights_of("domain", name))
+
+
+class _Untrained(Objective):
+    """loss = 0: the lesson holds by conditioning, memory and the weights of defaults alone."""
+
+    @property
+    def name(self) -> str:
+        return "none, since no network had to learn"
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        return torch.zeros(())
+
+
+@dataclass
+class _Held(Objective):
+    """loss = the `inner` loss + 8 · the mean over the revised symbols of KL(old ‖ current beliefs).
+
+    `kept` has the embeddings whose first rows must stay, with those rows.
+    """
+
+    inner: RuleObjective
+    penalties: list[Penalty]
+    kept: list[tuple[Parameter, Tensor]]
+
+    @property
+    def name(self) -> str:
+        return self.inner.name + HOLDING * bool(self.penalties)
+
+    def loss(self, step: int, progress: float) -> Tensor:
+        self.finish()
+        loss = self.inner.loss(step, progress)
+        return loss + sum(penalty() for penalty in self.penalties) / max(1, len(self.penalties))
+
+    def more_steps(self) -> int:
+        self.finish()
+        return self.inner.more_steps()
+
+    def finish(self) -> None:
+        for vectors, rows in self.kept:
+            vectors.data[: len(rows)] = rows
+
+    def checkpointed(self) -> dict[str, object]:
+        return self.inner.checkpointed()

@@ -1,0 +1,45 @@
+"""The weights of taught defaults, fitted while the classifier stays as it is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import torch
+from torch import Tensor
+
+from contreason.rules.classifiers import PRIOR_WEIGHT, Head
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.label_loss import LabelLoss
+from contreason.training.optimiser import Adam
+
+_STEPS, _RATE, _MOST_ROWS = 60, 0.3, 4096
+
+
+def weigh(interpretation: Interpretation, head: Head, weights: Collection[Tensor]) -> None:
+    """Fits those of the `weights` that are about this head, on the rows where their defaults vote.
+
+    A row is judged by the member that has not learned from it, as a new row would be. No weight
+    falls below 0, so stating a default never moves a decision away from it.
+    """
+    losses, wanted = LabelLoss(interpretation, head, lambda rule: True), set(weights)
+    moved, voted = [], torch.zeros_like(losses.rows, dtype=torch.bool)
+    for own, kinds, table in losses.votes.values():
+        places = [place for place, weight in enumerate(own) if weight in wanted]
+        moved += [own[place] for place in places]
+        voted |= table[:, places].flatten(1).any(1)[kinds[losses.rows]]
+    if not (count := int(voted.sum())):
+        return
+    chosen = voted.nonzero()[:: 1 + count // _MOST_ROWS, 0]
+    with torch.no_grad():
+        outputs, bias = losses.out_of_fold(chosen)
+        outputs = (outputs * head.classifier.scale + bias)[None]
+    optimiser = Adam(moved, _RATE)
+    for step in range(_STEPS):
+        priors = (torch.stack([*moved]) - PRIOR_WEIGHT).square().sum() / 2
+        loss = losses(outputs, losses.rows[chosen]).mean() * count + priors
+        for weight, gradient in zip(moved, torch.autograd.grad(loss, moved), strict=True):
+            weight.grad = gradient
+        optimiser.rate = _RATE * (1 - step / _STEPS)
+        optimiser.step()
+        for weight in moved:
+            weight.data.clamp_(min=0)

@@ -1,0 +1,30 @@
+"""Distillation: how far a network has moved from outputs that were stored earlier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+def divergence(first: Tensor, second: Tensor) -> Tensor:
+    """KL(first ‖ second) of log-probabilities: summed over each example, and their mean."""
+    return (first.exp() * (first - second)).flatten(1).sum(1).mean()
+
+
+class StoredOutputs(NamedTuple):
+    """Examples, with the log-probabilities that a network gave them. Each has a row an example."""
+
+    inputs: Sequence[Tensor]
+    outputs: Tensor
+
+    def drift(
+        self, network: Callable[..., Tensor], batch: int, generator: torch.Generator
+    ) -> Tensor:
+        """The divergence of what `network` now gives from the stored outputs, on a batch."""
+        rows: Tensor | slice = slice(None)
+        if len(self.outputs) > batch:
+            rows = torch.randint(len(self.outputs), (batch,), generator=generator)
+        return divergence(self.outputs[rows], network(*(some[rows] for some in self.inputs)))
