@@ -46,9 +46,9 @@ class Classifier(nn.Module):
         self.linear = nn.Parameter(tensors["linear"].clone())
 
     @classmethod
-    def new(cls, rows: Tensor, outputs: int, hidden: Sequence[int]) -> Self:
-        """With bins that suit the training `rows`."""
-        columns, starts, widths = _bins(rows)
+    def new(cls, rows: Tensor, outputs: int, hidden: Sequence[int], symbols: int = 1) -> Self:
+        """With bins that suit the training `rows`, and fewer where many `symbols` share them."""
+        columns, starts, widths = _bins(rows, len(rows) // (_ROWS_A_BIN * symbols))
         sizes = [rows.shape[1] + len(columns), *hidden, outputs]
         tensors = {"columns": columns, "starts": starts, "widths": widths}
         tensors |= {"centre": torch.zeros(sizes[0]), "scale": torch.ones(())}
@@ -101,13 +101,13 @@ class Classifier(nn.Module):
         return torch.cat(parts) * self.scale + self.bias.mean(0)
 
 
-def _bins(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _bins(rows: Tensor, most: int) -> tuple[Tensor, Tensor, Tensor]:
     """Each bin's column, start and width. Half the edges are quantiles of the rows, and half of
     the distinct values, which resolves the thin tail of a column that is mostly 0.
     """
     distinct = [column.unique() for column in rows.T]
     numbers = [column for column, values in enumerate(distinct) if len(values) > 2]
-    count = min(_MOST_BINS, len(rows) // _ROWS_A_BIN, _BINS_IN_ALL // max(1, len(numbers)))
+    count = min(_MOST_BINS, most, _BINS_IN_ALL // max(1, len(numbers)))
     columns: list[int] = []
     edges: list[tuple[float, float]] = []
     for column in numbers if count > 1 else ():

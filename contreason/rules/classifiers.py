@@ -149,7 +149,7 @@ class Classifiers(nn.Module):
         head = self.heads[place]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self._settings.seed)
-            fresh = self._new(self.kb.symbols[key], head.rows, head.classifier.bias.shape[-1])
+            fresh = self._new(head.columns, head.rows)
         self.parts[place] = fresh.to(head.classifier.bias.device)
         self.heads[place] = head._replace(classifier=fresh)
 
@@ -161,13 +161,14 @@ class Classifiers(nn.Module):
         is_labelled = (np.array([symbol.labels for symbol in symbols]) != UNKNOWN).any(0)
         is_labelled[list(held_out[sort.name])] = False
         rows, saved = np.flatnonzero(is_labelled), section(stored, "classifier", first.name)
-        classifier = Classifier(saved) if saved else self._new(first, rows, ends[-1])
+        classifier = Classifier(saved) if saved else self._new(columns, rows)
         folds = _folds(
             np.asarray(first.labels), sort, rows, stored.get(f"folds/{first.name}//rows")
         )
         return Head(first.name, sort.name, columns, predicates, classifier, rows, folds)
 
-    def _new(self, first: Symbol, rows: np.ndarray, outputs: int) -> Classifier:
+    def _new(self, columns: Mapping[str, slice], rows: np.ndarray) -> Classifier:
+        first, outputs = self.kb.symbols[next(iter(columns))], max(c.stop for c in columns.values())
         if not len(rows):
             raise InputError(f"every row with a label for '{first.name}' is held out", first.span)
         hidden = self._settings.hidden if first.hidden is None else first.hidden
@@ -178,7 +179,7 @@ class Classifiers(nn.Module):
         if MEMBERS * max((*hidden, 1)) * sum((features.shape[1], *hidden, outputs)) > MAX_WEIGHTS:
             message = f"the network of '{first.name}' has more than {MAX_WEIGHTS:,} weights"
             raise InputError(message, first.span, "make 'hidden' smaller")
-        return Classifier.new(features, outputs, hidden)
+        return Classifier.new(features, outputs, hidden, len(columns))
 
 
 def _folds(labels: np.ndarray, sort: Sort, rows: np.ndarray, earlier: Tensor | None) -> np.ndarray:

@@ -63,6 +63,15 @@ class Decider:
         is_same = len(kept) == len(self._statements)
         return self if is_same else Decider(self._kb, self.sort, kept, self._limits)
 
+    def concluded_from(self, rows: Rows, premises: Mapping[str, Positions]) -> dict[str, Positions]:
+        """What the closure makes of the other symbols, in the groups of rules that have defaults."""
+        found: dict[str, Positions] = {}
+        for rules in self.by_columns:
+            given = {name: premises[name] for name in rules.symbols if name in premises}
+            others = (name for name in rules.symbols if name not in given)
+            found |= settled(rules, others, rules.patterns(rows), given)
+        return found
+
     def conditioned_logits(self, rows: Rows, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Of some symbols alone. A rule about others too counts where it rules a value out."""
         kb, count = self._kb, len(rows.ids)
@@ -88,7 +97,7 @@ class Decider:
         beliefs = {name: some.exp().numpy() for name, some in weights.items()}
         patterns = {rules: rules.patterns(rows) for rules in self.theories}
         for rules, symbols in self.by_columns.items():
-            for name, positions in settled(rules, symbols, patterns[rules]).items():
+            for name, positions in settled(rules, symbols, patterns[rules], {}).items():
                 weights[name] = clamped(weights[name], torch.from_numpy(positions)).log_softmax(1)
         probabilities = {name: some.exp().numpy() for name, some in weights.items()}
         values = {name: some.argmax(1) for name, some in probabilities.items()}

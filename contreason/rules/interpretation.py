@@ -16,6 +16,7 @@ from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
 from contreason.knowledge.row_rules import row_rules, row_symbols, supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
+from contreason.logic.rows.defaults import having_examples
 from contreason.logic.rows.evidence import Rows
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
@@ -23,6 +24,7 @@ from contreason.rules.classifiers import Classifiers, Premises
 from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
+from contreason.semantics.exact.conditioning import clamped
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
@@ -30,12 +32,14 @@ from contreason.semantics.grounding.frame import Frame, Sampling
 from contreason.semantics.grounding.population import Population
 from contreason.settings.training import Settings
 from contreason.tables.features import Feature
+from contreason.tables.labels import UNKNOWN
 from contreason.training.devices import device_named
 
 TRAINING_CELLS = 2**20
 MEASURING_CELLS = 2**22
 UNITS_A_CELL = 64
 _NOTICED = 1e-3
+_RULED_OUT = -1e4
 
 
 class Interpretation:
@@ -122,7 +126,26 @@ class Interpretation:
         for name in (name for name in names if name not in logits):
             alone = networks.value_logits(name, [features])
             logits[name] = networks.recalled(name, [torch.from_numpy(rows.identities)], alone)
+        if not self._conditioned.isdisjoint(logits):
+            logits |= self._concluded_by_lessons(rows, logits, decider)
         return {name: logits[name] for name in names}, premises
+
+    def _concluded_by_lessons(
+        self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider
+    ) -> dict[str, Tensor]:
+        """Where a lesson changes what defaults conclude of a row, that overrules the network."""
+        observed = having_examples(self.source).intersection(logits)
+        premises = {name: logits[name].argmax(1).cpu().numpy() for name in observed}
+        now, without = (
+            d.concluded_from(rows, premises) for d in (decider, self._untaught(decider))
+        )
+        found = {}
+        for name in self._conditioned.intersection(now):
+            values = torch.as_tensor(np.where(now[name] == without.get(name), UNKNOWN, now[name]))
+            found[name] = clamped(logits[name], values.to(logits[name].device)).clamp(
+                min=_RULED_OUT
+            )
+        return found
 
     def decisions(self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider) -> Decisions:
         """A symbol without labels believes a lesson's rules as if its network had learned them."""

@@ -18,7 +18,7 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
-from contreason.rules.supervised import RATE, LabelObjective
+from contreason.rules.supervised import LabelObjective
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.devices import seeded
 from contreason.training.loop import Hooks, Trainer
@@ -109,8 +109,12 @@ def teach_stages(
         return list(dict.fromkeys([*known, *(n for stage in stages[:count] for n in stage.rules)]))
 
     def objective_of(number: int) -> Objective:
+        objective = chosen_for(number)
+        optimiser.rate = settings.learning_rate or objective.rate or rate
+        return objective
+
+    def chosen_for(number: int) -> Objective:
         stage = stages[number]
-        optimiser.rate = (settings.learning_rate or RATE) if has_labels[number] else rate
         if has_labels[number]:
             return learning.of_labels(until_learned=stops_early[number])
         current = {*stage.rules, *supervised}

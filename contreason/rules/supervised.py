@@ -19,13 +19,14 @@ from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
-RATE = 0.01
+_RATE = 0.01
 HOLDING = ", with distillation of the old beliefs"
 _BATCH = 256
 _BIAS_RATE, _BIAS_STEPS = 0.4, 60
 _LINEAR_PRIOR, _HIDDEN_PRIOR = 0.4, 1.5
 """The precisions of the weights' Gaussian priors."""
 
+_SLACK = 0.015
 _SCARCE = 4
 """With so few rows for each further symbol of a classifier, its dropout is at the highest."""
 
@@ -80,6 +81,10 @@ class LabelObjective(Objective):
         further = f", and the {logical} on other rules" * bool(self._clauses)
         return "cross-entropy of the labels" + further + HOLDING * self._distils
 
+    @property
+    def rate(self) -> float:
+        return min(fit.rate for fit in self._fits)
+
     def loss(self, step: int, progress: float) -> Tensor:
         losses = [fit.loss(step) for fit in self._fits if not fit.has_stopped]
         if self._clauses and losses:
@@ -111,9 +116,12 @@ class _Fit:
         self.losses = LabelLoss(interpretation, head, lambda r: kb.layer_of.get(r.name, 0) <= layer)
         self._rows, self._folds = self.losses.rows, self.losses.folds
         self._members = torch.arange(MEMBERS, device=device)[:, None]
-        self._batch = min(_BATCH, interpretation.settings.batch, len(head.rows))
-        self.round = min(max(_LEAST_ROUND, len(head.rows) // self._batch // 2), 5 * _LEAST_ROUND)
         self._noise = min(1, _SCARCE * (len(head.columns) - 1) / len(head.rows))
+        self.rate = _RATE / (1 + 2 * self._noise)
+        self._batch = min(
+            int(_BATCH / (1 + self._noise)), interpretation.settings.batch, len(head.rows)
+        )
+        self.round = min(max(_LEAST_ROUND, len(head.rows) // self._batch // 2), 5 * _LEAST_ROUND)
         self._weights = self.losses.default_weights
         self._parameters: list[Tensor] = [*head.classifier.parameters(), *self._weights]
         self._is_trained = bool(head.classifier.bias.any())
@@ -145,7 +153,12 @@ class _Fit:
         rows = self._rows[chosen]
         losses = self.losses(self.outputs(rows), rows)
         # What many symbols have in common can only be learned in the hidden layers.
-        priors = _LINEAR_PRIOR * len(self.head.columns) * classifier.linear.square().sum()
+        priors = (
+            _LINEAR_PRIOR
+            * len(self.head.columns)
+            * (1 + 10 * self._noise)
+            * classifier.linear.square().sum()
+        )
         priors = priors + _HIDDEN_PRIOR * (1 + self._noise) * sum(
             w.square().sum() for w in classifier.weights
         )
@@ -201,7 +214,9 @@ class _Fit:
             1
         )
         losses += losses.new_tensor(scales).log().square() / len(rows)
-        if (least := float(losses.min())) < min(state["losses"], default=torch.inf):
+        # An ensemble averages out its members' noise, so it does best a little after they do.
+        slack = 1 + _SLACK * self._noise
+        if (least := float(losses.min())) < slack * min(state["losses"], default=torch.inf):
             state["best"], state["scale"] = self._copies(), scales[int(losses.argmin())]
         state["losses"].append(least)
         torch._foreach_copy_(self._parameters, current)

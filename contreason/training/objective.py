@@ -15,6 +15,11 @@ class Objective(ABC):
     def name(self) -> str:
         """In the field's words, as the commands print it."""
 
+    @property
+    def rate(self) -> float | None:
+        """The learning rate that suits it, if it has one of its own."""
+        return None
+
     @abstractmethod
     def loss(self, step: int, progress: float) -> Tensor:
         """`step` counts from the stage's start. `progress` goes from 0 to 1 over all stages."""

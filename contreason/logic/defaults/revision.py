@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from contreason.diagnostics import listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
+from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.shapes import concluded, is_defeasible, is_fact, shape_of
 from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import Grounder
@@ -63,10 +64,28 @@ def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
     retracted: dict[str, list[Individuals]] = {}
     strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
     for rules in rule_groups(kb, strict):
-        facts = [rule for rule in rules if is_fact(kb, rule)]
+        facts = [rule for rule in rules if is_fact(kb, rule) or _labels_by_domain(kb, rule)]
         if facts and not kb.newest.isdisjoint(rule.name for rule in rules):
-            retracted |= _inconsistent(kb, [r for r in rules if not is_fact(kb, r)], facts, limits)
+            names = {fact.name for fact in facts}
+            retracted |= _inconsistent(kb, [r for r in rules if r.name not in names], facts, limits)
     return retracted
+
+
+def _labels_by_domain(kb: KnowledgeBase, rule: ast.Statement) -> bool:
+    """Such as `forall x: p(x) <-> x in D`, which states a fact about each stored row."""
+    shape = shape_of(rule.formula)
+    match shape.conclusion:
+        case ast.Connective("<->", sides) if len(shape.bindings) == 1 and kb.is_crisp(
+            shape.condition
+        ):
+            tests = [node for side in sides if kb.is_crisp(side) for node in ast.walk(side)]
+            is_of_rows = kb.sorts[kb.domain_of(shape.bindings[0]).sort].is_observed
+            return (
+                is_of_rows
+                and any(isinstance(node, ast.Member) for node in tests)
+                and not columns_in(rule.formula)
+            )
+    return False
 
 
 def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import as_row_rules
-from contreason.knowledge.shapes import concluded, is_defeasible, shape_of
+from contreason.knowledge.shapes import concluded, is_defeasible, is_ground, shape_of
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.logic.grounding.propositions import FALSE
@@ -92,12 +92,14 @@ def votes(
     return Votes(kinds, table)
 
 
-def settled(rules: RowTheory, symbols: Iterable[str], patterns: Truths) -> dict[str, Positions]:
+def settled(
+    rules: RowTheory, symbols: Iterable[str], patterns: Truths, premises: Mapping[str, Positions]
+) -> dict[str, Positions]:
     """For each row, the value that the closure gives each symbol, or `UNKNOWN`."""
-    first, kinds = distinct_rows(patterns)
+    first, kinds = distinct_rows(np.column_stack([patterns, *premises.values()]))
     values = {symbol: np.full(len(first), UNKNOWN) for symbol in symbols}
     for kind, row in enumerate(first if values else ()):
-        theory = rules.given(patterns[row].tobytes())
+        theory = rules.given(patterns[row].tobytes(), as_premises(premises, row))
         for symbol in values if theory.possible([]) else ():
             variable = theory.graph.variable(symbol, rules.kb.symbols[symbol].size)
             basis, outcome = theory.closure.outcome(variable) or ("open", {})
@@ -105,20 +107,30 @@ def settled(rules: RowTheory, symbols: Iterable[str], patterns: Truths) -> dict[
     return {symbol: found[kinds] for symbol, found in values.items()}
 
 
-def resting_on_examples(kb: KnowledgeBase) -> set[str]:
-    """The symbols that a row's columns cannot settle: those learned from examples, and what reads
-    them. A fact about a symbol that defaults conclude is an exception, and no example.
+def having_examples(kb: KnowledgeBase) -> set[str]:
+    """The symbols that are learned from labels, from facts, or from rules that link rows.
+
+    A fact about a symbol that defaults conclude is an exception, and no example.
     """
     by_default = {name for r in kb.trainable if is_defeasible(r) for name in concluded(kb, r)}
-    found, links = set[str](), []
+    found = set[str]()
     for rule in kb.trainable:
         parts, taught = as_row_rules(kb, rule), set(concluded(kb, rule))
         if isinstance(parts, str):
             found |= taught
         elif any(part.row is not None for part in parts):
             found |= taught - by_default
-        else:
-            links.append(({atom.symbol for atom in kb.learned_atoms(rule.formula)}, taught))
+    return found
+
+
+def resting_on_examples(kb: KnowledgeBase) -> set[str]:
+    """The symbols that a row's columns cannot settle: those with examples, and what reads them."""
+    found = having_examples(kb)
+    links = [
+        ({atom.symbol for atom in kb.learned_atoms(rule.formula)}, concluded(kb, rule))
+        for rule in kb.trainable
+        if not is_ground(rule.formula)
+    ]
     while more := {name for read, taught in links if read & found for name in taught} - found:
         found |= more
     return found
