@@ -64,7 +64,7 @@ class Decider:
         return self if is_same else Decider(self._kb, self.sort, kept, self._limits)
 
     def concluded_from(self, rows: Rows, premises: Mapping[str, Positions]) -> dict[str, Positions]:
-        """What the closure makes of the other symbols, in the groups of rules that have defaults."""
+        """What the closure makes of the other symbols, in the groups that have defaults."""
         found: dict[str, Positions] = {}
         for rules in self.by_columns:
             given = {name: premises[name] for name in rules.symbols if name in premises}

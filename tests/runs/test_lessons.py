@@ -9,6 +9,7 @@ import torch
 
 import contreason
 from contreason.diagnostics import InputWarning
+from contreason.rules.teaching import revision
 from tests import lessons
 
 SAVED = Path(__file__).parent.parent / "saved" / "v1"
@@ -67,7 +68,8 @@ def same_weights(first, second):
 def test_a_strict_rule_holds_untrained_and_withdrawing_it_restores_every_probability(run):
     taught = run.teach("rule minors: age(X) < 18 -> not ok(X)")
     minor, before = (NEW.age < 18).to_numpy(), column(run, NEW, "probability")
-    assert column(run, NEW)[minor].any() and not column(taught, NEW)[minor].any()
+    assert column(run, NEW)[minor].any()
+    assert not column(taught, NEW)[minor].any()
     assert column(taught, NEW, "probability")[~minor] == pytest.approx(before[~minor], abs=1e-12)
     assert taught.ask("forall x: age(x) < 18 -> not ok(x)").status == "true"
     assert same_weights(run, taught)
@@ -90,7 +92,8 @@ def test_facts_are_remembered_and_move_no_neighbour(run):
 
 def test_an_unrelated_predicate_leaves_the_weights_and_is_learned(run):
     taught = run.teach("predicate senior(P)\nrule senior(X) <-> age(X) > 60", steps=100)
-    assert same_weights(run, taught) and taught.history[-1].trained == ["senior"]
+    assert same_weights(run, taught)
+    assert taught.history[-1].trained == ["senior"]
     assert (column(taught, NEW, symbol="senior") == (NEW.age > 60)).all()
     assert (column(taught, NEW, "probability") == column(run, NEW, "probability")).all()
     assert taught.changes_since(run).decisions["ok"].touched == 0
@@ -101,8 +104,10 @@ def test_a_default_and_its_exception_move_only_their_rows(labelled):
     second = first.teach("default but: income(X) > 0 and income(X) < 0.03 -> not ok(X)")
     before, middle, after = (column(run, NEW, "probability") for run in (labelled, first, second))
     rich, edge = (NEW.income > 0).to_numpy(), NEW.income.between(0, 0.03, "neither").to_numpy()
-    assert (middle[~rich] == before[~rich]).all() and (middle[rich] >= before[rich]).all()
-    assert (after[~edge] == middle[~edge]).all() and (after[edge] < middle[edge]).all()
+    assert (middle[~rich] == before[~rich]).all()
+    assert (middle[rich] >= before[rich]).all()
+    assert (after[~edge] == middle[~edge]).all()
+    assert (after[edge] < middle[edge]).all()
     assert same_weights(labelled, second)
 
 
@@ -129,18 +134,31 @@ def test_withdrawing_a_rule_of_the_first_file_learns_the_rows_that_it_hid():
     assert (column(taught, NEW) != column(first, NEW))[~top].mean() < 0.02
 
 
-def test_a_default_that_must_be_learned_is_held_off_the_untouched_rows():
+def test_a_default_over_learned_premises_needs_no_training():
     text = WHERE + "predicate offer(P)\ndefault usual: ok(X) -> offer(X)\n"
     first = contreason.train(
         contreason.parse(text + "default else: not ok(X) -> not offer(X)", tables={"rows": ROWS}),
         steps=400,
     )
     taught = first.teach("default old: ok(X) and age(X) > 55 -> not offer(X)")
-    assert taught.history[-1].trained == ["offer"] and same_weights(first, taught)
+    assert taught.history[-1].trained == []
+    assert same_weights(first, taught)
     before, after = (column(run, NEW, symbol="offer") for run in (first, taught))
     old = (NEW.age > 55).to_numpy()
-    assert before[old].mean() > 0.3 and after[old].mean() < 0.05
-    assert (before != after)[~old].mean() <= 0.005
+    assert before[old].mean() > 0.3
+    assert after[old].mean() < 0.05
+    assert (before != after)[~old].sum() == 0
+
+
+def test_distillation_holds_the_untouched_rows_of_a_network_that_must_learn(by_facts, monkeypatch):
+    rich = applicants(30, 3).assign(age=100, repaid=0, income=lambda rows: rows.income.abs())
+    before, drifts = column(by_facts, NEW, "truth"), []
+    for weight in (revision._HOLD, 0):
+        monkeypatch.setattr(revision, "_HOLD", weight)
+        taught = by_facts.teach('domain P from "more"', tables={"more": rich}, steps=150)
+        assert column(taught, rich).mean() < 0.2 < column(by_facts, rich).mean()
+        drifts.append(np.abs(column(taught, NEW, "truth") - before).mean())
+    assert drifts[0] < min(0.03, drifts[1] / 2)
 
 
 def test_clashes_are_refused_or_revised_by_name(labelled):
@@ -168,7 +186,8 @@ def test_what_follows_about_a_named_individual_is_remembered_and_forgotten():
 
 
 def test_a_lesson_about_one_relation_leaves_another_on_the_same_individuals():
-    text = "domain D = {a, b, c}\npredicate likes(D, D), tall(D)\nfact likes(a, b)\nfact tall(a) and not tall(b)"
+    text = "domain D = {a, b, c}\npredicate likes(D, D), tall(D)\n"
+    text += "fact likes(a, b)\nfact tall(a) and not tall(b)"
     first = contreason.train(contreason.parse(text), steps=100)
     taught = first.teach("fact not likes(b, c) and likes(c, a)", steps=1)
     assert taught.ask("likes(a, b) and likes(c, a) and not likes(b, c)").status == "true"
@@ -189,9 +208,8 @@ def test_the_command_takes_statements_shows_a_dry_run_and_keeps_a_history(cli, l
     stored = {path: path.read_bytes() for path in Path("first").iterdir()}
     rule = "rule minors: age(X) < 18 -> not ok(X)"
     dry = cli("teach", "first", rule, "--dry-run")
-    assert "although untouched" in dry.out and [p.name for p in Path().iterdir() if p.is_dir()] == [
-        "first"
-    ]
+    assert "although untouched" in dry.out
+    assert [p.name for p in Path().iterdir() if p.is_dir()] == ["first"]
     moved = cli("teach", "first", rule, "fact ok(p0_0) or true", "--out", "second", "--json").json
     assert moved["changes"]["decisions"]["ok"]["changed"] > 0
     assert cli("teach", "second", "--withdraw", "minors", "--out", "third").code == 0
@@ -206,7 +224,8 @@ def test_the_command_takes_statements_shows_a_dry_run_and_keeps_a_history(cli, l
 
 def test_withdraw_is_still_a_name():
     kb = contreason.parse("fact withdraw(a)\nwithdraw(X) -> done(X)\nwithdraw: done(b)")
-    assert [rule.name for rule in kb.rules][-1] == "withdraw" and "withdraw" in kb.symbols
+    assert [rule.name for rule in kb.rules][-1] == "withdraw"
+    assert "withdraw" in kb.symbols
 
 
 def test_a_course_of_mixed_lessons_keeps_every_promise():
@@ -230,12 +249,13 @@ def test_a_run_of_the_release_is_taught_with_the_same_guarantees(name):
     shutil.copytree(SAVED / name, "old")
     old = contreason.open_run("old")
     pets = pd.DataFrame({"mass": np.linspace(2, 12, 60), "age": np.linspace(3, 0.5, 60)})
-    taught = old.teach("rule quiet: mass(X) > 10 -> not barks(X)\nfact hoarse: not barks(p1)")
+    taught = old.teach("rule quiet: mass(X) > 10 -> not barks(X)\nfact hoarse: not barks(p5)")
     before, after = (column(run, pets, symbol="barks") for run in (old, taught))
     heavy = (pets.mass > 10).to_numpy()
-    assert before[heavy].any() and not after[heavy].any()
+    assert before[heavy].any()
+    assert not after[heavy].any()
     assert (before == after)[~heavy].all()
-    assert taught.ask("not barks(p1) and size(p1) = small").status == "true"
+    assert taught.ask("not barks(p5) and size(p5) = small").status == "true"
     taught.save("new")
     assert [lesson.number for lesson in contreason.open_run("new").history][-2:] == [
         len(old.history) - 1,

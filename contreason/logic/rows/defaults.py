@@ -110,16 +110,19 @@ def settled(
 def having_examples(kb: KnowledgeBase) -> set[str]:
     """The symbols that are learned from labels, from facts, or from rules that link rows.
 
-    A fact about a symbol that defaults conclude is an exception, and no example.
+    A fact is an exception, and no example, if defaults conclude its symbol or a lesson adds it to
+    one that was learned before.
     """
     by_default = {name for r in kb.trainable if is_defeasible(r) for name in concluded(kb, r)}
-    found = set[str]()
-    for rule in kb.trainable:
+    found, learned_in = set[str](), dict[str, int]()
+    for rule in sorted(kb.trainable, key=lambda rule: kb.layer_of.get(rule.name, 0)):
         parts, taught = as_row_rules(kb, rule), set(concluded(kb, rule))
+        layer = kb.layer_of.get(rule.name, 0)
+        earlier = {name for name in taught if learned_in.setdefault(name, layer) < layer}
         if isinstance(parts, str):
             found |= taught
         elif any(part.row is not None for part in parts):
-            found |= taught - by_default
+            found |= taught - by_default - (earlier if rule.name in kb.taught else set())
     return found
 
 

@@ -115,10 +115,10 @@ class Reach:
         is_classified = symbol in self._later.networks.absent
         # Through a rule that links individuals, a change may travel to any of them.
         spreads = not is_classified and any(
-            symbol in taught
-            and read & self.symbols
+            read & self.symbols
             and links(self._kb, rule)
             and not self._is_new(rule)
+            and symbol in self._spread(frozenset(taught))
             for read, taught, rule in self._rules
         )
         is_whole = symbol in self.new_symbols or (is_classified and sort in self.with_new_columns)

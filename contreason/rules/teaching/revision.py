@@ -14,6 +14,7 @@ from torch.nn import Parameter
 from contreason.curriculum.stage import Stage
 from contreason.knowledge.row_rules import row_symbols
 from contreason.logic.grounding.groups import rule_groups
+from contreason.logic.rows.defaults import having_examples
 from contreason.rules.classifiers import Head
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import RuleObjective
@@ -181,7 +182,11 @@ class Revision(Learning):
         if others := self._reached - needed:
             settled = recall.settled_atoms(later, others)
             recall.remember(later, others, settled)
-            needed |= {*recall.unlearned(self.earlier, later, reach, settled)}
+            doubted = having_examples(kb).union(
+                *(c.symbols for c in reach.causes if not self._is_laid_over(c))
+            )
+            doubtful = {name: atoms for name, atoms in settled.items() if name in doubted}
+            needed |= {*recall.unlearned(self.earlier, later, reach, doubtful)}
         return [name for name in kb.symbols if name in needed & self._reached]
 
     def _must_be_learned(self, cause: Cause) -> bool:
@@ -192,9 +197,15 @@ class Revision(Learning):
             return False
         if later.settings.defaults == "plain" or links(side.source, rule):
             return True
-        is_laid_over = cause.kind != "withdrawn" or rule.name in side.source.taught
         is_reasoned = any(rule.name == r.name for group in side.training.reasoned for r in group)
-        return not (is_reasoned or (cause.is_about_one_row and is_laid_over))
+        return not (is_reasoned or self._is_laid_over(cause))
+
+    def _is_laid_over(self, cause: Cause) -> bool:
+        """Whether it acts on decisions by conditioning, and is in no network's weights."""
+        was_learned = (
+            cause.kind == "withdrawn" and cause.statement.name not in self.earlier.source.taught
+        )
+        return cause.is_about_one_row and not was_learned
 
     def _moves(self, symbol: str, ids: Sequence[Tensor]) -> Tensor:
         return self.reach.atoms(symbol, ids) & (symbol in self.symbols)
