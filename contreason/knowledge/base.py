@@ -27,6 +27,16 @@ Individuals = tuple[int, ...]
 RowIds = NDArray[np.int64]
 
 
+def space_of(width: int) -> str:
+    """What stands among a symbol's domains for an argument of so many real numbers."""
+    return f"#R^{width}"
+
+
+def width_of(domain: str) -> int | None:
+    """The reverse of `space_of`, and `None` for a domain of individuals."""
+    return int(domain[3:]) if domain.startswith("#R^") and domain[3:].isdigit() else None
+
+
 class Correction(NamedTuple):
     """Taught rows that are the stored rows `ids`. Their filled cells replace the stored ones."""
 
@@ -51,6 +61,10 @@ class Sort:
     """Why each further column is no feature."""
     corrections: tuple[Correction, ...] = ()
     """Oldest first. They lie over the `tables`, so read cells with `read`, `cells` or `text`."""
+    points: NDArray[Any] | None = None
+    """The rows of the tensor that Python has given for it, each flattened."""
+    computed: Mapping[str, ColumnValues] = field(default_factory=dict)
+    """Columns that no table has: the values of functions, once they are decided."""
 
     def __len__(self) -> int:
         return len(self.individuals)
@@ -109,6 +123,8 @@ class Sort:
 
     def values(self, title: str, column_type: ColumnType) -> tuple[ColumnValues, Mask]:
         """A column's value for each row, and where it is missing, as in a table that lacks it."""
+        if title in self.computed:
+            return self.computed[title], np.isnan(self.computed[title])
         if (title, column_type) not in self._values:
             tables, places = self._origins(title)
             parts = [read_once(t, t.column(title), column_type, tables[0]) for t in tables]
@@ -190,7 +206,7 @@ class Domain:
 
 @dataclass(frozen=True)
 class Symbol:
-    """A predicate, concept or label. A fixed predicate has `true_for`, and is never learned."""
+    """A predicate, concept, label or function. A fixed predicate has `true_for`, and no network."""
 
     kind: str
     name: str
@@ -211,6 +227,18 @@ class Symbol:
     """For each row of its sort, the position of its label among the `choices`, or `UNKNOWN`."""
     is_listed: bool = field(default=False, compare=False)
     """Whether a declaration lists its values. Otherwise a new class in its column is one too."""
+    width: int | None = None
+    """How many real numbers a function gives."""
+    scale: float | None = None
+    """The difference that a function's smooth comparisons take for large, if it is declared."""
+    unit: str | None = None
+    targets: NDArray[np.float64] | None = field(default=None, compare=False)
+    """A function's labels, as (rows, width). They are NaN where `labels` is `UNKNOWN`."""
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it gives or takes real numbers, so that it has no ground atoms of its own."""
+        return self.kind == "function" or any(map(width_of, self.domains))
 
     @property
     def fixed(self) -> bool:
@@ -292,7 +320,11 @@ class KnowledgeBase:
         return self.domains[binding.domain or ast.IMPLICIT_DOMAIN]
 
     def argument_sorts(self, symbol: str) -> list[Sort]:
-        return [self.sorts[self.domains[name].sort] for name in self.symbols[symbol].domains]
+        """A real argument has an empty one."""
+        return [
+            self.sorts[self.domains[name].sort] if name in self.domains else Sort(name, "names", ())
+            for name in self.symbols[symbol].domains
+        ]
 
     def learned_atoms(self, tree: ast.Tree) -> Iterator[ast.Atom | ast.Apply]:
         for node in ast.walk(tree):
@@ -300,8 +332,13 @@ class KnowledgeBase:
                 yield node
 
     def is_crisp(self, tree: ast.Tree) -> bool:
-        """Whether the data alone settles it."""
-        return next(self.learned_atoms(tree), None) is None
+        """Whether the data alone makes it true or false, or gives it a value."""
+        return not any(
+            not self.symbols[node.symbol].fixed
+            if isinstance(node, ast.Atom | ast.Apply)
+            else isinstance(node, ast.SmoothComparison)
+            for node in ast.walk(tree)
+        )
 
     def ground_atom(self, symbol: str, individuals: Individuals) -> ast.Atom:
         sorts = self.argument_sorts(symbol)

@@ -12,16 +12,17 @@ import numpy as np
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.evidence import as_cell, asks_for_missing_text, columns_in
+from contreason.knowledge.evidence import as_cell, asks_for_missing_text
 from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
 from contreason.knowledge.relations import Ids, Relation, take
 from contreason.knowledge.shapes import TRUE, guarded, is_fact, literals, shape_of
 from contreason.language import syntax as ast
 from contreason.language.boolean import BooleanEvaluator, Truths
-from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Leaf
+from contreason.language.evaluation import COMPARISONS, Leaf
+from contreason.language.arithmetic import calculated, is_finite
 
 MAX_CASES = 2_000_000
-_MOST_SAMPLES = 64
+_MOST_SAMPLES, _MOST_PARTS = 64, 128
 Assignment = Mapping[str, int]
 Assignments = Mapping[str, int | Ids]
 """For each variable an individual, or arrays of them that broadcast together."""
@@ -29,6 +30,12 @@ Assignments = Mapping[str, int | Ids]
 
 class TooManyCasesError(InputError):
     pass
+
+
+def too_many_to_add(total: ast.Aggregate) -> TooManyCasesError:
+    word = "count" if total.term is None else "sum"
+    hint = "guard it with a fixed predicate that lists its tuples, or narrow the domains"
+    return TooManyCasesError(f"this '{word}' has too many cases to add up", total.span, hint)
 
 
 def individuals(terms: Sequence[ast.Term], assignment: Assignment) -> Individuals:
@@ -83,15 +90,18 @@ class Crisp(BooleanEvaluator[Assignments]):
         return np.asarray(leaf.value)
 
     def _compared(self, comparison: ast.Comparison, context: Assignments) -> Truths:
-        """A comparison with a missing cell is false."""
-        columns = columns_in(comparison)
-        sides = (
+        """A comparison with a missing cell, or with a term that has no value, is false."""
+        columns = [node for node in ast.terms_in(comparison) if isinstance(node, ast.Column)]
+        sides = [
             as_cell(side, columns[0])
             if columns and isinstance(side, ast.Value)
             else self.value(side, context)
             for side in (comparison.left, comparison.right)
-        )
+        ]
+        sides = [side[0] if isinstance(side, tuple) else side for side in sides]
         truths = np.asarray(COMPARISONS[comparison.operator](*sides), bool)
+        if comparison.operator == "!=":
+            truths = truths & is_finite(sides[0]) & is_finite(sides[1])
         for column in () if asks_for_missing_text(comparison) else columns:
             truths = truths & ~self._cells(column, context)[1]
         return np.asarray(truths)
@@ -111,10 +121,44 @@ class Crisp(BooleanEvaluator[Assignments]):
                 return self._cells(term, context)[0]
             case ast.Numeral(individual, sort):
                 return self._numbers(sort)[self.value(individual, context)]
-            case ast.Arithmetic(operator, left, right):
-                return ARITHMETIC[operator](self.value(left, context), self.value(right, context))
-        assert isinstance(term, ast.Value)
-        return term.value
+            case ast.Value(value):
+                return value
+            case ast.Aggregate():
+                return self._total(term, context)
+            case ast.Target(symbol, (row,)):
+                targets = np.asarray(self.kb.symbols[symbol].targets)
+                return tuple(column[self.value(row, context)] for column in targets.T)
+            case ast.Point(individual, sort, ()):
+                points = self.kb.sorts[sort].points
+                if points is None and len(self.kb.sorts[sort]):
+                    raise InputError(f"'{sort}' has no vectors to calculate with", term.span)
+                columns = np.zeros((1, 0)) if points is None else points.T
+                return tuple(column[self.value(individual, context)] for column in columns)
+        assert not isinstance(term, ast.Name | ast.Apply)
+        return calculated(term, lambda part: self.value(part, context))
+
+    def _total(self, total: ast.Aggregate, context: Assignments) -> Any:
+        """The cases are joined for as many outer ones at a time as can be held."""
+        plan = self.plan(total.bindings, ast.conjunction(total.guard or TRUE, total.body))
+        names = ast.free_variables(total)
+        shape = np.broadcast_shapes(*(np.shape(context[name]) for name in names))
+        outer = {name: np.broadcast_to(context[name], shape).ravel() for name in names}
+        sums, pending = np.zeros(prod(shape)), [np.arange(prod(shape))]
+        sample = Sample(MAX_HELD, np.random.default_rng(0))
+        for _ in range(_MOST_PARTS):
+            cases = pending.pop()
+            rows, is_sample = plan.join(take(outer, cases), len(cases), sample)
+            if is_sample and len(cases) == 1:
+                break
+            if is_sample:
+                pending += filter(len, np.array_split(cases, 4))
+                continue
+            added = 1 if total.term is None else self.value(total.term, rows)
+            added = np.broadcast_to(np.asarray(added, float), (1, len(rows[ORIGIN])))[0]
+            sums[cases] = np.bincount(rows[ORIGIN], added, len(cases))
+            if not pending:
+                return sums.reshape(shape)
+        raise too_many_to_add(total)
 
     def quantified(self, formula: ast.Quantified, context: Assignments) -> Truths:
         """Looks for a witness of each case: for `forall`, a counterexample."""

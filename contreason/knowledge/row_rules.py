@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.shapes import Shape, conjuncts, is_defeasible, shape_of
+from contreason.knowledge.shapes import Shape, conjuncts, is_defeasible, is_ground, is_smooth, shape_of
 from contreason.language import syntax as ast
 
 ROW = ast.Variable("#")
@@ -26,8 +26,10 @@ def as_row_rules(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] |
     shape = shape_of(statement.formula)
     if statement.is_label or statement.probability not in (None, 1):
         return "it states labels" if statement.is_label else "it has a probability"
-    if len(shape.bindings) > 1 or any(isinstance(n, ast.Quantified) for n in ast.walk(shape.body)):
+    if len(shape.bindings) > 1 or not is_ground(shape.body):
         return "it links rows"
+    if is_smooth(shape.body):
+        return "it compares learned numbers"
     if shape.bindings:
         domain = kb.domain_of(shape.bindings[0])
         subject = ast.Variable(shape.bindings[0].name)

@@ -86,10 +86,10 @@ def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
     moved: list[ast.Formula] = []
 
     def without_guards(condition: ast.Formula) -> ast.Formula:
-        if isinstance(condition, ast.Connective) and condition.operator == "and":
+        if type(condition) is ast.Connective and condition.operator == "and":
             return ast.conjunction(*map(without_guards, condition.operands))
         if kb.is_crisp(condition) and any(
-            isinstance(n, ast.Atom | ast.Column | ast.Numeral) for n in ast.walk(condition)
+            isinstance(n, ast.Atom | ast.Column | ast.Numeral | ast.Point) for n in ast.walk(condition)
         ):
             moved.append(condition)
             return TRUE
@@ -125,6 +125,11 @@ def signed_atoms(
     match formula:
         case ast.Atom():
             yield formula, sign
+        case ast.RealAtom(use):
+            yield use, sign
+            inner = (n for term in use.arguments for n in ast.walk(term))
+            uses = (node for node in inner if isinstance(node, ast.Atom | ast.Apply))
+            yield from ((node, side) for node in uses for side in (True, False))
         case ast.Not(operand):
             yield from signed_atoms(operand, not sign)
         case ast.Connective("and" | "or", operands):
@@ -177,4 +182,14 @@ def is_learned(kb: KnowledgeBase, leaf: ast.Atom | ast.Comparison) -> bool:
 
 
 def is_ground(formula: ast.Formula) -> bool:
-    return not any(isinstance(node, ast.Quantified) for node in ast.walk(formula))
+    return not any(isinstance(node, ast.Binder) for node in ast.walk(formula))
+
+
+def is_smooth(formula: ast.Formula) -> bool:
+    """Whether some part of it has a degree of truth that rests on real numbers."""
+    return any(isinstance(node, ast.Smooth) for node in ast.walk(formula))
+
+
+def has_learned_aggregate(kb: KnowledgeBase, tree: ast.Tree) -> bool:
+    """Whether it has a `count` or `sum` that the data does not settle."""
+    return any(isinstance(n, ast.Aggregate) and not kb.is_crisp(n) for n in ast.walk(tree))

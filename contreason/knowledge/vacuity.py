@@ -37,6 +37,8 @@ def _guards(
 ) -> Iterator[tuple[ast.Tree, Bindings, ast.Formula]]:
     """Each quantifier, outermost first, with all that the data must satisfy to reach its body."""
     parts = ast.children(formula)
+    if isinstance(formula, ast.Aggregate | ast.Each):  # These may well have no cases.
+        return
     if isinstance(formula, ast.Quantified):
         if formula.quantifier == "forall":
             shape = shape_of(formula)

@@ -24,6 +24,7 @@ from contreason.language.tokens import hyphen_error
 MAX_LISTED = 100_000
 MAX_LAYER_WIDTH = 8192
 MAX_DIGITS = 100
+_COMMA_HINT = "write 'and' between formulas"
 
 
 class _Option(NamedTuple):
@@ -72,17 +73,29 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def symbol(self, name: Any, domains: Any, values: Any, *extras: Any) -> SymbolDeclaration:
         options, source, condition = extras
-        hidden = _options(options, "hidden").get("hidden")
+        chosen = _options(options, "hidden", "scale", "unit")
+        hidden, space = chosen.get("hidden"), values if isinstance(values, ast.Name) else None
         return SymbolDeclaration(
             "predicate",
             name.value.value,
             domains or (),
-            values and _symbol_values(values, name.value.span),
+            None if space else values and _symbol_values(values, name.value.span),
             hidden and _layer_sizes(hidden),
-            source=source and _formula(source),
+            source=source and _source(source),
             condition=condition and _formula(condition),
+            space=space,
+            scale=_scale(chosen["scale"]) if "scale" in chosen else None,
+            unit=_unit(chosen["unit"]) if "unit" in chosen else None,
             span=name.value.span,
         )
+
+    def space(self, name: Any, power: Any, dimensions: Any) -> ast.Name:
+        """A domain's name, or `R^2`."""
+        text = name.value.value + (f"^{dimensions.value.value}" if power else "")
+        return ast.Name(text, span=name.value.span)
+
+    def spaces(self, *spaces: ast.Name) -> tuple[ast.Name, ...]:
+        return spaces
 
     def predicates(self, modifier: Any, *symbols: SymbolDeclaration) -> list[Item]:
         word = modifier and modifier.value.value
@@ -91,10 +104,11 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def valued(self, keyword: Any, *symbols: SymbolDeclaration) -> list[Item]:
         """In `label a, b in 0..9`, both take the values."""
         declared: list[Item] = []
-        values = None
+        values = space = None
         for symbol in reversed(symbols):
             values = symbol.values or (None if symbol.source else values)
-            declared.append(replace(symbol, kind=keyword.value.value, values=values))
+            space = symbol.space or (None if symbol.source else space)
+            declared.append(replace(symbol, kind=keyword.value.value, values=values, space=space))
         return declared[::-1]
 
     def inputs(self, names: tuple[ast.Name, ...], domain: Any) -> list[Item]:
@@ -185,6 +199,26 @@ class Builder(lark.Transformer[Any, list[Item]]):
         span = (domain or name).value.span
         return ast.Binding(name.value.value, domain and domain.value.value, span=span)
 
+    def value_binding(self, name: Any, values: _Values) -> ast.Binding:
+        values.listed()  # Too long a range is reported now.
+        return ast.Binding(name.value.value, None, values.values, span=name.value.span)
+
+    def aggregate(self, keyword: Any, *parts: Any) -> ast.Term:
+        *bindings, condition, body = parts
+        guard, span = self.guard(condition), keyword.value.span
+        if keyword.value.value == "count":
+            return ast.Aggregate(tuple(bindings), _formula(body), guard, span=span)
+        if isinstance(body, ast.Formula) and not isinstance(body, ast.Atom):
+            hint = "to count the cases in which it holds, write 'count'"
+            raise InputError("'sum' adds up a term, but this is a formula", body.span, hint)
+        return ast.Aggregate(tuple(bindings), ast.Truth(True), guard, _term(body), span=span)
+
+    def vector(self, *parts: Any) -> ast.Term:
+        for part in parts:
+            if isinstance(part, ast.Formula) and not isinstance(part, ast.Atom):
+                raise InputError("a comma joins no formulas", part.span, _COMMA_HINT)
+        return ast.Vector(tuple(map(_term, parts)), span=parts[0].span)
+
     def guard(self, condition: Any = None) -> ast.Formula | None:
         return condition and _formula(condition)
 
@@ -218,7 +252,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
             total = ast.Arithmetic(token.value, total, _term(operand), span=token.span)
         return total
 
-    product = sum
+    product = power = sum
 
     def application(self, name: Any, *arguments: Any) -> ast.Atom:
         terms = tuple(_term(argument) for argument in arguments if argument is not None)
@@ -262,6 +296,10 @@ def _connective(parts: tuple[Any, ...]) -> ast.Connective:
 def _formula(tree: ast.Tree) -> ast.Formula:
     if isinstance(tree, ast.Formula):
         return tree
+    if isinstance(tree, ast.Vector):
+        raise InputError("expected a formula, but this is a vector", tree.span, _COMMA_HINT)
+    if isinstance(tree, ast.Arithmetic) and tree.operator == "^":
+        raise InputError("expected a formula, but '^' is a power", tree.span, "write 'and'")
     if error := hyphen_error(tree.span):
         raise error
     hint = "negation is written 'not'"
@@ -269,6 +307,13 @@ def _formula(tree: ast.Tree) -> ast.Formula:
     raise InputError(
         "expected a formula, but this is a number", tree.span, hint if is_minus else None
     )
+
+
+def _source(tree: ast.Tree) -> ast.Formula:
+    if isinstance(tree, ast.Vector) and all(isinstance(n, ast.Name) for n in tree.arguments):
+        titles = (ast.Atom(n.text, span=n.span) for n in tree.arguments)  # type: ignore[union-attr]
+        return ast.Connective("and", tuple(titles), span=tree.span)
+    return _formula(tree)
 
 
 def _term(tree: ast.Tree) -> ast.Term:
@@ -326,6 +371,20 @@ def _weight(option: _Option) -> float:
     if len(numbers) != 1:
         raise InputError(rule, option.name.span)
     return numbers[0]
+
+
+def _scale(option: _Option) -> float:
+    rule = "a scale is one number above 0"
+    numbers = _numbers(option, 1e-30, 1e30, rule)
+    if len(numbers) != 1:
+        raise InputError(rule, option.name.span)
+    return numbers[0]
+
+
+def _unit(option: _Option) -> str:
+    if len(option.numbers) != 1 or not isinstance(unit := option.numbers[0].value, str):
+        raise InputError('a unit is one name, such as kg or "m/s"', option.name.span)
+    return unit
 
 
 def _exponent(option: _Option | None) -> ast.Exponent | None:

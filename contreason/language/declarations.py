@@ -28,9 +28,10 @@ class DomainDeclaration(Node):
 
 @dataclass(frozen=True)
 class SymbolDeclaration(Node):
-    """A predicate, concept or label. It is true or false unless it has `values`.
+    """A predicate, concept, label or function. A concept has `values`, and a function a `space`.
 
-    `source` follows `from`: a fixed predicate's file, or the labels of a learned symbol.
+    `source` follows `from`: a fixed predicate's file, or the labels of a learned symbol. Several
+    columns of a function's labels are a conjunction.
     """
 
     kind: str
@@ -42,6 +43,9 @@ class SymbolDeclaration(Node):
     fixed: bool = False
     source: Formula | None = None
     condition: Formula | None = None
+    space: Name | None = None
+    scale: float | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)

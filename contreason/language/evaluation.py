@@ -12,11 +12,6 @@ Context = TypeVar("Context")
 Result = TypeVar("Result")
 Leaf = ast.Truth | ast.Atom | ast.Member | ast.Missing | ast.Comparison
 
-ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-}
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "=": operator.eq,
     "!=": operator.ne,
@@ -38,6 +33,8 @@ class Evaluator(Generic[Context, Result]):
                 return self.connective(formula, context)
             case ast.Quantified():
                 return self.quantified(formula, context)
+            case ast.SmoothComparison() | ast.RealAtom():
+                return self.smooth(formula, context)
             case ast.Atom() if self.is_learned(formula, context):
                 return self.atom(formula, context)
             case ast.Comparison() if self.is_learned(formula, context):
@@ -55,6 +52,9 @@ class Evaluator(Generic[Context, Result]):
         raise NotImplementedError
 
     def comparison(self, comparison: ast.Comparison, context: Context) -> Result:
+        raise NotImplementedError
+
+    def smooth(self, leaf: ast.Smooth, context: Context) -> Result:
         raise NotImplementedError
 
     def negation(self, operand: Result) -> Result:

@@ -20,7 +20,7 @@ from contreason.language.tokens import OPENERS, Token, tokenise
 MAX_DEPTH = 150
 
 _INFIX = {"AND", "OR", "XOR", "IMPLIES", "IFF", "EQUALS", "COMPARE", "PLUS", "TIMES", "_IN"}
-_INFIX |= {"_COMMA", "_WHERE", "_COLON"}
+_INFIX |= {"_COMMA", "_WHERE", "_COLON", "DIVIDE", "POWER"}
 _CONTINUES = _INFIX | {"MINUS", "_CLOSE", "_SET_END", "_OPTIONS_END"}
 _DANGLES = _INFIX | {"MINUS", "NOT", "QUANTIFIER", "_OPEN", "_SET", "_OPTIONS"}
 
@@ -77,6 +77,8 @@ def _continues(last: Token, line: list[Token]) -> bool:
     following = line[1].kind if len(line) > 1 else None
     clause = _is_word(line[0], "from") and following == "NAME"
     clause |= last.kind == "_ALL" and _is_word(line[0], "except")
+    if line[0].kind == "DIVIDE" and following == "TIMES":  # A comment of another language.
+        return False
     return line[0].kind in _CONTINUES or clause or _is_word(line[0], "features")
 
 
@@ -92,6 +94,13 @@ def _next_statement(chunks: list[list[Token]]) -> list[Item]:
                 hint = notation_hint(tokens[0].span.text, _parses) or fault.hint
                 raise InputError(fault.message, fault.span, hint) from None
             tokens = tokens + chunks.pop()
+        except InputError as error:
+            # Markov logic's "and" parses as a power.
+            has_caret = any(token.kind == "POWER" for token in tokens)
+            if hint := has_caret and notation_hint(tokens[0].span.text, _parses):
+                fault = error.diagnostics[0]
+                raise InputError(fault.message, fault.span, hint) from None
+            raise
 
 
 def _parses(line: str) -> bool:
@@ -165,7 +174,18 @@ def _in_context(raw: list[Token]) -> list[Token]:
                 tokens[index] = token._replace(kind=f"_{token.value.upper()}")
     for index in _quantifier_dots(tokens):
         tokens[index] = tokens[index]._replace(kind="_COLON")
+    for index, token in enumerate(tokens):
+        if _is_word(token, "count", "sum") and _binds_variables(tokens[index + 1 :]):
+            tokens[index] = token._replace(kind="AGGREGATE")
     return tokens
+
+
+def _binds_variables(tokens: list[Token]) -> bool:
+    """Whether they start as `(x in`, `(x, y:` or `(x where` do, and as no arguments can."""
+    if not tokens or tokens[0].kind != "_OPEN":
+        return False
+    after = next((token.kind for token in tokens[1:] if token.kind not in ("NAME", "_COMMA")), None)
+    return after in ("_IN", "_COLON", "_WHERE")
 
 
 def _quantifier_dots(tokens: list[Token]) -> Iterator[int]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from contreason.language import syntax as ast
 from contreason.language.tokens import needs_quotes
 
-_QUANTIFIER, _NOT, _COMPARISON, _PRIMARY = 0, 5, 6, 9
-_TIGHTNESS = {"<->": 1, "->": 2, "or": 3, "xor": 3, "and": 4, "+": 7, "-": 7, "*": 8}
+_QUANTIFIER, _NOT, _COMPARISON, _PRIMARY = 0, 5, 6, 10
+_TIGHTNESS = {"<->": 1, "->": 2, "or": 3, "xor": 3, "and": 4, "+": 7, "-": 7, "*": 8, "/": 8}
 
 
 def show(tree: ast.Tree) -> str:
@@ -32,8 +34,36 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return show_name(name), _PRIMARY
         case ast.Value(number):
             return repr(number), _PRIMARY
-        case ast.Numeral(individual):
+        case ast.Numeral(individual) | ast.Point(individual) | ast.RealAtom(individual):
             return _show(individual)
+        case ast.Call(name, terms):
+            return f"{name}({', '.join(map(show, terms))})", _PRIMARY
+        case ast.Vector(terms):
+            return f"({', '.join(map(show, terms))})", _PRIMARY
+        case ast.Target(name, (row,)):
+            return f"{show_name(f'label of {name}')}({show(row)})", _PRIMARY
+        case ast.Aggregate():
+            return _aggregate(tree), _PRIMARY
+        case ast.Series(terms, bindings, where):
+            term = _with_variables(terms, bindings)
+            if not isinstance(term, ast.Aggregate) or term.bindings:
+                term = ast.Aggregate((), ast.Truth(True), None, term)
+            chosen = [_with_variables((where,), bindings)] if where else []
+            guard = ast.conjunction(*chosen, term.guard or ast.Truth(True))
+            return _aggregate(replace(term, bindings=bindings, guard=guard)), _PRIMARY
+        case ast.Each(operator, operands, bindings, where, p):
+            whole = ast.Quantified(
+                "forall" if operator == "and" else "exists",
+                bindings,
+                _with_variables(operands, bindings),
+                where and _with_variables((where,), bindings),
+                p,
+            )
+            return _quantified(whole), _QUANTIFIER
+        case ast.Arithmetic("^", base, exponent):
+            text = _within(base, _PRIMARY)
+            text = f"({text})" if text.startswith("-") else text
+            return f"{text}^{_within(exponent, _PRIMARY - 1)}", _PRIMARY - 1
         case ast.Truth(value):
             return str(value).lower(), _PRIMARY
         case ast.Atom(name, terms) | ast.Apply(name, terms) | ast.Column(name, terms):
@@ -73,7 +103,32 @@ def _quantified(formula: ast.Quantified) -> str:
     return f"{' '.join(words)}: {show(formula.body)}"
 
 
+def _aggregate(total: ast.Aggregate) -> str:
+    guard = total.guard or ast.Truth(True)
+    guard = guard if total.term is None else ast.conjunction(guard, total.body)
+    where = "" if guard == ast.Truth(True) else f" where {_within(guard, _QUANTIFIER + 1)}"
+    word, inner = ("count", total.body) if total.term is None else ("sum", total.term)
+    return f"{word}({', '.join(map(_binding, total.bindings))}{where}: {show(inner)})"
+
+
+def _with_variables(
+    cases: tuple[ast.AnyTree, ...], bindings: tuple[ast.Binding, ...]
+) -> ast.AnyTree:
+    """What the cases were written as. In the fullest of them, no inner range is empty."""
+    names = {binding.name for binding in bindings}
+
+    def variable(node: ast.Tree) -> ast.Tree | None:
+        name = node.stands_for if isinstance(node, ast.Value | ast.Constant) else None
+        return ast.Name(name) if name in names else None
+
+    return ast.rewrite(max(cases, key=lambda case: sum(1 for _ in ast.walk(case))), variable)
+
+
 def _binding(binding: ast.Binding) -> str:
+    if isinstance(values := binding.values, range):
+        return f"{show_name(binding.name)} in {values.start}..{values.stop - 1}"
+    if values is not None:
+        return f"{show_name(binding.name)} in {{{', '.join(show(ast.Value(v)) for v in values)}}}"
     if binding.domain is None or binding.domain == ast.IMPLICIT_DOMAIN:
         return show_name(binding.name)
     return f"{show_name(binding.name)} in {show_name(binding.domain)}"

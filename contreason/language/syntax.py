@@ -39,18 +39,20 @@ class Constant(Node):
     name: str
     sort: str
     index: int
+    stands_for: str | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Value(Node):
-    """A number, or a named value of a concept or label."""
+    """A number, or a named value of a concept or label. It may stand for a variable of `Each`."""
 
     value: int | float | str
+    stands_for: str | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
 class Apply(Node):
-    """A concept of some individuals, or a label, which has no arguments."""
+    """A concept or function of its arguments, or a label, which has none."""
 
     symbol: str
     arguments: tuple[Term, ...]
@@ -82,6 +84,38 @@ class Arithmetic(Node):
 
 
 @dataclass(frozen=True)
+class Call(Node):
+    """A built-in function: `abs`, `min`, `max` or `distance`."""
+
+    function: str
+    arguments: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Vector(Node):
+    """`(a, b)`."""
+
+    arguments: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Point(Node):
+    """An individual as a vector: the columns in `arguments`, or else its row of a tensor."""
+
+    term: Term
+    sort: str
+    arguments: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True)
+class Target(Node):
+    """A row's label for the function `symbol`."""
+
+    symbol: str
+    arguments: tuple[Term]
+
+
+@dataclass(frozen=True)
 class Truth(Node):
     value: bool
 
@@ -97,6 +131,18 @@ class Comparison(Node):
     operator: str
     left: Term
     right: Term
+
+
+@dataclass(frozen=True)
+class SmoothComparison(Comparison):
+    """One of learned reals, or `~=`. Its truth is a degree, and logic takes it for an atom."""
+
+
+@dataclass(frozen=True)
+class RealAtom(Node):
+    """A predicate with real numbers among its arguments. `term` gives its logit."""
+
+    term: Apply
 
 
 @dataclass(frozen=True)
@@ -139,8 +185,11 @@ class Exponent(NamedTuple):
 
 @dataclass(frozen=True)
 class Binding(Node):
+    """A variable over the individuals of a `domain`, or over some `values`."""
+
     name: str
     domain: str | None = None
+    values: range | tuple[int | float | str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -153,8 +202,49 @@ class Quantified(Node):
     reaches_past_brackets: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
 
-Term = Name | Variable | Constant | Value | Apply | Column | Numeral | Arithmetic
-Formula = Truth | Atom | Comparison | Member | Missing | Not | Connective | Quantified
+@dataclass(frozen=True)
+class Aggregate(Node):
+    """`sum` of `term` over the cases in which `guard` and `body` hold. `count` has no `term`."""
+
+    bindings: tuple[Binding, ...]
+    body: Formula
+    guard: Formula | None = None
+    term: Term | None = None
+
+    @property
+    def cases(self) -> Quantified:
+        return Quantified("exists", self.bindings, self.body, self.guard, span=self.span)
+
+
+@dataclass(frozen=True)
+class Each(Connective):
+    """A quantifier over values, written out: `and` for `forall`, and `or` for `exists`.
+
+    Logic takes it for the connective, and Real Logic for the quantifier. `where` has already
+    chosen the operands.
+    """
+
+    bindings: tuple[Binding, ...]
+    where: Formula | None = None
+    p: Exponent | None = None
+
+
+@dataclass(frozen=True)
+class Series(Node):
+    """A `count` or `sum` over values, written out as the `arguments` that it adds up."""
+
+    arguments: tuple[Term, ...]
+    bindings: tuple[Binding, ...]
+    where: Formula | None = None
+
+
+Binder = Quantified | Aggregate
+Smooth = SmoothComparison | RealAtom
+Term = (
+    Name | Variable | Constant | Value | Apply | Column | Numeral | Arithmetic
+    | Call | Vector | Point | Target | Aggregate | Series
+)  # fmt: skip
+Formula = Truth | Atom | RealAtom | Comparison | Member | Missing | Not | Connective | Quantified
 Tree = Term | Formula
 AnyTree = TypeVar("AnyTree", bound=Tree)
 
@@ -180,7 +270,7 @@ def query(formula: Formula) -> Statement:
 
 def children(tree: Tree) -> tuple[Tree, ...]:
     match tree:
-        case Atom() | Apply() | Column():
+        case Atom() | Apply() | Column() | Call() | Vector() | Target() | Series():
             return tree.arguments
         case Connective():
             return tree.operands
@@ -188,8 +278,12 @@ def children(tree: Tree) -> tuple[Tree, ...]:
             return (tree.operand,)
         case Comparison() | Arithmetic():
             return (tree.left, tree.right)
-        case Member() | Missing() | Numeral():
+        case Member() | Missing() | Numeral() | RealAtom():
             return (tree.term,)
+        case Point():
+            return (tree.term, *tree.arguments)
+        case Aggregate():
+            return tuple(part for part in (tree.guard, tree.body, tree.term) if part is not None)
         case Quantified():
             return (tree.body,) if tree.guard is None else (tree.guard, tree.body)
     return ()
@@ -202,6 +296,15 @@ def walk(tree: Tree) -> Iterator[Tree]:
         node = pending.pop()
         yield node
         pending += reversed(children(node))
+
+
+def terms_in(tree: Tree) -> Iterator[Tree]:
+    """As `walk`, but without what is inside a `count` or `sum`."""
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        yield node
+        pending += () if isinstance(node, Aggregate) else reversed(children(node))
 
 
 def rewrite(tree: AnyTree, change: Callable[[Tree], Tree | None]) -> AnyTree:
@@ -223,7 +326,7 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
     def change(node: Tree) -> Tree | None:
         if isinstance(node, Variable):
             return terms.get(node.name, node)
-        if not isinstance(node, Quantified):
+        if not isinstance(node, Binder):
             return None
         taken = {name for term in terms.values() for name in free_variables(term)}
         taken.update(free_variables(node))
@@ -237,6 +340,8 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
             bindings.append(replace(binding, name=name))
         guard = None if node.guard is None else substitute(node.guard, inner)
         body = substitute(node.body, inner)
+        if isinstance(node, Aggregate) and node.term is not None:
+            node = replace(node, term=substitute(node.term, inner))
         return replace(node, bindings=tuple(bindings), body=body, guard=guard)
 
     return rewrite(tree, change)
@@ -245,7 +350,7 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
 def free_variables(tree: Tree) -> list[str]:
     if isinstance(tree, Variable):
         return [tree.name]
-    bound = {binding.name for binding in tree.bindings} if isinstance(tree, Quantified) else ()
+    bound = {binding.name for binding in tree.bindings} if isinstance(tree, Binder) else ()
     inner = (name for child in children(tree) for name in free_variables(child))
     return list(dict.fromkeys(name for name in inner if name not in bound))
 

@@ -13,7 +13,6 @@ _FOREIGN_HINTS = {
     "||": "write 'or'",
     "?": "write 'exists x: ...' for a quantifier, or 'query ...' for a question",
     "%": "'%' starts a comment only at the start of a line; use '#'",
-    "/": "arithmetic has +, - and * only",
 }
 _EXPECTED = {
     "NAME": "a name",
@@ -91,6 +90,8 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
         return hint
     if token.kind == "_COMMA" and after_formula:
         return "write 'and' between formulas"
+    if token.kind == "TIMES" and position and tokens[position - 1].kind == "TIMES":
+        return "a power is written with '^'"
     if token.kind == "_OPTIONS" and position and tokens[position - 1].kind == "NOT":
         return "write 'forall x: ...' for a quantifier"
     if position == 1 and tokens[0].kind == "NUMBER":

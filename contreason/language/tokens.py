@@ -38,9 +38,12 @@ _SPELLINGS = {
     ("COMPARE", ">="): ">= ≥",
     ("COMPARE", "<"): "<",
     ("COMPARE", ">"): ">",
+    ("COMPARE", "~="): "~= ≈",
     ("PLUS", "+"): "+",
     ("MINUS", "-"): "- − –",
     ("TIMES", "*"): "* ×",
+    ("DIVIDE", "/"): "/ ÷",
+    ("POWER", "^"): "^",
     ("_IN", "in"): "in ∈",
     ("_WHERE", "where"): "where",
     ("_OPEN", "("): "( （",
@@ -56,7 +59,7 @@ _SPELLINGS = {
     ("_END", "."): ". ;",
     ("FOREIGN", "<-"): "<- :- ← ⇐",
     ("FOREIGN", "\\+"): "\\+",
-    ("FOREIGN", "&&"): "&& ^",
+    ("FOREIGN", "&&"): "&&",
     ("FOREIGN", "||"): "||",
 }
 _TERMINALS = {text: meaning for meaning, texts in _SPELLINGS.items() for text in texts.split()}
@@ -66,6 +69,7 @@ OPENERS = {
     "domain": "_DOMAIN",
     "predicate": "_PREDICATE",
     "concept": "CONCEPT",
+    "function": "FUNCTION",
     "label": "LABEL",
     "input": "_INPUT",
     "include": "_INCLUDE",
@@ -74,7 +78,7 @@ OPENERS = {
     "fixed": "FIXED",
     **dict.fromkeys(("fact", "rule", "default", "query"), "KIND"),
 }
-_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"withdraw"}
+_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"function", "withdraw"}
 _SYMBOLS = "|".join(
     re.escape(text) for text in sorted(_TERMINALS, key=len, reverse=True) if not text.isalpha()
 )

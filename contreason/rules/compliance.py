@@ -12,10 +12,11 @@ import numpy as np
 from contreason.knowledge.crisp import MAX_CASES, Assignments, Crisp, TooManyCasesError, at_most
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import ROW, RowRule, as_row_rules
-from contreason.knowledge.shapes import Shape, conjuncts, shape_of
+from contreason.knowledge.shapes import Shape, conjuncts, is_ground, is_smooth, shape_of
 from contreason.language import syntax as ast
 from contreason.language.boolean import BooleanEvaluator, Truths
-from contreason.language.evaluation import ARITHMETIC, COMPARISONS, Leaf
+from contreason.language.evaluation import COMPARISONS, Leaf
+from contreason.language.arithmetic import Operation, calculated
 from contreason.logic.rows.evidence import Rows, truths_on
 from contreason.tables.labels import UNKNOWN, Positions
 
@@ -64,9 +65,8 @@ class _Assigned(BooleanEvaluator[Assignments]):
         if isinstance(term, ast.Apply):
             choices = np.array(self._rows.kb.symbols[term.symbol].choices, object)
             return choices[self.positions(term, context)]
-        if isinstance(term, ast.Arithmetic):
-            sides = self._value(term.left, context), self._value(term.right, context)
-            return ARITHMETIC[term.operator](*sides)
+        if isinstance(term, Operation):
+            return calculated(term, lambda part: self._value(part, context))
         return self._data.value(term, context)
 
 
@@ -121,7 +121,7 @@ def _tuples(rows: Rows, sort: str, rule: ast.Statement) -> list[tuple[Shape, dic
     kb, shape = rows.kb, shape_of(rule.formula)
     names = [binding.name for binding in shape.bindings if kb.domain_of(binding).sort == sort]
     arguments = {term for atom in kb.learned_atoms(shape.body) for term in atom.arguments}
-    is_flat = not any(isinstance(node, ast.Quantified) for node in ast.walk(shape.body))
+    is_flat = is_ground(shape.body) and not is_smooth(shape.body)
     if is_flat and len(names) == len(shape.bindings) and arguments <= set(map(ast.Variable, names)):
         guard = ast.conjunction(*filter(kb.is_crisp, conjuncts(shape.condition)))
         present = {sort: np.isin(np.arange(len(kb.sorts[sort])), rows.ids)}

@@ -1,4 +1,4 @@
-"""The labels that a table's columns give a predicate or a concept."""
+"""The labels that a table's columns give a predicate, a concept or a function."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ UNKNOWN = -1
 
 Positions = NDArray[np.int64]
 _MOST_NUMBERED_CLASSES = 100
+_LARGEST = 1e30
 
 
 def classes_in(table: Table, column: int) -> list[int | str]:
@@ -65,6 +66,21 @@ def read_positions(table: Table, column: int, name: str, values: Sequence[object
         faults.add(f"'{text}' is no value of '{name}'", span, hint)
     faults.raise_any()
     return np.take(found, cells.codes)
+
+
+def read_quantities(table: Table, column: int) -> NDArray[np.float64]:
+    """A function's labels, with NaN for a gap."""
+    try:
+        values = read_numbers(table, column)
+    except InputError as error:
+        fault = error.diagnostics[0]
+        if "is not a number" not in fault.message:
+            raise
+        hint = "a function's labels are finite numbers; for classes, declare a 'concept'"
+        raise InputError(fault.message, fault.span, hint) from None
+    if (huge := np.abs(values) > _LARGEST).any():
+        raise InputError(f"a label is at most {_LARGEST:g} in size", table.span(int(huge.argmax()), column))
+    return values
 
 
 def labelled_rows(table: Table, condition: ast.Formula) -> Mask:

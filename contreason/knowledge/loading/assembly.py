@@ -11,6 +11,7 @@ from contreason.arguments import check_arguments
 from contreason.diagnostics import Faults, InputError, suggest
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
+from contreason.knowledge.definedness import require_defined
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
 from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
@@ -62,6 +63,8 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     faults = Faults()
     formula = Resolver(kb, faults).closed(parse_formula(text))
     faults.raise_any()
+    require_defined(kb, [formula], faults)
+    faults.raise_any()
     return formula
 
 
@@ -108,9 +111,12 @@ def assemble(
         taught = [i.span for i in layers[-1] if isinstance(i, SymbolDeclaration)]
         newest |= {fact.name for fact, _ in labels if fact.span in taught}
     written = [item for item in layers[-1] if isinstance(item, ast.Statement)]
+    kb = replace(kb, symbols=_with_fixed_facts(kb, statements))
+    require_defined(kb, (statement.formula for statement in statements), faults)
+    faults.raise_any()
     return replace(
         kb,
-        symbols=_with_fixed_facts(kb, statements) | {guard.name: guard for _, guard in labels},
+        symbols={**kb.symbols, **{guard.name: guard for _, guard in labels}},
         statements=(
             *(fact for fact, _ in labels),
             *statements,
@@ -125,7 +131,7 @@ def assemble(
 
 def _declared_in(line: str) -> list[str]:
     words = "".join(char if char.isalnum() or char in "_'" else " " for char in line).split()
-    keywords = ("domain", "predicate", "concept", "label", "fixed", "closed", "include")
+    keywords = ("domain", "predicate", "concept", "function", "label", "fixed", "closed", "include")
     return words if words and words[0] in keywords else []
 
 
@@ -133,7 +139,7 @@ def _statements_without_declarations(layers: list[list[Item]]) -> list[ast.State
     statements: list[ast.Statement] = []
     for items in layers:
         if any(
-            isinstance(i, SymbolDeclaration) and (i.kind == "predicate" or i.source) for i in items
+            isinstance(i, SymbolDeclaration) and (i.kind in ("predicate", "function") or i.source) for i in items
         ):
             break
         statements += [item for item in items if isinstance(item, ast.Statement)]
@@ -183,6 +189,7 @@ def _resolve(
             statement = replace(item, formula=formula)
             with faults:
                 _check_probability(kb, statement)
+                _require_something_learned(kb, statement)
             if item.unnamed:
                 name = earlier.pop(replace(statement, name=""), None) if earlier else None
                 while name is None or (name in titles):
@@ -205,6 +212,12 @@ def _check_probability(kb: KnowledgeBase, fact: ast.Statement) -> None:
     for node in ast.walk(fact.formula):
         if isinstance(node, ast.Atom) and kb.symbols[node.symbol].fixed:
             raise InputError(f"'{node.symbol}' is fixed, so it takes no probability", node.span)
+
+
+def _require_something_learned(kb: KnowledgeBase, rule: ast.Statement) -> None:
+    if rule.kind != "query" and not (any(kb.learned_atoms(rule.formula)) or kb.is_crisp(rule.formula)):
+        hint = "for a test of the data, write distance(a, b) < 0.1"
+        raise InputError("this rule has '~=', but nothing that is learned", rule.span, hint)
 
 
 def _with_fixed_facts(kb: KnowledgeBase, statements: list[ast.Statement]) -> dict[str, Symbol]:

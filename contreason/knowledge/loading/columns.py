@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
 from math import isnan, prod
+from typing import TypeVar
 
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
 from contreason.knowledge.base import KnowledgeBase, Sort
@@ -17,6 +19,7 @@ from contreason.tables.table import ColumnType
 from contreason.tables.types import TRUTHS, category, is_missing, is_yes_or_no, type_of
 
 MAX_CASES = 10_000
+_Test = TypeVar("_Test", ast.Comparison, ast.RealAtom)
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
@@ -51,8 +54,8 @@ def as_truth(kb: KnowledgeBase, column: ast.Column) -> ast.Formula:
 
 def typed(kb: KnowledgeBase, comparison: ast.Comparison, notes: list[Diagnostic]) -> ast.Formula:
     """The comparison of resolved terms, with its columns read as it needs them."""
-    if concepts := list(dict.fromkeys(kb.learned_atoms(comparison))):
-        return _by_cases(kb, comparison, concepts)
+    if not kb.is_crisp(comparison):
+        return by_cases(kb, comparison, lambda case: typed(kb, case, []))
     sign, left, right = comparison.operator, comparison.left, comparison.right
     if not columns_in(left):
         sign, left, right = _MIRRORED.get(sign, sign), right, left
@@ -71,6 +74,13 @@ def typed(kb: KnowledgeBase, comparison: ast.Comparison, notes: list[Diagnostic]
     for column in columns_in(checked := replace(comparison, operator=sign, left=left, right=right)):
         kb.sorts[column.sort].values(column.name, column.type)  # A bad cell is reported now.
     return checked
+
+
+def as_quantity(kb: KnowledgeBase, column: ast.Column) -> ast.Column:
+    """It must hold numbers or dates. A bad cell is reported now."""
+    _require_quantities(kb, column, column)
+    kb.sorts[column.sort].values(column.name, column.type)
+    return column
 
 
 def _common_type(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> ColumnType | None:
@@ -108,13 +118,16 @@ def _require_quantities(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> N
             raise InputError(f"'{value.value}' is not a number", value.span)
 
 
-def _by_cases(
-    kb: KnowledgeBase, comparison: ast.Comparison, concepts: list[ast.Atom | ast.Apply]
+def by_cases(
+    kb: KnowledgeBase, comparison: _Test, finish: Callable[[_Test], ast.Formula]
 ) -> ast.Formula:
-    """For each choice of the concepts' values, the columns alone settle the comparison."""
+    """A case for each choice of its concepts' values, in which it reads no concept."""
+    uses = (node for node in ast.terms_in(comparison) if isinstance(node, ast.Apply))
+    if not (concepts := list(dict.fromkeys(u for u in uses if kb.symbols[u.symbol].values))):
+        return comparison
     values = [kb.symbols[concept.symbol].values or () for concept in concepts]
     if prod(kb.symbols[concept.symbol].size for concept in concepts) > MAX_CASES:
-        message = f"beside a column, concepts may have at most {MAX_CASES:,} values in all"
+        message = f"beside a column or a function, concepts may have at most {MAX_CASES:,} values in all"
         raise InputError(message, comparison.span)
     cases = []
     for choice in product(*values):
@@ -123,8 +136,13 @@ def _by_cases(
             for concept, value in zip(concepts, choice, strict=True)
         }
         tests = (ast.Comparison("=", concept, value) for concept, value in chosen.items())  # type: ignore[arg-type]
-        cases.append(ast.conjunction(typed(kb, ast.rewrite(comparison, chosen.get), []), *tests))
+        cases.append(ast.conjunction(finish(_with_values(comparison, chosen)), *tests))
     return ast.disjunction(*cases)
+
+
+def _with_values(test: _Test, chosen: dict[ast.Tree, ast.Value]) -> _Test:
+    """Inside a `count` or `sum`, the same words may mean other individuals."""
+    return ast.rewrite(test, lambda node: node if isinstance(node, ast.Aggregate) else chosen.get(node))
 
 
 def _texts(kb: KnowledgeBase, column: ast.Column) -> list[str]:

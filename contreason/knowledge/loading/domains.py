@@ -100,6 +100,11 @@ class Domains:
                 self._subdomain(name, [])
         return self._domains
 
+    @property
+    def names(self) -> set[str]:
+        """Of all that are declared, with or without a fault."""
+        return {*self.sorts, *self._subsets, *self.failed}
+
     def get(self, name: str, span: Span | None) -> Domain:
         if name in self._domains:
             return self._domains[name]

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import Domain, Sort, Symbol
 from contreason.language import syntax as ast
+from contreason.language.arithmetic import BUILT_IN
 
 
 def looks_like_variable(name: str) -> bool:
@@ -18,21 +19,24 @@ def constants_in(statements: Sequence[ast.Statement], not_constants: Collection[
     names = (
         name
         for statement in statements
-        for name in _unbound_names(statement.formula, frozenset())
+        for name in _unbound_names(statement.formula, frozenset(), not_constants)
         if statement.kind == "fact" or not looks_like_variable(name)
     )
     return [name for name in dict.fromkeys(names) if name not in not_constants]
 
 
-def _unbound_names(tree: ast.Tree, bound: frozenset[str]) -> Iterator[str]:
-    if isinstance(tree, ast.Quantified):
+def _unbound_names(tree: ast.Tree, bound: frozenset[str], declared: Collection[str]) -> Iterator[str]:
+    if isinstance(tree, ast.Binder):
         bound |= {binding.name for binding in tree.bindings}
     elif isinstance(tree, ast.Name) and tree.text not in bound:
         yield tree.text
+    takes_individuals = isinstance(tree, ast.Atom) or (
+        isinstance(tree, ast.Apply) and (tree.symbol not in BUILT_IN or tree.symbol in declared)
+    )
     for child in ast.children(tree):
-        if isinstance(tree, ast.Atom | ast.Apply) and isinstance(child, ast.Value):
+        if takes_individuals and isinstance(child, ast.Value):
             yield str(child.value)
-        yield from _unbound_names(child, bound)
+        yield from _unbound_names(child, bound, declared)
 
 
 def infer_predicates(
@@ -76,7 +80,7 @@ def _argument_sorts(
     links: list[tuple[tuple[str, int], tuple[int, str]]] = []
     for number, statement in enumerate(statements):
         for node in ast.walk(statement.formula):
-            if isinstance(node, ast.Quantified):
+            if isinstance(node, ast.Binder):
                 typed = (b for b in node.bindings if b.domain in domains)
                 found.update({(number, b.name): domains[b.domain or ""].sort for b in typed})
             elif isinstance(node, ast.Atom):

@@ -11,6 +11,7 @@ import numpy as np
 from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort, Symbol
 from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.loading.functions import with_targets
 from contreason.knowledge.loading.where import doubts_about, having_columns, labelled_by, meeting
 from contreason.language import syntax as ast
 from contreason.tables.conditions import columns_read
@@ -59,7 +60,10 @@ def with_labels(symbol: Symbol, domain: Domain, sort: Sort, notes: list[Diagnost
     if not sort.tables:
         raise InputError(f"'{domain.name}' has no table to take labels from", source.span)
     labels = np.full(len(sort), UNKNOWN)
-    if symbol.kind != "concept":
+    if symbol.kind == "function":
+        symbol = with_targets(symbol, domain, sort)
+        labels = np.array(symbol.labels)
+    elif symbol.kind != "concept":
         labelled = labelled_by(sort, source)
         labels[labelled] = meeting(sort, source, labelled)[labelled]
         notes += () if isinstance(source, ast.Atom) else doubts_about(sort, source, labelled)
@@ -84,17 +88,21 @@ def label_facts(kb: KnowledgeBase, taken: set[str]) -> Iterator[tuple[ast.Statem
         assert symbol.labels is not None
         for position in np.unique(symbol.labels[symbol.labels != UNKNOWN]).tolist():
             value = symbol.values[position] if symbol.values else ("false", "true")[position]
+            suffix = "" if symbol.width else f" {value}"
             rows = frozenset(zip(np.flatnonzero(symbol.labels == position).tolist()))
             guard = Symbol(
-                "predicate", f"{symbol.name} is labelled {value}", symbol.domains, true_for=rows
+                "predicate", f"{symbol.name} is labelled{suffix}", symbol.domains, true_for=rows
             )
             atom = ast.Atom(symbol.name, (row,))
             stated: ast.Formula = atom if position else ast.Not(atom)
             if symbol.values:
                 stated = ast.Comparison("=", ast.Apply(symbol.name, (row,)), ast.Value(value))
+            if symbol.width:
+                sides = ast.Apply(symbol.name, (row,)), ast.Target(symbol.name, (row,))
+                stated = ast.SmoothComparison("~=", *sides, span=symbol.span)
             bindings = (ast.Binding(row.name, symbol.domains[0]),)
             formula = ast.Quantified("forall", bindings, stated, ast.Atom(guard.name, (row,)))
-            name = f"{symbol.name}_labelled_{value}"
+            name = f"{symbol.name}_labelled" + ("" if symbol.width else f"_{value}")
             while name in taken:
                 name += "_"
             yield ast.Statement("fact", name, formula, is_label=True, span=symbol.span), guard

@@ -1,4 +1,4 @@
-"""Predicate, concept and label declarations to symbols."""
+"""Declarations of predicates, concepts, labels and functions, to symbols."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from contreason.diagnostics import Faults, InputError, listing, suggest
-from contreason.knowledge.base import Domain, Individuals, Symbol
+from contreason.knowledge.base import Domain, Individuals, Symbol, space_of
+from contreason.knowledge.loading.functions import declared_width, space_named
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.labels import with_classes, with_labels
 from contreason.knowledge.loading.sources import Reader
@@ -89,7 +90,7 @@ def _declare(
 ) -> Symbol:
     """The symbol, merged with an earlier declaration of it that has the same signature."""
     _check_form(declaration)
-    arguments = [domains.get(name.text, name.span) for name in declaration.domains]
+    arguments = [_argument(declaration, name, domains) for name in declaration.domains]
     from_table = declaration.fixed and bool(declaration.source or declaration.condition)
     symbol = Symbol(
         declaration.kind,
@@ -105,6 +106,9 @@ def _declare(
         layer=earlier.layer if earlier and earlier.source else layer,
         source=None if declaration.fixed else declaration.source,
         is_listed=declaration.values is not None,
+        width=declared_width(declaration),
+        scale=declaration.scale or (earlier.scale if earlier else None),
+        unit=declaration.unit or (earlier.unit if earlier else None),
     )
     if symbol.source and earlier and symbol.values is None and symbol.kind == earlier.kind:
         symbol = replace(symbol, values=earlier.values, is_listed=earlier.is_listed)
@@ -123,18 +127,30 @@ def _declare(
         symbol if symbol.source else earlier,
         closed=earlier.closed or symbol.closed,
         hidden=earlier.hidden,
+        scale=symbol.scale,
+        unit=symbol.unit,
     )
 
 
+def _argument(declaration: SymbolDeclaration, name: ast.Name, domains: Domains) -> Domain:
+    if (width := space_named(name, domains.names)) is None:
+        return domains.get(name.text, name.span)
+    is_plain = not (declaration.fixed or declaration.closed or declaration.source)
+    if declaration.kind not in ("predicate", "function") or not is_plain:
+        message = "only a learned predicate or function without labels takes real numbers"
+        raise InputError(message, name.span, "teach it by rules, as in: high(price(X)) <-> rich(X)")
+    return Domain(space_of(width), space_of(width), ())
+
+
 def _signature(symbol: Symbol) -> tuple[object, ...]:
-    return symbol.kind, symbol.domains, symbol.values, symbol.fixed
+    return symbol.kind, symbol.domains, symbol.values, symbol.fixed, symbol.width
 
 
 def _check_form(declaration: SymbolDeclaration) -> None:
     kind, span = declaration.kind, declaration.span
     if kind == "predicate" and declaration.values is not None:
         raise InputError("a predicate is true or false", span, "for other values, write 'concept'")
-    if kind == "concept" and declaration.values is None and not declaration.source:
+    if kind == "concept" and declaration.values is None and not (declaration.source or declaration.space):
         hint = "add 'in 0..9', 'in {red, green}' or 'from COLUMN', or declare a 'predicate'"
         raise InputError(f"the concept '{declaration.name}' needs its values", span, hint)
     if kind == "label" and declaration.domains:

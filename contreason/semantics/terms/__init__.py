@@ -1,0 +1,1 @@
+"""Terms on tensors: learned reals, and the distributions of counts and sums."""
