@@ -17,9 +17,9 @@ from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
 from contreason.knowledge.relations import Ids, Relation, take
 from contreason.knowledge.shapes import TRUE, guarded, is_fact, literals, shape_of
 from contreason.language import syntax as ast
+from contreason.language.arithmetic import calculated, is_finite
 from contreason.language.boolean import BooleanEvaluator, Truths
 from contreason.language.evaluation import COMPARISONS, Leaf
-from contreason.language.arithmetic import calculated, is_finite
 
 MAX_CASES = 2_000_000
 _MOST_SAMPLES, _MOST_PARTS = 64, 128

@@ -41,7 +41,8 @@ def magnitudes(kb: KnowledgeBase, held_out: HeldOut) -> dict[tuple[str, int | No
     """For each function, under `None`, and for each real argument, under its place.
 
     A function has that of its training labels. Without labels, it has that of the terms that rules
-    compare it with. An argument has that of the terms that rules put there.
+    equate it with, or else that they bound it by. An argument has that of the terms that
+    rules put there.
     """
     symbols = [symbol for symbol in kb.symbols.values() if symbol.is_real]
     if not symbols:
@@ -71,10 +72,17 @@ def _sort(kb: KnowledgeBase, symbol: Symbol) -> str:
 
 def _uses(kb: KnowledgeBase) -> dict[tuple[str, int | None], list[ast.Term]]:
     uses: dict[tuple[str, int | None], list[ast.Term]] = {}
+    bounds = dict(uses)
     for node in (node for rule in kb.trainable for node in ast.walk(rule.formula)):
+        is_bound = isinstance(node, ast.Comparison) and node.operator[0] in "<>"
         for key, term in _beside(node):
-            uses.setdefault(key, []).append(term)
-    return uses
+            (bounds if is_bound else uses).setdefault(key, []).append(term)
+    return bounds | {
+        key: terms
+        for key, terms in uses.items()
+        if any(a.symbol != key[0] for t in terms for a in kb.learned_atoms(t))
+        or any(map(kb.is_crisp, terms))
+    }
 
 
 def _beside(node: ast.Tree) -> Iterator[tuple[tuple[str, int | None], ast.Term]]:
@@ -98,7 +106,10 @@ class _Sampler:
     """Typical values of terms: on training rows, and with functions of a known size at random."""
 
     def __init__(
-        self, kb: KnowledgeBase, held_out: HeldOut, known: Mapping[tuple[str, int | None], Magnitude]
+        self,
+        kb: KnowledgeBase,
+        held_out: HeldOut,
+        known: Mapping[tuple[str, int | None], Magnitude],
     ) -> None:
         self._kb, self._crisp, self._held_out, self._known = kb, Crisp(kb), held_out, known
         self._generator = np.random.default_rng(0)
@@ -128,6 +139,8 @@ class _Sampler:
 
     def _drawn(self, sort: str) -> Ids:
         if sort not in self._rows:
-            rows = np.delete(np.arange(len(self._kb.sorts[sort])), list(self._held_out.get(sort, ())))
+            rows = np.delete(
+                np.arange(len(self._kb.sorts[sort])), list(self._held_out.get(sort, ()))
+            )
             self._rows[sort] = rows[np.arange(_DRAWS) * len(rows) // _DRAWS] if len(rows) else rows
         return self._rows[sort]

@@ -72,14 +72,14 @@ def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
 
 
 def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
-    """The learned symbols whose only argument is of this sort."""
-    learned = (symbol for symbol in kb.symbols.values() if not symbol.fixed)
+    """The learned predicates and concepts whose only argument is of this sort."""
+    learned = (symbol for symbol in kb.symbols.values() if not (symbol.fixed or symbol.is_real))
     return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
 
 
 def supervised_symbols(kb: KnowledgeBase) -> list[str]:
     """Those that a classifier learns from a column of labels and a table's features."""
-    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features]
+    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features and not s.width]
 
 
 def supervised_rules(kb: KnowledgeBase) -> list[ast.Statement]:

@@ -89,7 +89,8 @@ def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
         if type(condition) is ast.Connective and condition.operator == "and":
             return ast.conjunction(*map(without_guards, condition.operands))
         if kb.is_crisp(condition) and any(
-            isinstance(n, ast.Atom | ast.Column | ast.Numeral | ast.Point) for n in ast.walk(condition)
+            isinstance(n, ast.Atom | ast.Column | ast.Numeral | ast.Point)
+            for n in ast.walk(condition)
         ):
             moved.append(condition)
             return TRUE
@@ -188,6 +189,17 @@ def is_ground(formula: ast.Formula) -> bool:
 def is_smooth(formula: ast.Formula) -> bool:
     """Whether some part of it has a degree of truth that rests on real numbers."""
     return any(isinstance(node, ast.Smooth) for node in ast.walk(formula))
+
+
+def counting_tests(kb: KnowledgeBase, formula: ast.Formula) -> list[ast.Comparison]:
+    """A comparison of learned counts; or those of a conjunction that bounds one such term."""
+    is_plain_and = type(formula) is ast.Connective and formula.operator == "and"
+    parts = ast.children(formula) if is_plain_and else (formula,)
+    tests = [part for part in parts if type(part) is ast.Comparison]
+    if len(tests) < len(parts) or not has_learned_aggregate(kb, tests[0]):
+        return []
+    are_bounds = all(test.left == tests[0].left and kb.is_crisp(test.right) for test in tests)
+    return tests if are_bounds or not tests[1:] else []
 
 
 def has_learned_aggregate(kb: KnowledgeBase, tree: ast.Tree) -> bool:

@@ -104,11 +104,10 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def valued(self, keyword: Any, *symbols: SymbolDeclaration) -> list[Item]:
         """In `label a, b in 0..9`, both take the values."""
         declared: list[Item] = []
-        values = space = None
+        values = None
         for symbol in reversed(symbols):
             values = symbol.values or (None if symbol.source else values)
-            space = symbol.space or (None if symbol.source else space)
-            declared.append(replace(symbol, kind=keyword.value.value, values=values, space=space))
+            declared.append(replace(symbol, kind=keyword.value.value, values=values))
         return declared[::-1]
 
     def inputs(self, names: tuple[ast.Name, ...], domain: Any) -> list[Item]:

@@ -97,7 +97,7 @@ def _next_statement(chunks: list[list[Token]]) -> list[Item]:
         except InputError as error:
             # Markov logic's "and" parses as a power.
             has_caret = any(token.kind == "POWER" for token in tokens)
-            if hint := has_caret and notation_hint(tokens[0].span.text, _parses):
+            if has_caret and (hint := notation_hint(tokens[0].span.text, _parses)):
                 fault = error.diagnostics[0]
                 raise InputError(fault.message, fault.span, hint) from None
             raise

@@ -38,6 +38,9 @@ class Predictor:
         for rule in filter(is_defeasible, kb.rules):
             hint = "state it as a 'rule', or train the file with contreason.train"
             raise InputError("a circuit takes no default or closed predicate", rule.span, hint)
+        for symbol in (symbol for symbol in kb.symbols.values() if symbol.is_real):
+            hint = "use contreason.Model with semantics='exact', which takes your own modules"
+            raise InputError("a circuit's inputs are logits, not real numbers", symbol.span, hint)
         self.kb = kb
         self.inputs = [name for name in learned if inputs is None or name in inputs]
         self.theory = Theory(kb, kb.rules, limits).consistent()

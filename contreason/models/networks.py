@@ -12,11 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError, suggest
-from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
+from contreason.knowledge.base import KnowledgeBase, Sort, Symbol, width_of
 from contreason.knowledge.split import HeldOut
 from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
 from contreason.models.memory import Memory
+from contreason.models.magnitudes import Magnitudes
 from contreason.models.perceptron import Perceptron
 from contreason.models.scaling import Scaling
 from contreason.settings.training import Settings
@@ -99,6 +100,7 @@ class Networks(nn.Module):
         self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
         self.most_units = 1
+        self.magnitudes = Magnitudes(kb, held_out, stored)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             for sort in kb.sorts.values():
@@ -179,16 +181,21 @@ class Networks(nn.Module):
     ) -> Tensor:
         """The network on each argument's rows, laid out in shapes that broadcast together.
 
-        A concept has one more dimension at the end, for its values.
+        A concept has one more dimension at the end, for its values. So has a function, which
+        gives its real numbers in place of logits. The rows of a real argument are its numbers.
         """
         declared, network = self._kb.symbols[symbol], self._networks[symbol]
         values = () if declared.values is None else (declared.size,)
+        values = (declared.width,) if declared.width else values
         if symbol not in self.user_predicates:
+            if declared.is_real:
+                rows = [self.magnitudes.standardised(symbol, *row) for row in enumerate(rows)]
             laid_out = [
                 r.reshape(*shape, math.prod(r.shape[1:])).to(network.get_parameter("bias"))
                 for r, shape in zip(rows, shapes, strict=True)
             ]
             built: Tensor = network(*laid_out)
+            built = self.magnitudes.restored(symbol, built) if declared.width else built
             return built if values else built.squeeze(-1)
         shape = torch.broadcast_shapes(*shapes)  # type: ignore[no-untyped-call]
         flat = [
@@ -197,12 +204,17 @@ class Networks(nn.Module):
             .reshape(-1, *r.shape[1:])
             for r, place in zip(rows, shapes, strict=True)
         ]
+        if declared.is_real:
+            like = next(network.parameters(), torch.zeros(()))
+            pairs = zip(flat, declared.domains, strict=True)
+            flat = [some.to(like.dtype) if width_of(name) else some for some, name in pairs]
         output: Tensor = network(*flat)
         if output.numel() != math.prod((*shape, *values)):
             wanted = (math.prod(shape), *values)
             raise InputError(
-                f"the module of '{symbol}' must return logits of shape {wanted}, "
-                f"not {tuple(output.shape)}"
+                f"the module of '{symbol}' must return {'values' if declared.width else 'logits'} "
+                f"of shape {wanted}, not {tuple(output.shape)}",
+                declared.span if declared.width else None,
             )
         return torch.reshape(output, (*shape, *values))
 
@@ -222,7 +234,7 @@ class Networks(nn.Module):
 
     def state(self) -> dict[str, Tensor]:
         """What a run stores."""
-        state = {}
+        state = self.magnitudes.state()
         for name, vectors in self._vectors.items():
             state.update({f"domain/{name}//{k}": v for k, v in vectors.stored().items()})
         for name, network in self._networks.items():
@@ -242,9 +254,9 @@ class Networks(nn.Module):
                 "give its domain a source, pass a tensor from Python, or use contreason.Circuit",
             )
         sorts = self._kb.argument_sorts(symbol.name)
-        widths = [self._vectors[sort.name].width for sort in sorts]
+        widths = [width_of(sort.name) or self._vectors[sort.name].width for sort in sorts]
         hidden = settings.hidden if symbol.hidden is None else symbol.hidden
-        outputs = 1 if symbol.values is None else symbol.size
+        outputs = symbol.width or (1 if symbol.values is None else symbol.size)
         sizes = [sum(widths), *hidden, outputs] if widths else [outputs]
         if (weights := sum(a * b for a, b in pairwise(sizes))) > MAX_WEIGHTS:
             raise InputError(

@@ -14,9 +14,9 @@ from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import ROW, RowRule, as_row_rules
 from contreason.knowledge.shapes import Shape, conjuncts, is_ground, is_smooth, shape_of
 from contreason.language import syntax as ast
+from contreason.language.arithmetic import Operation, calculated
 from contreason.language.boolean import BooleanEvaluator, Truths
 from contreason.language.evaluation import COMPARISONS, Leaf
-from contreason.language.arithmetic import Operation, calculated
 from contreason.logic.rows.evidence import Rows, truths_on
 from contreason.tables.labels import UNKNOWN, Positions
 

@@ -114,7 +114,9 @@ def scored(
 def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Evaluation:
     kb, whole = trained.source, Evaluation({}, {})
     for sort, held_out in trained.held_out.items():
-        symbols = [s for s in kb.labelled if kb.argument_sorts(s.name)[0].name == sort]
+        symbols = [
+            s for s in kb.labelled if kb.argument_sorts(s.name)[0].name == sort and not s.width
+        ]
         if held_out and (symbols or (with_rules and trained.decider(sort).theories)):
             rows = Rows.stored(kb, sorted(held_out))
             labels = {s.name: np.asarray(s.labels)[rows.ids] for s in symbols}

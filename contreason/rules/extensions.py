@@ -18,7 +18,7 @@ def relations(interpretation: Interpretation) -> list[Extension]:
     learned = {
         name: kb.argument_sorts(name)
         for name, symbol in kb.symbols.items()
-        if not symbol.fixed and symbol.values is None
+        if not (symbol.fixed or symbol.is_real) and symbol.values is None
         if all(len(interpretation.population.domain(domain).ids) for domain in symbol.domains)
     }
     pairs = [name for name, sorts in learned.items() if len(sorts) == 2][:_MOST_SYMBOLS]
@@ -31,7 +31,12 @@ def extension(interpretation: Interpretation, name: str) -> Extension:
     """The first training individuals of each argument's domain."""
     kb, frame = interpretation.kb, interpretation.measuring_frame()
     symbol = kb.symbols.get(name)
-    if symbol is None or symbol.values is not None or len(symbol.domains) not in (1, 2):
+    if (
+        symbol is None
+        or symbol.values is not None
+        or symbol.is_real
+        or len(symbol.domains) not in (1, 2)
+    ):
         message = f"'{name}' is not a predicate of one or two arguments"
         raise InputError(message, None, suggest(name, kb.symbols))
     scope = Scope({}, 0, MAX_SHOWN)

@@ -245,7 +245,11 @@ def _with_tensors(kb: KnowledgeBase, tensors: Mapping[str, Tensor]) -> Knowledge
     for name, tensor in tensors.items():
         if name not in sorts:
             raise InputError(f"there is no root domain '{name}'", None, suggest(name, sorts))
-        sort = sorts[name]
+        points = tensor.detach().reshape(len(tensor), tensor.shape[1:].numel()).cpu()
+        is_plain = points.dtype != torch.bfloat16
+        sort = sorts[name] = replace(
+            sorts[name], points=(points if is_plain else points.float()).numpy()
+        )
         if sort.source == "inputs" and not sort.individuals:
             sorts[name] = replace(sort, individuals=("",) * len(tensor))
             domains[name] = Domain(name, name, range(len(tensor)))

@@ -65,7 +65,7 @@ def measure(
     ranges = [
         interpretation.kb.domain_of(binding)
         for node in ast.walk(query.formula)
-        if isinstance(node, ast.Quantified)
+        if isinstance(node, ast.Binder)
         for binding in node.bindings
     ]
     split = [domain for domain in ranges if interpretation.held_out.get(domain.sort)]

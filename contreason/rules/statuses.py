@@ -9,7 +9,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from contreason.knowledge.shapes import concluded, is_fact, is_ground, named_individuals
+from contreason.knowledge.shapes import (
+    concluded,
+    has_learned_aggregate,
+    is_fact,
+    is_ground,
+    is_smooth,
+    named_individuals,
+)
 from contreason.language import syntax as ast
 from contreason.language.printer import show_statement
 from contreason.logic.checking import QUICK
@@ -55,6 +62,13 @@ class Statuses:
             for name in concluded(kb, rule)
             if name not in by_default and self._generalises(name)
         }
+        self._by_degrees = {
+            atom.symbol
+            for rule in kb.trainable
+            if is_smooth(rule.formula) or has_learned_aggregate(kb, rule.formula)
+            for atom in kb.learned_atoms(rule.formula)
+        }
+        """What rules about real numbers or counts teach, which no proof can show."""
         self._group_of = {
             atom.symbol: number
             for number, rules in enumerate(self._groups)
@@ -67,7 +81,8 @@ class Statuses:
         """`OPEN`, `COVERED` or `TORN`, for arguments that broadcast together."""
         shape = self._interpretation.population.code(symbol, ids)
         known = self._coverage_of_group(self._group_of[symbol]) if symbol in self._group_of else {}
-        otherwise = COVERED if known is None or symbol in self._observed else OPEN
+        is_learned = symbol in self._observed or symbol in self._by_degrees
+        otherwise = COVERED if known is None or is_learned else OPEN
         if not known or symbol not in known:
             return torch.full_like(shape, otherwise)
         index, coverages = known[symbol]
@@ -79,7 +94,14 @@ class Statuses:
         pending: list[tuple[ast.Tree, Scope, Tensor | None]] = [(tree, scope, None)]
         while pending:
             node, scope, mask = pending.pop()
-            if isinstance(node, ast.Quantified):
+            if isinstance(node, ast.Smooth):
+                read = self._kb.learned_atoms(node)
+                yield from (COVERED if a.symbol in self._by_degrees else OPEN for a in read)
+            elif isinstance(node, ast.Aggregate):
+                added = () if node.term is None else (node.term,)
+                cases = replace(node.cases, body=ast.Connective("and", (node.body, *added)))
+                pending += [] if self._kb.is_crisp(node) else [(cases, scope, mask)]
+            elif isinstance(node, ast.Quantified):
                 body, scope, _, guard, missed = frame.open(node, scope)
                 yield from [OPEN] if missed is not None and missed.any() else []
                 mask = mask if guard is None else guard if mask is None else mask & guard
@@ -170,7 +192,7 @@ class Statuses:
         """What the networks hold firmly of the observed symbols, the firmest first."""
         read = {atom.symbol for rule in rules for atom in self._kb.learned_atoms(rule.formula)}
         firm = []
-        for symbol in sorted(read & self._observed):
+        for symbol in sorted(s for s in read & self._observed if not self._kb.symbols[s].is_real):
             arguments = measures.tuples_of(self._interpretation, symbol)
             chances, values = measures.chances(self._interpretation, symbol, arguments).max(-1)
             firm += [

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.row_rules import supervised_rules
-from contreason.knowledge.shapes import concluded, named_individuals
+from contreason.knowledge.shapes import concluded, is_smooth, named_individuals
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
 from contreason.logic.defaults.revision import with_consistent_labels
@@ -51,7 +51,7 @@ class TrainingRules:
         def needs_closure(rule: ast.Statement) -> bool:
             return (
                 rule.kind == "default"
-                or rule.is_label
+                or (rule.is_label and not is_smooth(rule.formula))
                 or not kb.revised.isdisjoint(concluded(kb, rule))
             )
 

@@ -22,6 +22,10 @@ class Semantics(Evaluator[Site, Result], ABC):
         return is_learned(context[0].kb, leaf)
 
     @abstractmethod
+    def odds(self, formula: ast.Formula, context: Site) -> tuple[Tensor, Tensor]:
+        """The logarithms of 1 − truth and of the truth, for a count or sum of its cases."""
+
+    @abstractmethod
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
         """The formula's truth in [0, 1], for each choice of the variables in scope."""
 

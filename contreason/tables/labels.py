@@ -79,7 +79,9 @@ def read_quantities(table: Table, column: int) -> NDArray[np.float64]:
         hint = "a function's labels are finite numbers; for classes, declare a 'concept'"
         raise InputError(fault.message, fault.span, hint) from None
     if (huge := np.abs(values) > _LARGEST).any():
-        raise InputError(f"a label is at most {_LARGEST:g} in size", table.span(int(huge.argmax()), column))
+        raise InputError(
+            f"a label is at most {_LARGEST:g} in size", table.span(int(huge.argmax()), column)
+        )
     return values
 
 

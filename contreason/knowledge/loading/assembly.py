@@ -139,7 +139,8 @@ def _statements_without_declarations(layers: list[list[Item]]) -> list[ast.State
     statements: list[ast.Statement] = []
     for items in layers:
         if any(
-            isinstance(i, SymbolDeclaration) and (i.kind in ("predicate", "function") or i.source) for i in items
+            isinstance(i, SymbolDeclaration) and (i.kind in ("predicate", "function") or i.source)
+            for i in items
         ):
             break
         statements += [item for item in items if isinstance(item, ast.Statement)]
@@ -215,7 +216,9 @@ def _check_probability(kb: KnowledgeBase, fact: ast.Statement) -> None:
 
 
 def _require_something_learned(kb: KnowledgeBase, rule: ast.Statement) -> None:
-    if rule.kind != "query" and not (any(kb.learned_atoms(rule.formula)) or kb.is_crisp(rule.formula)):
+    if rule.kind != "query" and not (
+        any(kb.learned_atoms(rule.formula)) or kb.is_crisp(rule.formula)
+    ):
         hint = "for a test of the data, write distance(a, b) < 0.1"
         raise InputError("this rule has '~=', but nothing that is learned", rule.span, hint)
 

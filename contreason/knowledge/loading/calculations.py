@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from math import isnan
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Symbol, width_of
@@ -114,7 +114,9 @@ class Calculations:
                 isinstance(term, ast.Name) and name in scope
             ):
                 if (symbol := self._kb.symbols[name]).kind == "function":
-                    use = term if isinstance(term, ast.Apply) else ast.Apply(name, (), span=term.span)
+                    use = (
+                        term if isinstance(term, ast.Apply) else ast.Apply(name, (), span=term.span)
+                    )
                     use = replace(use, arguments=self._arguments(use, symbol, scope))
                     return Typed(use, symbol.width, symbol.unit)
             case ast.Name() if domain := resolver.sort_of(term, scope):
@@ -215,7 +217,7 @@ class Calculations:
         )
 
 
-def _is_use(node: ast.Tree) -> bool:
+def _is_use(node: ast.Tree) -> TypeGuard[ast.Name | ast.Apply]:
     return isinstance(node, ast.Name | ast.Apply)
 
 

@@ -127,7 +127,9 @@ def by_cases(
         return comparison
     values = [kb.symbols[concept.symbol].values or () for concept in concepts]
     if prod(kb.symbols[concept.symbol].size for concept in concepts) > MAX_CASES:
-        message = f"beside a column or a function, concepts may have at most {MAX_CASES:,} values in all"
+        message = (
+            f"beside a column or a function, concepts may have at most {MAX_CASES:,} values in all"
+        )
         raise InputError(message, comparison.span)
     cases = []
     for choice in product(*values):
@@ -142,7 +144,9 @@ def by_cases(
 
 def _with_values(test: _Test, chosen: dict[ast.Tree, ast.Value]) -> _Test:
     """Inside a `count` or `sum`, the same words may mean other individuals."""
-    return ast.rewrite(test, lambda node: node if isinstance(node, ast.Aggregate) else chosen.get(node))
+    return ast.rewrite(
+        test, lambda node: node if isinstance(node, ast.Aggregate) else chosen.get(node)
+    )
 
 
 def _texts(kb: KnowledgeBase, column: ast.Column) -> list[str]:

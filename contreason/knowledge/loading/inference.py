@@ -25,7 +25,9 @@ def constants_in(statements: Sequence[ast.Statement], not_constants: Collection[
     return [name for name in dict.fromkeys(names) if name not in not_constants]
 
 
-def _unbound_names(tree: ast.Tree, bound: frozenset[str], declared: Collection[str]) -> Iterator[str]:
+def _unbound_names(
+    tree: ast.Tree, bound: frozenset[str], declared: Collection[str]
+) -> Iterator[str]:
     if isinstance(tree, ast.Binder):
         bound |= {binding.name for binding in tree.bindings}
     elif isinstance(tree, ast.Name) and tree.text not in bound:

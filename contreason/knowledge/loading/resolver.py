@@ -80,9 +80,7 @@ class Resolver:
                 if is_text and (error := hyphen_error(term.span)):
                     raise error
                 return replace(term, left=left, right=right)
-            case ast.Name(text) if (
-                not self.is_valued(term, scope) or self.kb.symbols[text].domains
-            ):
+            case ast.Name(text) if not self.is_valued(term, scope) or self.kb.symbols[text].domains:
                 return ast.Value(text, span=term.span)
         return term if isinstance(term, ast.Value) else self.value(term, scope)
 
@@ -99,9 +97,7 @@ class Resolver:
     def formula(self, formula: ast.Formula, scope: Scope) -> ast.Formula:
         with self._faults:
             match formula:
-                case ast.Atom("missing", (ast.Apply() as use,)) if (
-                    "missing" not in self.kb.symbols
-                ):
+                case ast.Atom("missing", (ast.Apply() as use,)) if "missing" not in self.kb.symbols:
                     if not columns.sorts_with_column(self.kb, use):
                         self._symbol(use, "column")
                         raise InputError(
@@ -292,32 +288,40 @@ class Resolver:
         """The domains that the uses of a variable ask for."""
         variable = ast.Name(name)
         match tree:
-            case ast.Quantified() | ast.Aggregate() if not outermost and any(b.name == name for b in tree.bindings):
+            case ast.Quantified() | ast.Aggregate() if not outermost and any(
+                b.name == name for b in tree.bindings
+            ):
                 return
             case ast.Atom(symbol, terms) | ast.Apply(symbol, terms) if symbol in self.kb.symbols:
                 places = zip(terms, self.kb.symbols[symbol].domains, strict=False)
-                yield from (self.kb.domains[domain] for term, domain in places if term == variable and domain in self.kb.domains)
+                yield from (
+                    self.kb.domains[domain]
+                    for term, domain in places
+                    if term == variable and domain in self.kb.domains
+                )
             case ast.Atom(_, (term,)) | ast.Apply(_, (term,)) if term == variable:
                 if len(sorts := columns.sorts_with_column(self.kb, tree)) == 1:
                     yield self.kb.domains[sorts[0].name]
             case ast.Member(term, domain) if term == variable and domain in self.kb.domains:
                 yield self.kb.domains[self.kb.domains[domain].sort]
-            case ast.Comparison(_, left, right) | ast.Apply("distance", (left, right)) if variable in (left, right):
+            case ast.Comparison(_, left, right) | ast.Apply("distance", (left, right)) if (
+                variable in (left, right)
+            ):
                 if sort := self.sort_of(right if left == variable else left, scope):
                     yield sort
         for child in ast.children(tree):
             yield from self._needs(name, child, scope)
 
-    def _fallback_domain(
-        self, binding: ast.Binding, formula: ast.Binder, scope: Scope
-    ) -> Domain:
+    def _fallback_domain(self, binding: ast.Binding, formula: ast.Binder, scope: Scope) -> Domain:
         if need := next(self._needs(binding.name, formula, scope, outermost=True), None):
             return need
         if len(self.kb.sorts) == 1:
             return self.kb.domains[next(iter(self.kb.sorts))]
         for node in ast.walk(formula):
-            if isinstance(node, ast.Atom | ast.Apply) and node.symbol not in BUILT_IN and not columns.sorts_with_column(
-                self.kb, node
+            if (
+                isinstance(node, ast.Atom | ast.Apply)
+                and node.symbol not in BUILT_IN
+                and not columns.sorts_with_column(self.kb, node)
             ):
                 self._symbol(node, "predicate")
         hint = f"write 'forall {binding.name} in Domain: ...'"

@@ -10,8 +10,8 @@ import numpy as np
 
 from contreason.diagnostics import Faults, InputError, listing, suggest
 from contreason.knowledge.base import Domain, Individuals, Symbol, space_of
-from contreason.knowledge.loading.functions import declared_width, space_named
 from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.functions import declared_width, space_named
 from contreason.knowledge.loading.labels import with_classes, with_labels
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
@@ -150,7 +150,11 @@ def _check_form(declaration: SymbolDeclaration) -> None:
     kind, span = declaration.kind, declaration.span
     if kind == "predicate" and declaration.values is not None:
         raise InputError("a predicate is true or false", span, "for other values, write 'concept'")
-    if kind == "concept" and declaration.values is None and not (declaration.source or declaration.space):
+    if (
+        kind == "concept"
+        and declaration.values is None
+        and not (declaration.source or declaration.space)
+    ):
         hint = "add 'in 0..9', 'in {red, green}' or 'from COLUMN', or declare a 'predicate'"
         raise InputError(f"the concept '{declaration.name}' needs its values", span, hint)
     if kind == "label" and declaration.domains:

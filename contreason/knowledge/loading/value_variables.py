@@ -41,7 +41,7 @@ def written_out(resolver: Resolver, binder: ast.Binder, scope: Scope) -> Cases |
             continue
         else:
             compared = next(_concepts_beside(resolver.kb, binding.name, binder), None)
-            values = shared or (compared and compared.values)
+            values = shared or (compared.values if compared else None)
         if values or binding.values is not None:
             ranges[binding.name] = replace(binding, domain=None, values=values or ())
     if not ranges:
@@ -66,7 +66,9 @@ def written_out(resolver: Resolver, binder: ast.Binder, scope: Scope) -> Cases |
     return Cases(bindings, where if own else None, copies)
 
 
-def quantified(resolver: Resolver, written: ast.Quantified, cases: Cases, scope: Scope) -> ast.Formula:
+def quantified(
+    resolver: Resolver, written: ast.Quantified, cases: Cases, scope: Scope
+) -> ast.Formula:
     """Individuals are bound outside where they can be, so that a rule about one row stays one."""
     operator = "and" if written.quantifier == "forall" else "or"
 
@@ -110,13 +112,19 @@ def _concepts_beside(kb: KnowledgeBase, name: str, binder: ast.Tree) -> Iterator
         terms = list(ast.terms_in(node)) if isinstance(node, ast.Comparison) else []
         uses = [term for term in terms if isinstance(term, ast.Apply)]
         if terms.count(ast.Name(name)) > sum(use.arguments.count(ast.Name(name)) for use in uses):
-            names = [use.symbol for use in uses] + [t.text for t in terms if isinstance(t, ast.Name)]
+            names = [use.symbol for use in uses] + [
+                t.text for t in terms if isinstance(t, ast.Name)
+            ]
             yield from (s for s in map(kb.symbols.get, names) if s and s.values and s.name != name)
         yield from _concepts_beside(kb, name, node)
 
 
 def _reads_only(
-    resolver: Resolver, test: ast.Formula, ranges: Mapping[str, object], scope: Scope, binder: ast.Binder
+    resolver: Resolver,
+    test: ast.Formula,
+    ranges: Mapping[str, object],
+    scope: Scope,
+    binder: ast.Binder,
 ) -> bool:
     """Whether the values alone settle a part of the guard."""
     taken = {*scope, *(binding.name for binding in binder.bindings), *resolver.kb.symbols}

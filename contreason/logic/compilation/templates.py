@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar, cast
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment
+from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.shapes import counting_tests
 from contreason.language import syntax as ast
 from contreason.logic.compilation.diagrams import Diagram
 from contreason.logic.compilation.layout import lay_out
@@ -20,7 +23,8 @@ Use = TypeVar("Use", ast.Atom, ast.Apply)
 class Template(NamedTuple):
     """A level for each leaf, then one for the formula's own truth.
 
-    A leaf is an atom, a concept, a quantified formula, or a formula that the data alone settles.
+    A leaf is an atom, a concept, a quantified formula, a comparison of reals or of counts, or a
+    formula that the data alone settles.
     """
 
     leaves: list[ast.Formula | ast.Apply]
@@ -50,7 +54,17 @@ class _Lifted(Grounder):
     def evaluate(self, formula: ast.Formula, context: Assignment) -> int:
         if isinstance(formula, ast.Quantified) or self.kb.is_crisp(formula):
             return self.propositions.flag(formula)
+        if counting_tests(self.kb, formula):
+            return self.propositions.flag(formula)
         return super().evaluate(formula, context)
+
+    def smooth(self, leaf: ast.Smooth, context: Assignment) -> int:
+        """`a > b` negates the atom `a <= b`, unless a missing cell could make both false."""
+        if isinstance(leaf, ast.RealAtom) or columns_in(leaf):
+            return self.propositions.flag(leaf)
+        sign = "<=" if leaf.operator[0] in "<>" else "~="
+        atom = self.propositions.flag(replace(leaf, operator=sign))
+        return -atom if leaf.operator[0] in ">!" else atom
 
     def atom(self, atom: ast.Atom, context: Assignment) -> int:
         return self._shared(atom, self.propositions.flag)

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from contreason.diagnostics import listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.shapes import concluded, is_defeasible, is_fact, shape_of
+from contreason.knowledge.shapes import (
+    concluded,
+    has_learned_aggregate,
+    is_defeasible,
+    is_fact,
+    is_smooth,
+    shape_of,
+)
 from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import Grounder
 from contreason.logic.grounding.groups import Kinds, kinds_of, rule_groups
@@ -92,6 +99,10 @@ def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
     """Real labels are noisy, so those that break a strict rule yield. A note counts them."""
     symbols, overruled = dict(kb.symbols), dict[str, list[Individuals]]()
     strict = (rule for rule in kb.trainable if kb.labelled and not is_defeasible(rule))
+    # Rules about learned reals and counts are only trained, so no label yields to them here.
+    strict = (
+        r for r in strict if not (is_smooth(r.formula) or has_learned_aggregate(kb, r.formula))
+    )
     for rules in rule_groups(kb, strict):
         labels, others = ([r for r in rules if r.is_label is side] for side in (True, False))
         broken = _inconsistent(kb, others, labels, limits) if labels and others else {}

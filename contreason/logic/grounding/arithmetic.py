@@ -1,4 +1,4 @@
-"""Integer comparisons as ground formulas, column by column, without listing tuples.
+"""Exact comparisons as ground formulas, column by column, without listing tuples.
 
 A comparison is a sum of pieces. They are taken from the smallest coefficient up, and all that is
 kept between them is what is still to be made up: in effect, the carry.
@@ -6,11 +6,13 @@ kept between them is what is still to be made up: in effect, the carry.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from fractions import Fraction
 from itertools import accumulate, product
-from math import gcd
+from math import gcd, lcm
 from typing import NamedTuple
 
+from contreason.language.arithmetic import Number, exact
 from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
 
 Cases = dict[int, int]
@@ -18,22 +20,43 @@ Cases = dict[int, int]
 
 
 class Piece(NamedTuple):
-    coefficient: int
+    coefficient: Number
     cases: Cases
 
 
 class Linear(NamedTuple):
-    constant: int
+    constant: Number
     pieces: dict[Hashable, Piece]
 
-    def plus(self, other: Linear) -> Linear:
-        pieces = dict(self.pieces)
-        for key, (coefficient, cases) in other.pieces.items():
-            before = pieces[key].coefficient if key in pieces else 0
-            pieces[key] = Piece(before + coefficient, cases)
-        return Linear(self.constant + other.constant, {k: p for k, p in pieces.items() if p[0]})
+    @classmethod
+    def of_cases(cls, cases: Mapping[Number, int]) -> Linear:
+        """The quantity that has each value where its formula holds."""
+        if len(cases := {v: case for v, case in cases.items() if case != FALSE}) < 2:
+            return cls(next(iter(cases), 0), {})
+        unit = lcm(*(value.denominator for value in cases))
+        whole = {int(value * unit): case for value, case in cases.items()}
+        return cls(0, {tuple(cases.items()): Piece(exact(Fraction(1, unit)), whole)})
 
-    def scaled(self, factor: int) -> Linear:
+    @classmethod
+    def total(cls, parts: Iterable[Linear]) -> Linear:
+        constant: Number = 0
+        pieces: dict[Hashable, Piece] = {}
+        for part in parts:
+            constant += part.constant
+            for key, (coefficient, cases) in part.pieces.items():
+                before = pieces[key].coefficient if key in pieces else 0
+                pieces[key] = Piece(before + coefficient, cases)
+        return cls(constant, {key: piece for key, piece in pieces.items() if piece.coefficient})
+
+    def plus(self, other: Linear) -> Linear:
+        return Linear.total((self, other))
+
+    @property
+    def unit(self) -> int:
+        """The least factor that makes all its numbers whole."""
+        return lcm(self.constant.denominator, *(p[0].denominator for p in self.pieces.values()))
+
+    def scaled(self, factor: Number) -> Linear:
         pieces = {key: Piece(c * factor, cases) for key, (c, cases) in self.pieces.items()}
         return Linear(self.constant * factor, pieces if factor else {})
 
@@ -59,21 +82,45 @@ class Arithmetic:
             total = total.plus(Linear(0, {(first_key, second_key): piece}))
         return total
 
+    def cases(self, linear: Linear) -> dict[Number, int]:
+        """For each value that it can take, the formula that it does."""
+        graph, totals = self._propositions, {linear.constant: TRUE}
+        for coefficient, cases in reversed(linear.pieces.values()):
+            self._spend(len(totals) * len(cases))
+            ways: dict[Number, list[int]] = {}
+            for (value, case), (rest, if_rest) in product(cases.items(), totals.items()):
+                way = graph.all_of((case, if_rest))
+                ways.setdefault(coefficient * value + rest, []).append(way)
+            totals = {exact(total): graph.any_of(some) for total, some in ways.items()}
+        return {total: formula for total, formula in totals.items() if formula != FALSE}
+
+    def applied(self, function: Callable[..., Number], *operands: Linear) -> Linear:
+        """Any function of one or two quantities, by listing the values of each."""
+        listed = [self.cases(operand).items() for operand in operands]
+        self._spend(len(listed[0]) * len(listed[-1]) if listed[1:] else len(listed[0]))
+        ways: dict[Number, list[int]] = {}
+        for choice in product(*listed):
+            values, cases = zip(*choice, strict=True)
+            if (way := self._propositions.all_of(cases)) != FALSE:
+                ways.setdefault(function(*values), []).append(way)
+        return Linear.of_cases({v: self._propositions.any_of(some) for v, some in ways.items()})
+
     def compare(self, sign: str, left: Linear, right: Linear) -> int:
         if sign in (">", ">="):
             return -self.compare({">": "<=", ">=": "<"}[sign], left, right)
         difference = left.plus(right.scaled(-1))
-        pieces = sorted(difference.pieces.values(), key=lambda piece: abs(piece.coefficient))
-        target = -difference.constant - (sign == "<")
+        difference = difference.scaled(difference.unit)
+        pieces = sorted(difference.pieces.values(), key=lambda piece: abs(int(piece.coefficient)))
+        target = -int(difference.constant) - (sign == "<")
         formula = self._reach(pieces, target, exactly=sign in ("=", "!="))
         return -formula if sign == "!=" else formula
 
     def _reach(self, pieces: list[Piece], target: int, *, exactly: bool) -> int:
         """The formula that the pieces sum to `target`, or else to at most `target`."""
-        amounts = [[piece.coefficient * value for value in piece.cases] for piece in pieces]
+        amounts = [[int(piece.coefficient) * value for value in piece.cases] for piece in pieces]
         least = [*accumulate(map(min, amounts[::-1]), initial=0)][::-1]
         most = [*accumulate(map(max, amounts[::-1]), initial=0)][::-1]
-        step = [*accumulate((p.coefficient for p in pieces[::-1]), gcd, initial=0)][::-1]
+        step = [*accumulate((int(p.coefficient) for p in pieces[::-1]), gcd, initial=0)][::-1]
 
         def settle(level: int, rest: int) -> int | bool:
             """The outcome if it is certain; else `rest`, the same for all rests that act alike."""

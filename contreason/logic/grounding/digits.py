@@ -49,6 +49,12 @@ def _coefficients(term: ast.Term) -> set[int]:
             "*", other, ast.Value(int(factor))
         ):
             return {abs(factor) * inner for inner in _coefficients(other)}
+        case ast.Arithmetic(
+            "*", ast.Arithmetic("^", ast.Value(int(base)), ast.Value(int(power))), other
+        ) if 0 <= power <= 1024:
+            return {abs(base**power) * inner for inner in _coefficients(other)}
         case ast.Arithmetic(_, left, right):
             return _coefficients(left) | _coefficients(right)
+        case ast.Series(terms):
+            return set().union(*map(_coefficients, terms))
     return {1}

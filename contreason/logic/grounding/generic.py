@@ -16,6 +16,7 @@ from contreason.language import syntax as ast
 from contreason.language.evaluation import Leaf
 from contreason.logic.grounding.grounder import GroundAtom, Grounder
 from contreason.logic.grounding.propositions import TRUE
+from contreason.logic.grounding.reals import closed
 from contreason.logic.limits import Limits
 
 Signature = tuple[str, ...]
@@ -38,7 +39,7 @@ class Evidence(NamedTuple):
 class Others(NamedTuple):
     """The key of the variable that stands for a quantifier's cases outside the generic world."""
 
-    formula: ast.Quantified
+    formula: ast.Formula
 
 
 def is_schema(kb: KnowledgeBase, rule: ast.Statement) -> bool:
@@ -136,10 +137,16 @@ class GenericWorld(Grounder):
             yield assignment, self.propositions.all_of(within)
 
     def quantified(self, formula: ast.Quantified, context: Assignment) -> int:
-        closed = ast.substitute(formula, {name: placeholder(i) for name, i in context.items()})
-        others = self.propositions.flag(Others(_anonymous(closed)))
+        named = ast.substitute(formula, {name: placeholder(i) for name, i in context.items()})
+        others = self.propositions.flag(Others(_anonymous(named)))
         parts, graph = (super().quantified(formula, context), others), self.propositions
         return graph.all_of(parts) if formula.quantifier == "forall" else graph.any_of(parts)
+
+    def evaluate(self, formula: ast.Formula, context: Assignment) -> int:
+        """A count rests on individuals that this world lacks."""
+        if isinstance(formula, ast.Comparison) and not is_ground(formula):
+            return self.propositions.flag(Others(closed(formula, context)))
+        return super().evaluate(formula, context)
 
     def crisp(self, leaf: Leaf, context: Assignment) -> int:
         """What the data says of a generic individual is open, except whether it is another."""
@@ -165,7 +172,9 @@ def placeholder(individual: int) -> ast.Term:
 
 def _individuals_read(test: ast.Tree) -> set[ast.Tree]:
     """The individuals whose columns or numbers a test reads."""
-    reads = (node for node in ast.walk(test) if isinstance(node, ast.Column | ast.Numeral))
+    reads = (
+        node for node in ast.walk(test) if isinstance(node, ast.Column | ast.Numeral | ast.Point)
+    )
     return {ast.children(node)[0] for node in reads}
 
 

@@ -4,18 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
+from fractions import Fraction
+from functools import partial, reduce
+from math import isfinite
 from typing import NamedTuple
 
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import Assignment, Crisp, individuals
 from contreason.knowledge.shapes import TRUE as NO_GUARD
 from contreason.knowledge.shapes import is_learned, shape_of
 from contreason.language import syntax as ast
+from contreason.language.arithmetic import Operation, exact, exactly, name_of
 from contreason.language.evaluation import Evaluator, Leaf
 from contreason.logic.grounding.arithmetic import Arithmetic, Linear, Piece
 from contreason.logic.grounding.digits import Digit, digits_of
 from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
+from contreason.logic.grounding.reals import RealAtoms
 from contreason.logic.limits import BudgetError, Limits
 
 
@@ -37,6 +42,10 @@ class Instance(NamedTuple):
     formula: int
 
 
+class NoValueError(Exception):
+    """A term reads a missing cell, so its comparison is false."""
+
+
 class Grounder(Evaluator[Assignment, int]):
     """Evaluates a formula to a node of `propositions`.
 
@@ -54,6 +63,7 @@ class Grounder(Evaluator[Assignment, int]):
         self.propositions = propositions or Propositions()
         self.arithmetic = Arithmetic(self.propositions, self._spend)
         self.data = Crisp(kb, self._spend)
+        self._reals = RealAtoms(self.propositions)
         self._digits: dict[str, list[Digit]] = {}
         self._spent = 0
         self._rule: ast.Statement | None = None
@@ -119,7 +129,10 @@ class Grounder(Evaluator[Assignment, int]):
     def comparison(self, comparison: ast.Comparison, context: Assignment) -> int:
         sides = comparison.left, comparison.right
         if all(map(self._is_numeric, sides)):
-            left, right = (self._linear(side, context) for side in sides)
+            try:
+                left, right = (self.linear(side, context) for side in sides)
+            except NoValueError:
+                return FALSE
             return self.arithmetic.compare(comparison.operator, left, right)
         first, second = (self._cases(side, context) for side in sides)
         equal = self.propositions.any_of(
@@ -128,6 +141,9 @@ class Grounder(Evaluator[Assignment, int]):
             if value in second
         )
         return equal if comparison.operator == "=" else -equal
+
+    def smooth(self, leaf: ast.Smooth, context: Assignment) -> int:
+        return self._reals.formula(leaf, context)
 
     def digits(self, symbol: Symbol) -> list[Digit]:
         if symbol.kind != "label":
@@ -191,16 +207,51 @@ class Grounder(Evaluator[Assignment, int]):
             cases = self._tests(term, assignment, 0, symbol.size)
         return dict(zip(symbol.values or (), cases, strict=True))
 
-    def _linear(self, term: ast.Term, assignment: Assignment) -> Linear:
-        match term:
-            case ast.Value(int(number)):
-                return Linear(number, {})
-            case ast.Arithmetic(operator, left_term, right_term):
-                left, right = (self._linear(side, assignment) for side in (left_term, right_term))
-                if operator == "*":
-                    return self.arithmetic.times(left, right)
-                return left.plus(right if operator == "+" else right.scaled(-1))
-        assert isinstance(term, ast.Apply)
+    def _operated(self, operation: Operation, operands: list[Linear]) -> Linear:
+        name, first, last = name_of(operation), operands[0], operands[-1]
+        if name in "+-":
+            return Linear.total(operands) if name == "+" else first.plus(last.scaled(-1))
+        if name == "*":
+            return self.arithmetic.times(first, last)
+        if name == "/" and last.constant and not last.pieces:
+            return first.scaled(1 / Fraction(last.constant))
+        applied = partial(self.arithmetic.applied, partial(exactly, operation))
+        try:
+            return reduce(applied, operands) if operands[1:] else applied(first)
+        except BudgetError:
+            raise
+        except InputError:
+            # The data's own faults were reported when it was read, wherever they matter.
+            if self.kb.is_crisp(ast.children(operation)[-1] if name == "/" else operation):
+                raise NoValueError from None
+            raise
+
+    def _addends(self, total: ast.Aggregate, outer: Assignment) -> Iterator[Linear]:
+        cases = self.data.guarded(total.cases)
+        for assignment, _ in self._choices(cases.bindings, cases.guard or NO_GUARD, outer):
+            if (holds := self.evaluate(cases.body, assignment)) == FALSE:
+                continue
+            is_in = Linear.of_cases({0: -abs(holds), 1: abs(holds)})
+            is_in = is_in if holds > 0 else Linear(1, {}).plus(is_in.scaled(-1))
+            if total.term is None:
+                yield is_in
+            else:
+                yield self.arithmetic.times(is_in, self.linear(total.term, assignment))
+
+    def linear(self, term: ast.Term, assignment: Assignment) -> Linear:
+        """A numeric term as a sum of pieces."""
+        if isinstance(term, ast.Aggregate) and not self.kb.is_crisp(term):
+            return Linear.total(self._addends(term, assignment))
+        if isinstance(term, Operation) and not (
+            name_of(term) == "distance" and self.kb.is_crisp(term)
+        ):
+            return self._operated(term, [self.linear(t, assignment) for t in ast.children(term)])  # type: ignore[arg-type]
+        if not isinstance(term, ast.Apply):
+            value = self.data.value(term, assignment)
+            value = value[0] if isinstance(value, tuple) else value
+            if not isinstance(value, int) and not isfinite(value):
+                raise NoValueError
+            return Linear(exact(value), {})
         symbol = self.kb.symbols[term.symbol]
         if not isinstance(symbol.values, range):
             cases = {int(value): case for value, case in self._cases(term, assignment).items()}

@@ -91,7 +91,8 @@ def kinds_of(
 
 def _parts(kb: KnowledgeBase, tree: ast.Tree) -> Iterator[ast.Tree]:
     """The learned atoms, the quantified formulas and the largest crisp formulas."""
-    if isinstance(tree, ast.Atom | ast.Apply | ast.Quantified):
+    is_counting = isinstance(tree, ast.Aggregate) and not kb.is_crisp(tree)
+    if is_counting or isinstance(tree, ast.Atom | ast.Apply | ast.Quantified):
         yield tree
     elif not kb.is_crisp(tree):
         for child in ast.children(tree):

@@ -39,7 +39,9 @@ class RealAtoms:
         is_turned = (right, left) in self._cuts and left != right
         if is_turned or isinstance(left, ast.Value):
             sign, left, right = MIRRORED.get(sign, sign), right, left
-        subject, number = (left, float(right.value)) if isinstance(right, ast.Value) else ((left, right), 0.0)
+        subject, number = (
+            (left, float(right.value)) if isinstance(right, ast.Value) else ((left, right), 0.0)
+        )
         if sign in ("=", "!="):
             below, at_most = (self._within(subject, (number, side)) for side in (False, True))
             return self._graph.all_of((at_most, -below)) * (1 if sign == "=" else -1)

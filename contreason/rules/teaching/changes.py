@@ -74,7 +74,7 @@ def changes_between(
     symbols = {
         name: _symbol_change(earlier, old, later, statuses, name)
         for name, symbol in known.items()
-        if not symbol.fixed
+        if not (symbol.fixed or symbol.is_real)
         and prod(len(later.kb.domains[d].members) for d in symbol.domains) <= _MOST_ATOMS
     }
     decisions = decision_changes(earlier, later, on_stored_rows(later))

@@ -14,12 +14,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import counting_tests
 from contreason.language import syntax as ast
 from contreason.logic.compilation.templates import Template, compile_template
 from contreason.semantics.exact.chains import IMPOSSIBLE, chain_of
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.semantics.interface import Semantics, Site
+from contreason.semantics.terms.counts import Counts
+from contreason.semantics.terms.reals import Reals
 from contreason.settings.training import Shared
 
 _Odds = tuple[Tensor, Tensor]
@@ -34,6 +37,12 @@ class Exact(Semantics[_Odds]):
 
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
         return self.evaluate(formula, (frame, scope))[1].exp()
+
+    def odds(self, formula: ast.Formula, context: Site) -> _Odds:
+        return self.evaluate(formula, context)
+
+    def smooth(self, leaf: ast.Smooth, context: Site) -> _Odds:
+        return Reals(context[0], self.odds).odds(leaf, context[1])
 
     def score(self, clause: Clause, frame: Frame) -> Tensor:
         """The mean probability of its groundings."""
@@ -89,6 +98,8 @@ class Exact(Semantics[_Odds]):
         frame, scope = context
         if frame.kb.is_crisp(formula):
             return self.crisp(formula, context)
+        if tests := counting_tests(frame.kb, formula):
+            return Counts(frame, self.odds).odds(tests, scope)
         template = self._template(frame.kb, formula)
         rows: list[Tensor] = []
         for leaf in template.leaves:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from ltn import fuzzy_ops
@@ -34,6 +34,32 @@ LOGICS = {
 _KEPT = 1 - fuzzy_ops.eps
 # Up to here, the p-th power of LTNtorch's ε is an ordinary single-precision number.
 _LARGEST_SAFE_P = 8
+_LEAST_SLOPE = 0.1
+
+
+class _Unsaturated(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, false: Tensor, true: Tensor) -> Tensor:
+        context.save_for_backward(false, true)
+        return true.exp()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        false, true = context.saved_tensors
+        is_to_fall, slopes = gradient > 0, []
+        for side in (false, true):
+            slopes.append(torch.maximum(side.exp(), _LEAST_SLOPE / (1 - side)))
+        return -gradient * slopes[0] * is_to_fall, gradient * slopes[1] * ~is_to_fall
+
+
+def unsaturated(false: Tensor, true: Tensor) -> Tensor:
+    """exp(true), from the logarithms of a truth and of its complement.
+
+    A count or a bound that is far from holding has a truth such as 1e-90, and would teach nothing.
+    So where the side that the loss wants is under 0.02, its slope is 0.1 / (1 − its logarithm).
+    """
+    truth: Tensor = _Unsaturated.apply(*torch.broadcast_tensors(false, true))  # type: ignore[no-untyped-call]
+    return truth
 
 
 def some(truths: Tensor, dims: int, p: float, weights: Tensor | None = None) -> Tensor:

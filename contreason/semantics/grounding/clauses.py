@@ -49,8 +49,11 @@ class Clause:
         key = (id(frame.population), batch, cells)
         if key not in self._caps:
             nests = _nested_sizes(self.formula, frame.population)
-            while batch > 1 and any(prod(min(n, batch) for n in sizes) > cells for sizes in nests):
-                batch = min(batch, max(map(max, filter(None, nests)))) * 15 // 16
+            nests = [(sizes, whole) for sizes, whole in nests if sizes]
+            while batch > 1 and any(
+                whole * prod(min(n, batch) for n in sizes) > cells for sizes, whole in nests
+            ):
+                batch = max(1, min(batch, max(max(sizes) for sizes, _ in nests)) * 15 // 16)
             self._caps[key] = batch
         return self._caps[key]
 
@@ -96,16 +99,25 @@ def _grouped(
     return clause
 
 
-def _nested_sizes(tree: ast.Tree, population: Population) -> list[list[int]]:
-    """For each innermost quantifier, the sizes of all the dimensions open there."""
+def _nested_sizes(tree: ast.Tree, population: Population) -> list[tuple[list[int], int]]:
+    """For each innermost binder: the sizes of the quantifiers' dimensions that are open there,
+    and the number of cases of the counts and sums, which are never sampled.
+    """
     opened: list[int] = []
-    if isinstance(tree, ast.Quantified):
-        tree = population.crisp.guarded(tree)
-        plan = population.crisp.plan(tree.bindings, tree.guard or TRUE)
+    parts = ast.children(tree)
+    if isinstance(tree, ast.Aggregate) and population.kb.is_crisp(tree):
+        return [([], 1)]
+    if isinstance(tree, ast.Binder):
+        added = [tree.term] if isinstance(tree, ast.Aggregate) and tree.term else []
+        cases = population.crisp.guarded(tree.cases if isinstance(tree, ast.Aggregate) else tree)
+        plan, parts = (
+            population.crisp.plan(tree.bindings, cases.guard or TRUE),
+            (cases.body, *added),
+        )
         opened = [len(ids) for ids in plan.unlinked.values()]
         if plan.linked:
             held = population.joined(plan, tree.bindings)
             opened.append(len(held[plan.linked[0]].ids) if held else plan.most_matches())
-    parts = [tree.body] if isinstance(tree, ast.Quantified) else ast.children(tree)
-    inner = [sizes for part in parts for sizes in _nested_sizes(part, population)]
-    return [opened + sizes for sizes in inner if sizes] or [opened]
+    opened, whole = ([], prod(opened)) if isinstance(tree, ast.Aggregate) else (opened, 1)
+    inner = [nest for part in parts for nest in _nested_sizes(part, population) if nest != ([], 1)]
+    return [(opened + sizes, whole * more) for sizes, more in inner] or [(opened, whole)]

@@ -46,12 +46,16 @@ class Axis(NamedTuple):
 
 
 class Scope(NamedTuple):
-    """`cap` is the most individuals that a further variable may range over."""
+    """`cap` is the most individuals that a further variable may range over.
+
+    `within` marks the cases that the guards so far allow, unless that is all of them.
+    """
 
     axes: Mapping[str, Axis]
     depth: int
     cap: int
     p: ast.Exponent | None = None
+    within: Tensor | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -95,7 +99,7 @@ class Frame:
         depth = scope.depth + 1
         first = next(iter(columns.values()))
         axes = {n: Axis(self._sampled(r, first, scope.cap), depth) for n, r in columns.items()}
-        return Scope({**scope.axes, **axes}, depth, scope.cap, scope.p)
+        return scope._replace(axes={**scope.axes, **axes}, depth=depth)
 
     def open(self, formula: ast.Quantified, outer: Scope) -> Cases:
         """Linked variables share a dimension, with their join. Each other one has its own."""
@@ -122,6 +126,8 @@ class Frame:
             missed = ~mask.expand(scope.shape).any(tuple(range(dims)))
             missed &= self.holds(ast.conjunction(*given), outer)
             missed = missed if reachable is None else missed & reachable
+        if mask is not None:
+            scope = scope._replace(within=mask if outer.within is None else mask & outer.within)
         return Cases(formula.body, scope, dims, mask, missed)
 
     def _bind_matches(

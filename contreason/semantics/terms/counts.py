@@ -54,7 +54,7 @@ class _Linear(NamedTuple):
 
 
 class Counts:
-    """Evaluates terms in one frame. `odds_of` gives the degrees of the formulas that are counted."""
+    """Evaluates terms in one frame. `odds_of` gives the degrees of the counted formulas."""
 
     def __init__(self, frame: Frame, odds_of: OddsOf) -> None:
         self._frame, self._odds_of = frame, odds_of
@@ -72,7 +72,10 @@ class Counts:
         holds = torch.ones((), dtype=torch.bool, device=values.device)
         for test, bound in zip(tests, bounds, strict=True):
             gap = values - bound[..., None]
-            is_equal = gap.abs() <= _slack(values) * torch.maximum(values.abs().amax(-1), bound.abs())[..., None]
+            is_equal = (
+                gap.abs()
+                <= _slack(values) * torch.maximum(values.abs().amax(-1), bound.abs())[..., None]
+            )
             holds = holds & COMPARISONS[test.operator](gap.masked_fill(is_equal, 0), 0)
         false, true = (weights.where(side, IMPOSSIBLE).logsumexp(-1)[0] for side in (~holds, holds))
         return finished(false, true, has_value)
@@ -183,7 +186,11 @@ def _common_step(values: Tensor, widest: float) -> float:
             break
         step = float(rests.min())
         # Each step is the rest of a rounded division, so its own error would grow.
-        step = float(values.max()) / round(float(values.max()) / step) if _divides(step, values) else step
+        step = (
+            float(values.max()) / round(float(values.max()) / step)
+            if _divides(step, values)
+            else step
+        )
     return step
 
 
@@ -197,7 +204,9 @@ def _on_lattice(piece: Spread, step: float, size: int) -> Tensor:
     places = (piece.values / step).round().clamp(max=size - 1).long()
     floor = piece.weights.new_full((*places.shape[:-1], size), IMPOSSIBLE)
     peaks = floor.scatter_reduce(-1, places, piece.weights.detach(), "amax")
-    masses = torch.zeros_like(peaks).scatter_add(-1, places, (piece.weights - peaks.gather(-1, places)).exp())
+    masses = torch.zeros_like(peaks).scatter_add(
+        -1, places, (piece.weights - peaks.gather(-1, places)).exp()
+    )
     return peaks + masses.where(masses > 0, 1).log()
 
 
@@ -212,7 +221,9 @@ def _convolved(rows: Tensor, size: int) -> Tensor:
         products = rows[::2, ..., None] + rows[1::2, ..., None, :]
         # With one more column than is read back, each row moves right by its own number.
         skewed = functional.pad(products, (0, width), value=IMPOSSIBLE).flatten(-2)[..., :-width]
-        rows = skewed.unflatten(-1, (width, 2 * width - 1)).logsumexp(-2).clamp(min=IMPOSSIBLE)
+        rows = (
+            torch.unflatten(skewed, -1, (width, 2 * width - 1)).logsumexp(-2).clamp(min=IMPOSSIBLE)
+        )
         if rows.shape[-1] > size:
             rows = torch.cat([rows[..., : size - 1], rows[..., size - 1 :].logsumexp(-1, True)], -1)
     return rows

@@ -115,7 +115,7 @@ class Reals:
             chances = frame.logits(use, scope).softmax(-1).to(self._one)
             expected = chances @ chances.new_tensor(list(symbol.values))
             return self._constant(1)._replace(value=expected[..., None])
-        found = self._constant(frame.networks.scale_of(use.symbol))
+        found = self._constant(frame.networks.magnitudes.scale_of(use.symbol))
         if not any(widths := [width_of(domain) for domain in symbol.domains]):
             return found._replace(value=_finite(frame.logits(use, scope).to(self._one), use, scope))
         rows, shapes, has_value = [], [], found.has_value
