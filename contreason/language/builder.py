@@ -24,6 +24,7 @@ from contreason.language.tokens import hyphen_error
 MAX_LISTED = 100_000
 MAX_LAYER_WIDTH = 8192
 MAX_DIGITS = 100
+_COMMA_MESSAGE = "unexpected ',': expected a connective"
 _COMMA_HINT = "write 'and' between formulas"
 
 
@@ -212,11 +213,12 @@ class Builder(lark.Transformer[Any, list[Item]]):
             raise InputError("'sum' adds up a term, but this is a formula", body.span, hint)
         return ast.Aggregate(tuple(bindings), ast.Truth(True), guard, _term(body), span=span)
 
-    def vector(self, *parts: Any) -> ast.Term:
-        for part in parts:
-            if isinstance(part, ast.Formula) and not isinstance(part, ast.Atom):
-                raise InputError("a comma joins no formulas", part.span, _COMMA_HINT)
-        return ast.Vector(tuple(map(_term, parts)), span=parts[0].span)
+    def vector(self, *tokens: Any) -> ast.Term:
+        """It stands where its first comma does."""
+        parts, span = tokens[1::2], tokens[2].value.span
+        if any(isinstance(p, ast.Formula) and not isinstance(p, ast.Atom) for p in parts):
+            raise InputError(_COMMA_MESSAGE, span, _COMMA_HINT)
+        return ast.Vector(tuple(map(_term, parts)), span=span)
 
     def guard(self, condition: Any = None) -> ast.Formula | None:
         return condition and _formula(condition)
@@ -296,7 +298,7 @@ def _formula(tree: ast.Tree) -> ast.Formula:
     if isinstance(tree, ast.Formula):
         return tree
     if isinstance(tree, ast.Vector):
-        raise InputError("expected a formula, but this is a vector", tree.span, _COMMA_HINT)
+        raise InputError(_COMMA_MESSAGE, tree.span, _COMMA_HINT)
     if isinstance(tree, ast.Arithmetic) and tree.operator == "^":
         raise InputError("expected a formula, but '^' is a power", tree.span, "write 'and'")
     if error := hyphen_error(tree.span):
