@@ -6,7 +6,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.shapes import Shape, conjuncts, is_defeasible, is_ground, is_smooth, shape_of
+from contreason.knowledge.shapes import (
+    Shape,
+    conjuncts,
+    is_defeasible,
+    is_ground,
+    is_smooth,
+    shape_of,
+)
 from contreason.language import syntax as ast
 
 ROW = ast.Variable("#")

@@ -16,8 +16,8 @@ from contreason.knowledge.base import KnowledgeBase, Sort, Symbol, width_of
 from contreason.knowledge.split import HeldOut
 from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
-from contreason.models.memory import Memory
 from contreason.models.magnitudes import Magnitudes
+from contreason.models.memory import Memory
 from contreason.models.perceptron import Perceptron
 from contreason.models.scaling import Scaling
 from contreason.settings.training import Settings
