@@ -107,6 +107,10 @@ def test_a_bad_correction_is_refused_at_its_cell(table, message):
     assert message in str(caught.value)
 
 
+def test_a_misspelt_column_is_named():
+    assert "did you mean 'sort'" in notes(loaded("id,sorte\na,dog"))
+
+
 def test_a_feature_tells_rows_of_one_name_apart():
     kb = loaded("id,size,sort\nd,5,cat", pets=PETS + "d,5,long,dog,no,flat,6\n")
     assert labels(kb) == ["cat", "dog", "dog", "cat", "cat"]

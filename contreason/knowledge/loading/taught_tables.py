@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, Faults, InputError, Span, listing, warning
+from contreason.diagnostics import Diagnostic, Faults, InputError, Span, listing, suggest, warning
 from contreason.knowledge.base import Correction, Sort
 from contreason.knowledge.loading.matching import NEW, stored_rows
 from contreason.tables.features import Feature, is_absent
@@ -76,6 +76,12 @@ def surprises(before: Sort, after: Sort, span: Span | None) -> Iterator[Diagnost
             span,
             "to correct a row, teach its name with the same features, or with none",
         )
+    known = [title for table in before.all_tables for title in table.header]
+    for table in (table for table in after.all_tables if table not in before.all_tables):
+        absent = [title for title in known if table.find(title) is None]
+        for title in (title for title in table.header if not before.find(title)):
+            if hint := suggest(title, absent):
+                yield warning(f"'{title}' is a new column in '{table.file}'", span, hint)
     for table in after.tables[len(before.tables) :]:
         if lacking := [title for title in after.features if table.find(title) is None]:
             message = f"'{table.file}' has no column {listing(lacking)}, so it is missing there"
