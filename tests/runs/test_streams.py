@@ -118,8 +118,10 @@ def test_a_strict_rule_holds_from_its_stage_until_it_is_replaced(stream, write):
 
 def test_a_default_starts_at_its_stage_and_labels_weigh_it(stream, write):
     write("d.fol", "default wrong: x(X) > 3 -> kind(X) = auk")
-    contreason.run_task(stream(f'{THREE[0]}\nknowledge = "d.fol"'), out="out")
-    [support] = contreason.open_run("out").defaults["wrong"]
+    result = contreason.run_task(stream(f'{THREE[0]}\nknowledge = "d.fol"'), out="out")
+    run = contreason.open_run("out")
+    assert run.metrics["kind"].accuracy == result.metrics["overall_labels"] > 0.9
+    [support] = run.defaults["wrong"]
     assert (support.verdict, support.weight < 1.9) == ("overruled", True)
 
 
