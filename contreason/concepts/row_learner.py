@@ -128,7 +128,7 @@ class RowLearner(BaseLearner):
         blank, stored = self._blank, dict[str, Tensor]()
         for head in blank.classifiers.heads:
             *hidden, outputs = (weight.shape[-1] for weight in head.classifier.weights)
-            state = Classifier.new(self._first, outputs, hidden).state_dict()
+            state = Classifier.new(self._first, outputs, hidden, len(head.columns)).state_dict()
             stored |= {f"classifier/{head.key}//{name}": some for name, some in state.items()}
         classifiers = Classifiers(
             blank.source, blank.settings, blank.held_out, blank.networks, blank.decider, stored
