@@ -181,7 +181,11 @@ def describe_decisions(run: Run) -> str:
 
     kb, blocks = run.knowledge, [accuracies(run.metrics), describe_defaults(run.defaults)]
     reads = any(any(columns_in(rule.formula)) for rule in kb.trainable)
-    if kb.labelled or reads or any(symbol.conditions for symbol in kb.symbols.values()):
+    if (
+        kb.labelled
+        or reads
+        or any(symbol.conditions or symbol.width for symbol in kb.symbols.values())
+    ):
         blocks.append(describe_guarantees(guarantees(kb)))
     return "\n\n".join(filter(None, blocks))
 

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from contreason.concepts.task_run import Classified, TaskRun, classified, open_task_run
 from contreason.diagnostics import Diagnostic, InputError, InputWarning, warn
@@ -150,6 +151,9 @@ def _estimates(kb: KnowledgeBase, part: Predictions) -> list[Column]:
     columns = [Column("name", str, part.names)]
     for group in map(str.split, ("truth status value", "decision probability why")):
         for name, fields in part.symbols.items():
+            if (width := kb.symbols[name].width) and "value" in group:
+                columns += _quantities(name, width, fields["value"].tolist())
+                continue
             kinds = dict.fromkeys(("value", "decision"), _kind(kb.symbols[name].choices))
             kinds |= {"truth": float, "probability": float}
             for field in (field for field in group if field in fields):
@@ -159,6 +163,14 @@ def _estimates(kb: KnowledgeBase, part: Predictions) -> list[Column]:
                 title = name if field == "truth" else f"{name}_{field}"
                 columns.append(Column(title, kinds.get(field, str), cells))
     return columns
+
+
+def _quantities(name: str, width: int, values: list[Any]) -> list[Column]:
+    """With all their digits, since a rounded value could break a bound."""
+    if width == 1:
+        return [Column(f"{name}_value", float, values, is_rounded=False)]
+    parts = zip(*(row or [None] * width for row in values), strict=True)
+    return [Column(f"{name}_value_{n}", float, p, is_rounded=False) for n, p in enumerate(parts, 1)]
 
 
 def _kind(values: Sequence[object]) -> type:

@@ -24,8 +24,11 @@ from contreason.language.evaluation import COMPARISONS, Leaf
 MAX_CASES = 2_000_000
 _MOST_SAMPLES, _MOST_PARTS = 64, 128
 Assignment = Mapping[str, int]
-Assignments = Mapping[str, int | Ids]
-"""For each variable an individual, or arrays of them that broadcast together."""
+Assignments = Mapping[str, Any]
+"""For each variable an individual, or arrays of them that broadcast together.
+
+Under `#name` are a function's decided values, if the formula reads those.
+"""
 
 
 class TooManyCasesError(InputError):
@@ -108,6 +111,9 @@ class Crisp(BooleanEvaluator[Assignments]):
 
     def _cells(self, column: ast.Column, context: Assignments) -> tuple[Any, Any]:
         rows = self.value(column.arguments[0], context)
+        if isinstance(column, ast.FunctionValue):
+            decided = context.get(f"#{column.name}", np.full(np.shape(rows), np.nan))
+            return decided, np.isnan(decided)
         values, missing = self.kb.sorts[column.sort].values(column.name, column.type)
         return values[rows], missing[rows]
 

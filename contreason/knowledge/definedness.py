@@ -38,7 +38,7 @@ def require_defined(
         present: The individuals of each sort that variables range over; by default all.
     """
     crisp = Crisp(kb, present=present)
-    for formula in filter(_is_partial, formulas):
+    for formula in filter(is_partial, formulas):
         for term, bindings, known in _partial_terms(kb, formula, (), TRUE):
             fails = ast.Comparison("=", ast.Call(UNDEFINED, (term,)), ast.Value(1))
             with faults, suppress(TooManyCasesError):
@@ -51,7 +51,8 @@ def require_defined(
                     raise undefined(term, least, _described(kb, term, bindings, case))
 
 
-def _is_partial(tree: ast.Tree) -> bool:
+def is_partial(tree: ast.Tree) -> bool:
+    """Whether it has an operation that some operands leave without a value."""
     return any(isinstance(n, ast.Arithmetic) and n.operator in "/^" for n in ast.walk(tree))
 
 
@@ -84,7 +85,7 @@ def _partial_terms(
         case ast.Arithmetic("^") if kb.is_crisp(tree):
             yield tree, bindings, known
     for place, part in enumerate(parts):
-        if _is_partial(part):
+        if is_partial(part):
             others = (t for n, c in enumerate(contexts) if n != place for t in conjuncts(c))
             settled = ast.conjunction(known, *filter(kb.is_crisp, others))
             yield from _partial_terms(kb, part, bindings, settled)
@@ -100,7 +101,7 @@ def _described(
         name = sort.individuals[row]
         for table in () if name else sort.tables:
             if 0 <= row < len(table):
-                name = f"row {row + 1} of '{table.file}'"
+                name = f"the row at {table.span(row, 0)}"
             row -= len(table)
         names.append(f"{binding.name} is {name or sort.constant(case[binding.name]).name}")
     return f" where {' and '.join(names)}" if names else ""

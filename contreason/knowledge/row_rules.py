@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.base import KnowledgeBase, Symbol, width_of
 from contreason.knowledge.shapes import (
     Shape,
     conjuncts,
@@ -30,13 +30,40 @@ class RowRule(NamedTuple):
 
 def as_row_rules(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | str:
     """The statement row by row, or else why it cannot be checked on one row alone."""
+    if is_smooth(statement.formula) and not statement.is_label:
+        found = as_bounds(kb, statement)
+        return found if isinstance(found, str) else "it compares learned numbers"
+    return _row_by_row(kb, statement)
+
+
+def as_bounds(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | str:
+    """The same for a strict rule that compares the functions of one row."""
+    leaves = [node for node in ast.walk(statement.formula) if isinstance(node, ast.Smooth)]
+    if not leaves or is_defeasible(statement):
+        return "it is no strict rule about functions"
+    if any(isinstance(leaf, ast.RealAtom) for leaf in leaves):
+        return "it has a predicate of real numbers"
+    if any(isinstance(leaf, ast.Comparison) and leaf.operator == "~=" for leaf in leaves):
+        return "'~=' is a matter of degree"
+    for node in (node for leaf in leaves for node in ast.walk(leaf)):
+        symbol = kb.symbols[node.symbol] if isinstance(node, ast.Apply) else None
+        if symbol and any(map(width_of, symbol.domains)):
+            return "it has a function of real numbers"
+        if isinstance(node, ast.Vector | ast.Point) or (symbol and (symbol.width or 1) > 1):
+            return "it compares vectors"
+    return _row_by_row(kb, statement)
+
+
+def is_bound(kb: KnowledgeBase, statement: ast.Statement) -> bool:
+    return not isinstance(as_bounds(kb, statement), str)
+
+
+def _row_by_row(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | str:
     shape = shape_of(statement.formula)
     if statement.is_label or statement.probability not in (None, 1):
         return "it states labels" if statement.is_label else "it has a probability"
     if len(shape.bindings) > 1 or not is_ground(shape.body):
         return "it links rows"
-    if is_smooth(shape.body):
-        return "it compares learned numbers"
     if shape.bindings:
         domain = kb.domain_of(shape.bindings[0])
         subject = ast.Variable(shape.bindings[0].name)
@@ -74,7 +101,7 @@ def row_rules(kb: KnowledgeBase, statements: Iterable[ast.Statement], sort: str)
 def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
     """For each strict rule and fact: `None` if decisions never break it, or else why they may."""
     strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
-    found = {rule.name: as_row_rules(kb, rule) for rule in strict}
+    found = {r.name: (as_bounds if is_smooth(r.formula) else as_row_rules)(kb, r) for r in strict}
     return {name: rules if isinstance(rules, str) else None for name, rules in found.items()}
 
 
@@ -84,9 +111,15 @@ def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
     return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
 
 
+def row_functions(kb: KnowledgeBase, sort: str) -> list[Symbol]:
+    """The functions whose only argument is of this sort."""
+    functions = (symbol for symbol in kb.symbols.values() if symbol.kind == "function")
+    return [s for s in functions if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
+
+
 def supervised_symbols(kb: KnowledgeBase) -> list[str]:
     """Those that a classifier learns from a column of labels and a table's features."""
-    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features and not s.width]
+    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features]
 
 
 def supervised_rules(kb: KnowledgeBase) -> list[ast.Statement]:

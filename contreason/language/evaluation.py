@@ -19,6 +19,8 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
+    # Only between decided values, where it allows for rounding.
+    "~=": lambda left, right: abs(left - right) <= 1e-12 * (abs(left) + abs(right)),
 }
 
 

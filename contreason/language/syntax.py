@@ -69,6 +69,11 @@ class Column(Node):
 
 
 @dataclass(frozen=True)
+class FunctionValue(Column):
+    """A function of one row once its value is decided, which rules then read as they do a cell."""
+
+
+@dataclass(frozen=True)
 class Numeral(Node):
     """The number that names an individual of the root domain `sort`."""
 

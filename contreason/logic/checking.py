@@ -16,6 +16,7 @@ from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.domain_size import DomainSize
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.limits import QUICK, BudgetError, Limits
+from contreason.logic.rows.bounds import overruled_labels
 from contreason.logic.sat.solver import UndecidedError
 from contreason.logic.stated_chances import altered_probabilities
 from contreason.logic.theory import Theory, contradiction
@@ -41,6 +42,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
     for sort in kb.sorts.values():
         if twins := pitfalls.twin_rows(sort):
             warnings += pitfalls.inseparable_rows(kb, sort, twins, _labels(kb, limits))
+    warnings += overruled_labels(kb)
     try:
         consistent = with_consistent_labels(kb, limits)
         warnings += consistent.notes[len(kb.notes) :]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from contreason.diagnostics import listing, printable
-from contreason.report.text import mean_and_spread, table
+from contreason.report.text import mean_and_spread, quantity, table
 from contreason.rules.compliance import Compliance
-from contreason.rules.evaluation import Evaluation, Metrics, Support
+from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.folds import CrossValidation
 
 _MOST_MATRICES, _MOST_VALUES = 5, 20
@@ -24,13 +24,16 @@ def describe_evaluation(found: Evaluation) -> str:
 
 
 def describe_folds(found: CrossValidation) -> str:
-    rows = [["accuracy over the folds", "with rules", "without rules"]]
-    for name, pairs in found.accuracies.items():
-        rows.append([name, *(mean_and_spread(side, 3) for side in zip(*pairs, strict=True))])
+    tables = []
+    for title, figures in (("accuracy", found.accuracies), ("RMSE", found.errors)):
+        rows = [[f"{title} over the folds", "with rules", "without rules"]]
+        for name, pairs in figures.items():
+            rows.append([name, *(mean_and_spread(side, 3) for side in zip(*pairs, strict=True))])
+        tables += [table(rows)] if figures else []
     unruled = found.without_rules
     metrics = found.metrics | {f"{n}, without rules": m for n, m in unruled.metrics.items()}
     blocks = [_metrics(metrics), *_confusions(found.metrics), _rules(found.rules, unruled.rules)]
-    return "\n\n".join(filter(None, [table(rows), *blocks]))
+    return "\n\n".join(filter(None, [*tables, *blocks]))
 
 
 def describe_defaults(defaults: Mapping[str, Sequence[Support]]) -> str:
@@ -66,18 +69,30 @@ def describe_guarantees(guarantees: Mapping[str, str | None]) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _metrics(metrics: Mapping[str, Metrics]) -> str:
-    rows = []
+def _metrics(metrics: Mapping[str, Metrics | Errors]) -> str:
+    rows, errors = [], []
     for name, m in metrics.items():
+        if isinstance(m, Errors):
+            r2 = "" if m.r2 is None else f"{m.r2:.3f}"
+            errors.append(
+                [name, str(m.rows), quantity(m.rmse), quantity(m.mae), r2, str(m.undecided or "")]
+            )
+            continue
         figures = (m.accuracy, m.balanced_accuracy, m.auc, m.log_loss)
         rows.append([name, str(m.rows), *("" if f is None else f"{f:.3f}" for f in figures)])
     titles = ["symbol", "rows", "accuracy", "balanced", "AUC", "log loss"]
-    return table([titles, *rows]) if rows else ""
+    further = [["function", "rows", "RMSE", "MAE", "R²", "without a value"], *errors]
+    further = [row if any(e[-1] for e in errors) else row[:-1] for row in further]
+    return "\n\n".join(table(some) for some in ([titles, *rows], further) if some[1:])
 
 
-def _confusions(metrics: Mapping[str, Metrics]) -> Iterator[str]:
+def _confusions(metrics: Mapping[str, Metrics | Errors]) -> Iterator[str]:
     for name, m in metrics.items():
-        if len(metrics) <= _MOST_MATRICES and len(m.values) <= _MOST_VALUES:
+        if (
+            isinstance(m, Metrics)
+            and len(metrics) <= _MOST_MATRICES
+            and len(m.values) <= _MOST_VALUES
+        ):
             values = [str(v).lower() if isinstance(v, bool) else str(v) for v in m.values]
             rows = [[v, *map(str, row)] for v, row in zip(values, m.confusion, strict=True)]
             note = f"\nRows with no decision, which count as wrong: {m.undecided}"

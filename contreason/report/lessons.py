@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from contreason.diagnostics import listing, printable
-from contreason.report.text import table
+from contreason.report.text import quantity, table
 from contreason.rules.teaching.changes import Changes
 from contreason.rules.teaching.history import Lesson
 from contreason.rules.teaching.moved import DecisionChange
@@ -42,6 +42,8 @@ def decisions_moved(changes: Mapping[str, DecisionChange]) -> str:
         counts = moved.rows, moved.touched, moved.changed, moved.collateral
         both = moved.accuracy_before, moved.accuracy_after
         accuracy = " to ".join(f"{side:.3f}" for side in both if side is not None)
+        if moved.rmse_after is not None:
+            accuracy = f"RMSE {quantity(moved.rmse_before)} to {quantity(moved.rmse_after)}"
         rows.append([name, *(f"{count:,}" for count in counts), accuracy])
         for title, some in (
             ("Changed", moved.examples),

@@ -23,3 +23,10 @@ def table(rows: Sequence[Sequence[str]], *, header: bool = True) -> str:
 def mean_and_spread(values: Sequence[float], digits: int = 2) -> str:
     spread = f" ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else ""
     return f"{statistics.fmean(values):.{digits}f}{spread}"
+
+
+def quantity(number: float | None) -> str:
+    """A number in its own units, to four significant digits."""
+    if number is None:
+        return ""
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

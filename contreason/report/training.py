@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from contreason.diagnostics import printable
-from contreason.report.text import table
-from contreason.rules.evaluation import Metrics
+from contreason.report.text import quantity, table
+from contreason.rules.evaluation import Errors, Metrics
 from contreason.rules.stages import Measure, StageResult, objectives_in
 
 _STAGES_A_TABLE = 6
@@ -28,9 +28,15 @@ def truths_by_stage(stages: Sequence[StageResult], first: int = 1) -> str:
     return "\n\n".join(blocks)
 
 
-def accuracies(metrics: Mapping[str, Metrics]) -> str:
-    rows = [[name, str(found.rows), f"{found.accuracy:.3f}"] for name, found in metrics.items()]
-    return table([["symbol", "held-out rows", "held-out accuracy"], *rows]) if rows else ""
+def accuracies(metrics: Mapping[str, Metrics | Errors]) -> str:
+    rows = [["symbol", "held-out rows", "held-out accuracy"]]
+    errors = [["function", "held-out rows", "held-out RMSE"]]
+    for name, found in metrics.items():
+        if isinstance(found, Errors):
+            errors.append([name, str(found.rows), quantity(found.rmse)])
+        else:
+            rows.append([name, str(found.rows), f"{found.accuracy:.3f}"])
+    return "\n\n".join(table(some) for some in (rows, errors) if some[1:])
 
 
 def _measure(measure: Measure) -> str:

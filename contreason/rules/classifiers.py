@@ -46,6 +46,8 @@ class Head(NamedTuple):
     """The training rows that have a label for any of them."""
     folds: np.ndarray
     """For each of those, the member that validates on it: `MEMBERS` for all, and −1 for none."""
+    is_function: bool = False
+    """Whether its outputs are one function's values, standardised."""
 
     def per_symbol(self, outputs: Tensor) -> dict[str, Tensor]:
         """A logit for each value. A predicate has one output, which is that of true."""
@@ -74,7 +76,8 @@ class Classifiers(nn.Module):
         groups: dict[tuple[object, ...], list[Symbol]] = {}
         for symbol in map(kb.symbols.__getitem__, self.symbols):
             sort = kb.argument_sorts(symbol.name)[0].name
-            groups.setdefault((sort, symbol.layer, symbol.hidden), []).append(symbol)
+            alone = symbol.width and symbol.name
+            groups.setdefault((sort, symbol.layer, symbol.hidden, alone), []).append(symbol)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             self.heads = [self._head(g, held_out, stored) for g in groups.values()]
@@ -139,9 +142,13 @@ class Classifiers(nn.Module):
         return logits, taken
 
     def logits(self, sort: str, features: Tensor) -> dict[str, Tensor]:
-        """The classifiers' own, for each symbol of the sort, in the shape (rows, values)."""
-        heads = (head for head in self.heads if head.sort == sort)
+        """The classifiers' own, for each predicate and concept of the sort: (rows, values)."""
+        heads = (head for head in self.heads if head.sort == sort and not head.is_function)
         return {n: v for h in heads for n, v in h.per_symbol(h.classifier.logits(features)).items()}
+
+    def outputs(self, function: str, features: Tensor) -> Tensor:
+        """A function's values, standardised: (rows, width)."""
+        return next(head for head in self.heads if head.key == function).classifier.logits(features)
 
     def renew(self, key: str) -> None:
         """Gives a head new weights, and bins that suit its rows as they are now."""
@@ -155,9 +162,9 @@ class Classifiers(nn.Module):
 
     def _head(self, symbols: list[Symbol], held_out: HeldOut, stored: Mapping[str, Tensor]) -> Head:
         first, sort = symbols[0], self.kb.argument_sorts(symbols[0].name)[0]
-        ends = [0, *accumulate(s.size if s.values else 1 for s in symbols)]
+        ends = [0, *accumulate(s.size if s.values else s.width or 1 for s in symbols)]
         columns = {s.name: slice(*ends[n : n + 2]) for n, s in enumerate(symbols)}
-        predicates = frozenset(symbol.name for symbol in symbols if not symbol.values)
+        predicates = frozenset(symbol.name for symbol in symbols if symbol.kind == "predicate")
         is_labelled = (np.array([symbol.labels for symbol in symbols]) != UNKNOWN).any(0)
         is_labelled[list(held_out[sort.name])] = False
         rows, saved = np.flatnonzero(is_labelled), section(stored, "classifier", first.name)
@@ -165,7 +172,9 @@ class Classifiers(nn.Module):
         folds = _folds(
             np.asarray(first.labels), sort, rows, stored.get(f"folds/{first.name}//rows")
         )
-        return Head(first.name, sort.name, columns, predicates, classifier, rows, folds)
+        return Head(
+            first.name, sort.name, columns, predicates, classifier, rows, folds, bool(first.width)
+        )
 
     def _new(self, columns: Mapping[str, slice], rows: np.ndarray) -> Classifier:
         first, outputs = self.kb.symbols[next(iter(columns))], max(c.stop for c in columns.values())

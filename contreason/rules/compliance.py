@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from contreason.knowledge.crisp import MAX_CASES, Assignments, Crisp, TooManyCasesError, at_most
 from contreason.knowledge.relations import Ids
@@ -17,10 +18,11 @@ from contreason.language import syntax as ast
 from contreason.language.arithmetic import Operation, calculated
 from contreason.language.boolean import BooleanEvaluator, Truths
 from contreason.language.evaluation import COMPARISONS, Leaf
+from contreason.logic.rows.bounds import Bounds, functions_in
 from contreason.logic.rows.evidence import Rows, truths_on
 from contreason.tables.labels import UNKNOWN, Positions
 
-Assignment = Mapping[str, Positions]
+Assignment = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,15 @@ class _Assigned(BooleanEvaluator[Assignments]):
         return np.asarray(COMPARISONS[leaf.operator](*sides), bool)
 
     def positions(self, use: ast.Atom | ast.Apply, context: Assignments) -> Positions:
-        return np.take(self._values[use.symbol], context[use.arguments[0].name])  # type: ignore[union-attr]
+        return np.asarray(self._values[use.symbol][context[use.arguments[0].name]])  # type: ignore[union-attr]
 
     def is_known(self, formula: ast.Formula, context: Assignments) -> Truths:
         atoms = self._rows.kb.learned_atoms(formula)
-        return np.asarray(np.all([self.positions(atom, context) != UNKNOWN for atom in atoms], 0))
+        known = [self.positions(atom, context) != UNKNOWN for atom in atoms]
+        known += (
+            ~np.isnan(self._rows.values[n][context[ROW.name], 0]) for n in functions_in(formula)
+        )
+        return np.asarray(np.all(known, 0))
 
     def _value(self, term: ast.Term, context: Assignments) -> Any:
         if isinstance(term, ast.Apply):
@@ -74,18 +80,21 @@ def compliance(
     rows: Rows, sort: str, labels: Assignment, decisions: Assignment
 ) -> dict[str, Compliance]:
     """Of the rules whose learned symbols are all about these rows. Decisions stand in for the
-    symbols that have no labels.
+    symbols that have no labels. The `rows` have the decided values of functions.
     """
     kb, found = rows.kb, {}
-    by_labels, by_decisions = _Assigned(rows, {**decisions, **labels}), _Assigned(rows, decisions)
+    labelled = rows._replace(values={n: labels.get(n, v) for n, v in rows.values.items()})
+    by_labels = _Assigned(labelled, {**decisions, **labels})
+    by_decisions, decided = _Assigned(rows, decisions), {*decisions, *rows.values}
     for rule in (rule for rule in kb.trainable if not rule.is_label and rule.probability is None):
-        parts = as_row_rules(kb, rule)
-        if not all(atom.symbol in decisions for atom in kb.learned_atoms(rule.formula)):
+        if not all(atom.symbol in decided for atom in kb.learned_atoms(rule.formula)):
             continue
+        parts = Bounds(kb, sort, [rule]).rules or as_row_rules(kb, rule)
         cases = _tuples(rows, sort, rule) if isinstance(parts, str) else _row_cases(rows, parts)
         counts = np.zeros(3, int)
         for shape, context in cases:
-            has_labels = any(atom.symbol in labels for atom in kb.learned_atoms(shape.body))
+            read = [*functions_in(shape.body), *(a.symbol for a in kb.learned_atoms(shape.body))]
+            has_labels = any(name in labels for name in read)
             known = by_labels.is_known(shape.condition, context)
             applies = np.where(
                 known, *(e.evaluate(shape.condition, context) for e in (by_labels, by_decisions))

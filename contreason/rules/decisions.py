@@ -43,8 +43,8 @@ class Decider:
     def __init__(
         self, kb: KnowledgeBase, sort: str, statements: Iterable[ast.Statement], limits: Limits
     ) -> None:
-        self._kb, self.sort, self._statements, self._limits = kb, sort, list(statements), limits
-        self.theories = row_theories(kb, row_rules(kb, self._statements, sort), limits)
+        self.kb, self.sort, self.statements, self.limits = kb, sort, list(statements), limits
+        self.theories = row_theories(kb, row_rules(kb, self.statements, sort), limits)
         self.theory_of = {name: rules for rules in self.theories for name in rules.symbols}
 
     @cached_property
@@ -55,13 +55,13 @@ class Decider:
     def by_columns(self) -> dict[RowTheory, list[str]]:
         """The symbols that defaults decide, as `ask FILE` would, wherever they settle them."""
         groups = [rules for rules in self.theories if any(map(is_defeasible, rules.rules))]
-        learned = resting_on_examples(self._kb) if groups else set()
+        learned = resting_on_examples(self.kb) if groups else set()
         return {rules: [s for s in rules.symbols if s not in learned] for rules in groups}
 
     def among(self, keeps: Callable[[ast.Statement], bool]) -> Decider:
-        kept = list(filter(keeps, self._statements))
-        is_same = len(kept) == len(self._statements)
-        return self if is_same else Decider(self._kb, self.sort, kept, self._limits)
+        kept = list(filter(keeps, self.statements))
+        is_same = len(kept) == len(self.statements)
+        return self if is_same else Decider(self.kb, self.sort, kept, self.limits)
 
     def concluded_from(self, rows: Rows, premises: Mapping[str, Positions]) -> dict[str, Positions]:
         """What the closure makes of the other symbols, in the groups that have defaults."""
@@ -74,7 +74,7 @@ class Decider:
 
     def conditioned_logits(self, rows: Rows, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Of some symbols alone. A rule about others too counts where it rules a value out."""
-        kb, count = self._kb, len(rows.ids)
+        kb, count = self.kb, len(rows.ids)
         within = self.among(lambda r: all(a.symbol in logits for a in kb.learned_atoms(r.formula)))
         beliefs, found, _ = within.decide(rows, logits)
         if within is not self:

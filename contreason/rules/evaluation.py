@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from contreason.diagnostics import InputError, listing, warn, warning
 from contreason.knowledge.base import Symbol
+from contreason.knowledge.relations import Ids
+from contreason.knowledge.row_rules import row_functions
 from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.compliance import Compliance, compliance
@@ -17,7 +20,7 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.new_rows import unanswerable
 from contreason.rules.prediction import decide, decide_table
 from contreason.tables.conditions import columns_read
-from contreason.tables.labels import UNKNOWN, Positions, read_labels
+from contreason.tables.labels import UNKNOWN, Positions, read_labels, read_targets
 from contreason.tables.table import Table
 
 _LEAST_PROBABILITY = 1e-15
@@ -42,8 +45,23 @@ class Metrics:
 
 
 @dataclass(frozen=True)
+class Errors:
+    """Of one function, on the `rows` that have a label for it, in the labels' own units.
+
+    The error of a vector is its distance from the label. `r2` is the share of the labels' variance
+    that it explains. `undecided` rows have no value and no error; if all are, the rest is `None`.
+    """
+
+    rows: int
+    rmse: float | None
+    mae: float | None
+    r2: float | None
+    undecided: int
+
+
+@dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, Metrics]
+    metrics: dict[str, Metrics | Errors]
     rules: dict[str, Compliance]
 
 
@@ -94,33 +112,57 @@ def measure_labels(
     )
 
 
+def measure_values(targets: NDArray[np.float64], values: NDArray[np.float64]) -> Errors:
+    """Both are (rows, width), with NaN where there is none."""
+    known = ~np.isnan(targets[:, 0])
+    both, count = known & ~np.isnan(values[:, 0]), int(known.sum())
+    if not both.any():
+        return Errors(count, None, None, None, count)
+    squares, variance = np.square(values - targets)[both].sum(1), targets[both].var(0).sum()
+    return Errors(
+        count,
+        float(np.sqrt(squares.mean())),
+        float(np.sqrt(squares).mean()),
+        float(1 - squares.mean() / variance) if variance else None,
+        count - int(both.sum()),
+    )
+
+
+def stored_labels(symbols: Iterable[Symbol], ids: Ids) -> dict[str, NDArray[Any]]:
+    return {s.name: np.asarray(s.targets if s.width else s.labels)[ids] for s in symbols}
+
+
 def scored(
     rows: Rows,
     sort: str,
-    labels: Mapping[str, Positions],
+    labels: Mapping[str, NDArray[Any]],
     probabilities: Mapping[str, NDArray[np.float64]],
     values: Mapping[str, Positions],
     *,
     with_rules: bool = True,
 ) -> Evaluation:
-    metrics = {
-        name: measure_labels(rows.kb.symbols[name], some, probabilities[name], values[name])
-        for name, some in labels.items()
-        if (some != UNKNOWN).any()
-    }
+    """A function's `labels` are its numbers, and its decided values are those of the `rows`."""
+    metrics: dict[str, Metrics | Errors] = {}
+    for name, some in labels.items():
+        if name in rows.values and not np.isnan(some).all():
+            metrics[name] = measure_values(some, rows.values[name])
+        elif name in values and (some != UNKNOWN).any():
+            symbol = rows.kb.symbols[name]
+            metrics[name] = measure_labels(symbol, some, probabilities[name], values[name])
     return Evaluation(metrics, compliance(rows, sort, labels, values) if with_rules else {})
 
 
 def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Evaluation:
     kb, whole = trained.source, Evaluation({}, {})
     for sort, held_out in trained.held_out.items():
-        symbols = [
-            s for s in kb.labelled if kb.argument_sorts(s.name)[0].name == sort and not s.width
-        ]
-        if held_out and (symbols or (with_rules and trained.decider(sort).theories)):
-            rows = Rows.stored(kb, sorted(held_out))
-            labels = {s.name: np.asarray(s.labels)[rows.ids] for s in symbols}
-            _, probabilities, values = decide(trained, rows, sort=sort).decisions
+        symbols = [s for s in kb.labelled if kb.argument_sorts(s.name)[0].name == sort]
+        if not held_out or not (symbols or with_rules):
+            continue
+        if symbols or trained.decider(sort).theories or row_functions(kb, sort):
+            rows, (_, probabilities, values), _ = decide(
+                trained, Rows.stored(kb, sorted(held_out)), sort=sort
+            )
+            labels = stored_labels(symbols, rows.ids)
             found = scored(rows, sort, labels, probabilities, values, with_rules=with_rules)
             whole = Evaluation(whole.metrics | found.metrics, whole.rules | found.rules)
     return whole
@@ -128,11 +170,12 @@ def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Eva
 
 def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evaluation:
     kb, (table, decided) = trained.source, decide_table(trained, table, domain)
-    sources = {
-        s.name: s.source for s in kb.labelled if s.source and s.name in decided.decisions.values
-    }
+    symbols = [*decided.decisions.values, *decided.rows.values]
+    sources = {s.name: s.source for s in kb.labelled if s.source and s.name in symbols}
     labels = {
-        name: read_labels(table, source, name, kb.symbols[name].values)
+        name: read_targets(table, source)
+        if name in decided.rows.values
+        else read_labels(table, source, name, kb.symbols[name].values)
         for name, source in sources.items()
         if all(table.find(title) is not None for title in columns_read(source))
     }
@@ -141,7 +184,7 @@ def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evalu
         hint = "to score rows that have no labels, use 'predict'"
         raise InputError(f"'{table.file}' has no column of labels: {listing(titles)}", None, hint)
     _, probabilities, values = decided.decisions
-    sort = kb.argument_sorts(next(iter(values)))[0].name
+    sort = kb.argument_sorts(symbols[0])[0].name
     again = decided.rows.identities[decided.rows.identities != decided.rows.ids]
     if count := np.isin(again, list(trained.held_out[sort]), invert=True).sum():
         message = f"the run was trained on {count:,} of the {len(table):,} rows of '{table.file}'"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,7 @@ from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.shapes import named_individuals
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.decisions import Decisions
-from contreason.rules.evaluation import Evaluation, scored
-from contreason.rules.interpretation import Interpretation
+from contreason.rules.evaluation import Evaluation, measure_values, scored, stored_labels
 from contreason.rules.prediction import decide
 from contreason.rules.run import trained_without
 from contreason.settings.training import Settings
@@ -32,11 +30,12 @@ class CrossValidation(Evaluation):
     """Of the decisions that each row got while it was held out.
 
     `without_rules` is the same for training on the labels alone. `accuracies` has, for each symbol
-    and fold, the accuracy with the rules and without them.
+    and fold, the accuracy with the rules and without them. For functions, `errors` has the RMSE.
     """
 
     without_rules: Evaluation
     accuracies: dict[str, list[tuple[float, float]]]
+    errors: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
 
 def cross_validate(
@@ -65,10 +64,10 @@ def cross_validate(
     ids, turns = _dealt(kb, sort := sorts.pop(), folds, chosen.seed)
     rules = {rule.name for rule in kb.trainable if not rule.is_label}
     bare = replace(kb, statements=tuple(s for s in kb.statements if s.name not in rules))
-    labels = {symbol.name: np.asarray(symbol.labels)[ids] for symbol in kb.labelled}
+    labels = stored_labels(kb.labelled, ids)
     evaluations, accuracies = [], {name: np.zeros((folds, 2)) for name in labels}
     for side, given in enumerate((kb, bare)):
-        probabilities, values = dict[str, Any](), dict[str, Any]()
+        probabilities, values, numbers = dict[str, Any](), dict[str, Any](), dict[str, Any]()
         for fold in range(folds):
             if on_fold:
                 on_fold(side * folds + fold, 2 * folds)
@@ -78,28 +77,35 @@ def cross_validate(
                 if side
                 else chosen
             )
-            found = _decided(
-                trained_without(given, options, sort, ids[is_in].tolist()), sort, ids[is_in]
-            )
+            trained = trained_without(given, options, sort, ids[is_in].tolist())
+            rows, found, _ = decide(trained, Rows.stored(trained.source, ids[is_in]), sort=sort)
+            for name, some in rows.values.items():
+                numbers.setdefault(name, np.zeros((len(ids), some.shape[1])))[is_in] = some
             for name, some in found.probabilities.items():
                 probabilities.setdefault(name, np.zeros((len(ids), some.shape[1])))[is_in] = some
                 values.setdefault(name, np.zeros(len(ids), int))[is_in] = found.values[name]
             for name, some in labels.items():
+                if name in numbers:
+                    rmse = measure_values(some[is_in], numbers[name][is_in]).rmse
+                    accuracies[name][fold, side] = rmse or 0
+                    continue
                 known = is_in & (some != UNKNOWN)
                 accuracies[name][fold, side] = (values[name] == some)[known].sum() / max(
                     1, known.sum()
                 )
-        evaluations.append(scored(Rows.stored(kb, ids), sort, labels, probabilities, values))
+        evaluations.append(
+            scored(
+                Rows.stored(kb, ids)._replace(values=numbers), sort, labels, probabilities, values
+            )
+        )
     if on_fold:
         on_fold(2 * folds, 2 * folds)
     ruled, unruled = evaluations
     broken = {name: replace(rule, guaranteed=False) for name, rule in unruled.rules.items()}
     pairs = {name: [(a, b) for a, b in some.tolist()] for name, some in accuracies.items()}
-    return CrossValidation(ruled.metrics, ruled.rules, replace(unruled, rules=broken), pairs)
-
-
-def _decided(trained: Interpretation, sort: str, ids: Ids) -> Decisions:
-    return decide(trained, Rows.stored(trained.source, ids), sort=sort).decisions
+    errors = {name: pairs.pop(name) for name in labels if kb.symbols[name].width}
+    without = replace(unruled, rules=broken)
+    return CrossValidation(ruled.metrics, ruled.rules, without, pairs, errors)
 
 
 def _dealt(kb: KnowledgeBase, sort: str, folds: int, seed: int) -> tuple[Ids, Ids]:

@@ -14,14 +14,16 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
-from contreason.knowledge.row_rules import row_rules, row_symbols, supervised_symbols
+from contreason.knowledge.row_rules import row_functions, row_rules, row_symbols, supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
+from contreason.logic.rows.bounds import bounds_on
 from contreason.logic.rows.defaults import having_examples
 from contreason.logic.rows.evidence import Rows
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
 from contreason.rules.classifiers import Classifiers, Premises
 from contreason.rules.decisions import Decider, Decisions
+from contreason.rules.function_values import BoundedDecider
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.conditioning import clamped
@@ -84,6 +86,7 @@ class Interpretation:
         self.classifiers = Classifiers(
             self.source, settings, self.held_out, self.networks, self.decider, stored or {}
         )
+        self.bounded = lru_cache(8)(BoundedDecider)
         self._tables: dict[str, Tensor] = {}
         self._conditioned_tables: dict[str, Tensor] = {}
         self._untaught = lru_cache(4)(
@@ -130,6 +133,23 @@ class Interpretation:
             logits |= self._concluded_by_lessons(rows, logits, decider)
         return {name: logits[name] for name in names}, premises
 
+    def with_values(self, rows: Rows, features: Tensor, sort: str) -> Rows:
+        """With what the networks give for each function of one row, before the strict rules."""
+        networks, values = self.networks, {}
+        for symbol in row_functions(self.source, sort):
+            if (name := symbol.name) in networks.absent:
+                found = networks.magnitudes.restored(name, self.classifiers.outputs(name, features))
+            else:
+                found = networks.logits(name, [features], [(len(features),)])
+            values[name] = found.detach().cpu().double().numpy()
+            for row in rows.ids[~np.isfinite(values[name]).all(1)][:1].tolist():
+                where = rows.kb.sorts[sort].constant(row).name
+                raise InputError(f"'{name}' is not finite for {where}", symbol.span)
+        return rows._replace(values=values)
+
+    def scales(self, rows: Rows) -> dict[str, float]:
+        return {name: self.networks.magnitudes.scale_of(name) for name in rows.values}
+
     def _concluded_by_lessons(
         self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider
     ) -> dict[str, Tensor]:
@@ -174,7 +194,10 @@ class Interpretation:
 
     def _tabulated(self, symbol: str) -> Tensor | None:
         """A symbol on all stored rows, if rules about one row condition what is believed of it."""
-        if symbol in self.networks.absent and symbol not in self._tables:
+        is_wanted = symbol in self.networks.absent and symbol not in self._tables
+        if is_wanted and self.source.symbols[symbol].width:
+            self._tables[symbol] = self._function_table(symbol)
+        elif is_wanted:
             sort = self.source.argument_sorts(symbol)[0]
             rows = Rows.stored(self.source, range(len(sort)))
             with torch.no_grad():
@@ -195,6 +218,18 @@ class Interpretation:
                     torch.tensor(some).clamp(min=1e-24).log().to(logits[name])
                 )
         return self._conditioned_tables[symbol]
+
+    @torch.no_grad()
+    def _function_table(self, name: str) -> Tensor:
+        """Within the bounds that rules about this function alone set."""
+        kb, sort = self.source, self.source.argument_sorts(name)[0]
+        outputs = self.classifiers.outputs(name, self.networks.rows(sort.name, slice(None)))
+        values = self.networks.magnitudes.restored(name, outputs)
+        rows = Rows.stored(kb, range(len(sort)))._replace(
+            values={name: values.cpu().double().numpy()}
+        )
+        moved, _ = bounds_on(kb, name, kb.trainable).nearest(rows, self.scales(rows))
+        return torch.from_numpy(moved.values[name]).to(values)
 
     @property
     def features(self) -> dict[str, list[Feature]]:

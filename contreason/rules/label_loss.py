@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from contreason.language import syntax as ast
+from contreason.logic.rows.bounds import labels_within_bounds
 from contreason.logic.rows.defaults import votes
 from contreason.logic.rows.evidence import Rows
 from contreason.models.classifier import MEMBERS
@@ -77,6 +78,18 @@ class LabelLoss:
             logits = logits + functional.pad(cast, (places.start, len(self._outputs) - places.stop))
         return logits
 
+    def of_symbol(self, name: str, outputs: Tensor, rows: Tensor) -> Tensor:
+        """What a `Frame` would give for it: the logit of each value."""
+        return self.logits(outputs, rows)[:, self.likelihood.places[name]]
+
+    def validation(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """What early stopping watches, for each of some alternative outputs."""
+        return self(outputs, rows).mean(1)
+
+    def variance(self, validated: float | None) -> float:
+        """The factor on the priors, given the last `validation`."""
+        return 1.0
+
     def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
         """−log P(labels) of each row, from outputs of the shape (any, rows or 1, outputs)."""
         return self.likelihood.losses(self.logits(outputs, rows), rows)
@@ -88,3 +101,33 @@ class LabelLoss:
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, device=self._interpretation.population.device)
+
+
+class SquaredError(LabelLoss):
+    """A function's: Gaussian, with the variance that the validation rows show.
+
+    Args:
+        counts: Whether a rule takes part. A label that breaks one moves to its bound.
+    """
+
+    def __init__(
+        self, interpretation: Interpretation, head: Head, counts: Callable[[ast.Statement], bool]
+    ) -> None:
+        super().__init__(interpretation, head, lambda rule: False)
+        self._magnitudes, kb = interpretation.networks.magnitudes, interpretation.source
+        targets = torch.from_numpy(labels_within_bounds(kb, head.key, filter(counts, kb.trainable)))
+        standard = self._magnitudes.standardised(head.key, None, targets)
+        self._targets = standard.float().to(interpretation.population.device)
+
+    def of_symbol(self, name: str, outputs: Tensor, rows: Tensor) -> Tensor:
+        return self._magnitudes.restored(name, outputs)
+
+    def validation(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        """The root of the mean squared error, in standard deviations of the labels."""
+        return (outputs - self._targets[rows]).square().mean((1, 2)).sqrt()
+
+    def variance(self, validated: float | None) -> float:
+        return 1.0 if validated is None else min(1.0, validated**2)
+
+    def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
+        return (outputs - self._targets[rows]).square().sum(-1) / 2

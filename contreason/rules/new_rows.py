@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
+from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
 from contreason.knowledge.base import Domain, KnowledgeBase, Sort
+from contreason.knowledge.definedness import is_partial, require_defined
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.taught_tables import with_rows
 from contreason.knowledge.relations import Ids
+from contreason.knowledge.row_rules import is_bound, row_rules
 from contreason.language import syntax as ast
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.decisions import Decider
@@ -61,6 +63,7 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
             table.column(column.name, column.span)
     ids, symbols = np.arange(len(old), len(old) + len(table)), dict(kb.symbols)
     tested = {n for rules in decider.theories for t in rules.tests for n in _predicates_in(t)}
+    tested |= {n for r in kb.trainable if is_bound(kb, r) for n in _predicates_in(r.formula)}
     lacking: dict[str, list[str]] = {}
     for name in dict.fromkeys(n for rule in kb.trainable for n in _predicates_in(rule.formula)):
         for condition in symbols[name].conditions:
@@ -87,7 +90,19 @@ def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
         decider = decider.among(
             lambda rule: lacking.keys().isdisjoint(_predicates_in(rule.formula))
         )
+    _require_defined(rows, decider)
     return NewRows(rows, decider, notes)
+
+
+def _require_defined(rows: Rows, decider: Decider) -> None:
+    """In the rules that decisions obey."""
+    kb, faults = rows.kb, Faults()
+    if dividing := [rule for rule in decider.statements if is_partial(rule.formula)]:
+        present = {name: np.zeros(len(sort), bool) for name, sort in kb.sorts.items()}
+        present[decider.sort][rows.ids] = True
+        obeyed = (r for r in dividing if is_bound(kb, r) or row_rules(kb, [r], decider.sort))
+        require_defined(kb, (rule.formula for rule in obeyed), faults, present)
+    faults.raise_any()
 
 
 def unanswerable(kb: KnowledgeBase, table: Table) -> set[str]:

@@ -16,6 +16,7 @@ from contreason.diagnostics import Diagnostic, InputError, listing, warn, warnin
 from contreason.knowledge.base import Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.rules.decisions import Decider, Decisions
+from contreason.rules.function_values import BoundedExplainer, without_clashing_rows
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.new_rows import new_rows, novelties_for, settled, sort_for, with_table
 from contreason.rules.reasons import Explainer, RowExplanation
@@ -55,16 +56,29 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Quantity:
+    """Of one function on one row: a number, or a list of them for a vector.
+
+    `estimate` is what the network alone gives. `value` obeys the strict rules, and is `None` if
+    they leave the row no decision.
+    """
+
+    estimate: float | list[float]
+    value: float | list[float] | None = None
+    why: RowExplanation | None = None
+
+
+@dataclass(frozen=True)
 class Prediction:
     """`clash` names the strict rules that leave the row no decision, if they do."""
 
     name: str
-    predicates: dict[str, Estimate]
+    predicates: dict[str, Estimate | Quantity]
     clash: list[str] = field(default_factory=list)
 
 
 class Predictions(NamedTuple):
-    """Column by column: for each symbol, an array for each field of `Estimate`."""
+    """Column by column: for each symbol, an array for each field of `Estimate` or `Quantity`."""
 
     names: list[str]
     symbols: dict[str, dict[str, NDArray[Any]]]
@@ -75,21 +89,24 @@ class Predictions(NamedTuple):
         for symbol, fields in self.symbols.items():
             for row, *cells in zip(rows, *(some.tolist() for some in fields.values()), strict=True):
                 known = {name: c for name, c in zip(fields, cells, strict=True) if c == c}
-                row.predicates[symbol] = Estimate(**known)
+                row.predicates[symbol] = (Estimate if "truth" in known else Quantity)(**known)
         return rows
 
 
 class Decided(NamedTuple):
+    """`rows` have the values that were decided for their functions."""
+
     rows: Rows
     decisions: Decisions
     explainer: Explainer
 
     def clashes(self) -> dict[int, list[str]]:
         """For each row that has no decision, the strict rules that leave it none."""
-        values = next(iter(self.decisions.values.values()))
+        gaps = [values == UNKNOWN for values in self.decisions.values.values()]
+        gaps += (np.isnan(values[:, 0]) for values in self.rows.values.values())
         return {
             row: list(dict.fromkeys(rule.statement.name for rule in self.explainer.clash(row)))
-            for row in np.flatnonzero(values == UNKNOWN).tolist()
+            for row in np.flatnonzero(gaps[0]).tolist()
         }
 
 
@@ -130,6 +147,13 @@ def decide(
             added = torch.from_numpy(rows.ids - len(kb.sorts[decider.sort]))
             features = networks.new_rows(rows.kb.sorts[decider.sort])[added]
         logits, premises = trained.row_logits(rows, features, decider)
+        rows = trained.with_values(rows, features, decider.sort)
+    if rows.values:
+        bounded = trained.bounded(decider)
+        moved = bounded.move(rows, logits, trained.scales(rows))
+        decisions = trained.decisions(moved.rows, logits, bounded.decider)
+        explainer = BoundedExplainer(bounded, rows, moved, decisions, premises)
+        return Decided(without_clashing_rows(moved, decisions), decisions, explainer)
     if not logits:
         raise InputError(f"no learned predicate has '{decider.sort}' as its only argument")
     decisions = trained.decisions(rows, logits, decider)
@@ -176,12 +200,26 @@ def _predictions(
 ) -> Predictions:
     (rows, decisions, explainer), columns = decided, {}
     coverages = _coverages(trained, table, rows, decisions)
-    for name in decisions.values:
-        columns[name] = _fields(trained.source.symbols[name], decisions, coverages.get(name))
+    for name in (*decisions.values, *rows.values):
+        if isinstance(explainer, BoundedExplainer) and name in rows.values:
+            both = {"estimate": explainer.estimated.values[name], "value": rows.values[name]}
+            columns[name] = {field: _numbers(some) for field, some in both.items()}
+        else:
+            columns[name] = _fields(trained.source.symbols[name], decisions, coverages.get(name))
         if why:
             explanations = [explainer.explain(name, *row) for row in enumerate(names)]
             columns[name]["why"] = np.array(explanations, object)
     return Predictions(names, columns, decided.clashes())
+
+
+def _numbers(values: NDArray[np.float64]) -> NDArray[Any]:
+    """An entry for each row, which for a vector is a list."""
+    if values.shape[1] == 1:
+        return values[:, 0]
+    lists = np.empty(len(values), object)
+    for place, row in enumerate(values.tolist()):
+        lists[place] = row if row[0] == row[0] else None
+    return lists
 
 
 def _fields(

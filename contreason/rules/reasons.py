@@ -85,14 +85,14 @@ class Explainer:
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
         values = {title: cell for _, rule in found for title, cell in self._cells(rule, row)}
         if value == UNKNOWN:
-            text = _clashing([rule.statement.name for _, rule in found])
+            text = self.clashing([rule.statement.name for _, rule in found])
         else:
             parts = [
                 _VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found
             ]
             text = "; ".join(parts)
         if values:
-            text += f" ({', '.join(f'{title} = {cell or _GAP}' for title, cell in values.items())})"
+            text += self.quoting(values)
         if value != UNKNOWN and decided_by != "rule":
             chance = self._decisions.probabilities[symbol][row, value]
             if decided_by == "network":
@@ -139,7 +139,10 @@ class Explainer:
     def _cells(self, rule: RowRule, row: int) -> Iterator[tuple[str, str]]:
         kb, body = self._rows.kb, rule.shape.body
         atoms = (node for node in ast.walk(body) if isinstance(node, ast.Atom))
-        titles = [column.name for column in columns_in(body) if column.arguments == (ROW,)]
+        columns = [column for column in columns_in(body) if column.arguments == (ROW,)]
+        titles = [column.name for column in columns if not isinstance(column, ast.FunctionValue)]
+        for name in (column.name for column in columns if isinstance(column, ast.FunctionValue)):
+            yield name, f"{self._rows.values[name][row, 0]:.6g}"
         titles += (
             t
             for a in atoms
@@ -152,12 +155,16 @@ class Explainer:
             if text is not None and found:
                 yield found[0].header[found[1]], text
 
+    @staticmethod
+    def clashing(rules: list[str]) -> str:
+        *others, last = dict.fromkeys(rules)
+        if others:
+            return f"no decision: rules {', '.join(others)} and {last} clash"
+        return f"no decision: rule {last} cannot hold"
 
-def _clashing(rules: list[str]) -> str:
-    *others, last = dict.fromkeys(rules)
-    if others:
-        return f"no decision: rules {', '.join(others)} and {last} clash"
-    return f"no decision: rule {last} cannot hold"
+    @staticmethod
+    def quoting(cells: Mapping[str, str]) -> str:
+        return f" ({', '.join(f'{title} = {cell or _GAP}' for title, cell in cells.items())})"
 
 
 def _sure(probability: float) -> str:

@@ -21,7 +21,7 @@ from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
 from contreason.rules import evaluation, measures
-from contreason.rules.evaluation import Evaluation, Metrics, Support
+from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
@@ -89,7 +89,7 @@ class Run:
         return [*unrecorded(kb, lessons[0].number if lessons else len(kb.layers)), *lessons]
 
     @cached_property
-    def metrics(self) -> dict[str, Metrics]:
+    def metrics(self) -> dict[str, Metrics | Errors]:
         """For each symbol that has labels, how well its held-out rows are decided."""
         return evaluation.on_held_out_rows(self._interpretation, with_rules=False).metrics
 

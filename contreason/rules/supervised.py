@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from contreason.knowledge.row_rules import as_row_rules, supervised_rules
+from contreason.knowledge.row_rules import as_row_rules, is_bound, supervised_rules
 from contreason.language import syntax as ast
 from contreason.models.classifier import MEMBERS
 from contreason.rules.classifiers import PRIOR_WEIGHT, Head
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.label_loss import LabelLoss
+from contreason.rules.label_loss import LabelLoss, SquaredError
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
@@ -44,6 +44,7 @@ class LabelObjective(Objective):
     """loss = −mean log P(a row's labels) + ‖weights‖² / n + Σ (default's weight − 2)² / 2n + L
 
     n counts the labelled rows, so the priors carry a model with few labels and fade with many.
+    For a function, P is Gaussian.
     Where strict rules tie several symbols together, P is conditioned on them. `L` is the chosen
     semantics' loss on the rules that link rows. Each member of a classifier validates on its own
     fifth of the rows, and the weights that do best there are kept.
@@ -68,7 +69,7 @@ class LabelObjective(Objective):
         linking = (
             rule.name
             for rule in rules
-            if not rule.is_label
+            if not (rule.is_label or is_bound(kb, rule))
             and (isinstance(as_row_rules(kb, rule), str) or (is_plain and rule.kind == "default"))
         )
         self._clauses = interpretation.clauses(linking)
@@ -79,7 +80,8 @@ class LabelObjective(Objective):
     def name(self) -> str:
         logical = LOSS_NAMES[self._interpretation.settings.semantics]
         further = f", and the {logical} on other rules" * bool(self._clauses)
-        return "cross-entropy of the labels" + further + HOLDING * self._distils
+        kinds = ("squared error" if fit.head.is_function else "cross-entropy" for fit in self._fits)
+        return f"{' and '.join(sorted({*kinds}))} of the labels" + further + HOLDING * self._distils
 
     @property
     def rate(self) -> float:
@@ -113,7 +115,8 @@ class _Fit:
         kb, device = interpretation.source, interpretation.population.device
         # Later lessons lie over the classifier, so withdrawing one leaves no trace in it.
         layer = kb.symbols[head.key].layer
-        self.losses = LabelLoss(interpretation, head, lambda r: kb.layer_of.get(r.name, 0) <= layer)
+        kind = SquaredError if head.is_function else LabelLoss
+        self.losses = kind(interpretation, head, lambda r: kb.layer_of.get(r.name, 0) <= layer)
         self._rows, self._folds = self.losses.rows, self.losses.folds
         self._members = torch.arange(MEMBERS, device=device)[:, None]
         self._noise = min(1, _SCARCE * (len(head.columns) - 1) / len(head.rows))
@@ -163,6 +166,7 @@ class _Fit:
             w.square().sum() for w in classifier.weights
         )
         priors = priors + MEMBERS * sum((w - PRIOR_WEIGHT).square().sum() for w in self._weights)
+        priors = priors * self.losses.variance(min(self._state["losses"], default=None))
         drift = self._holding.penalty() if self._holding else 0
         return (losses * self._learns(chosen)).sum() / len(rows) + priors / (2 * count) + drift
 
@@ -210,9 +214,7 @@ class _Fit:
         rows, (outputs, bias) = self._rows[chosen], self.losses.out_of_fold(chosen)
         # The scales near the last one are enough, and a prior keeps few rows from choosing wildly.
         scales = [state["scale"] * step for step in (0.8, 1, 1.25)]
-        losses = self.losses(torch.stack([outputs * scale + bias for scale in scales]), rows).mean(
-            1
-        )
+        losses = self.losses.validation(torch.stack([outputs * s + bias for s in scales]), rows)
         losses += losses.new_tensor(scales).log().square() / len(rows)
         # An ensemble averages out its members' noise, so it does best a little after they do.
         slack = 1 + _SLACK * self._noise
@@ -236,7 +238,6 @@ class _LearningFrame(Frame):
         if (fit := self._fits.get(use.symbol)) is None:
             return super()._atom(use, scope, squashed=squashed)
         rows, places = torch.unique(self.axes(use.arguments, scope)[0].ids, return_inverse=True)
-        logits = fit.losses.logits(fit.outputs(rows).mean(0), rows)
-        logits = logits[:, fit.losses.likelihood.places[use.symbol]][places]
+        logits = fit.losses.of_symbol(use.symbol, fit.outputs(rows).mean(0), rows)[places]
         logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
         return logits.sigmoid() if squashed else logits

@@ -160,7 +160,7 @@ def _classifier_inputs(stored: State, inputs: _Inputs) -> State:
 
 def _classifier_outputs(stored: State, symbols: Sequence[tuple[Symbol, Symbol]]) -> State:
     last, grown = sum(key.startswith("weights.") for key in stored) - 1, {}
-    sizes = [old.size if old.values else 1 for old, _ in symbols]
+    sizes = [old.size if old.values else old.width or 1 for old, _ in symbols]
     for key, margin in (
         ("linear", 0),
         (f"weights.{last}", 0),

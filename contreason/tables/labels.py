@@ -85,6 +85,13 @@ def read_quantities(table: Table, column: int) -> NDArray[np.float64]:
     return values
 
 
+def read_targets(table: Table, source: ast.Formula) -> NDArray[np.float64]:
+    """Those of the columns that `source` lists, as (rows, width). A row has all of them or none."""
+    columns = (table.column(name.text, source.span) for name, _ in comparisons_in(source))
+    targets = np.column_stack([read_quantities(table, column) for column in columns])
+    return np.where(np.isnan(targets).any(1, keepdims=True), np.nan, targets)
+
+
 def labelled_rows(table: Table, condition: ast.Formula) -> Mask:
     """Those in which no column of the condition is missing, unless it asks for that very text."""
     labelled = np.ones(len(table), bool)

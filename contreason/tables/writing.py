@@ -20,6 +20,7 @@ class Column(NamedTuple):
     title: str
     kind: type
     cells: Sequence[Any]
+    is_rounded: bool = True
 
 
 Parts = Iterable[list[Column]]
@@ -43,7 +44,10 @@ def write_csv(file: TextIO, parts: Parts) -> None:
 
 def _csv_cells(column: Column) -> Iterable[object]:
     if column.kind is float:
-        numbers, places = np.unique(np.array(column.cells, float).round(4), return_inverse=True)
+        cells = np.array(column.cells, float)
+        numbers, places = np.unique(
+            cells.round(4) if column.is_rounded else cells, return_inverse=True
+        )
         texts = [str(number) if number == number else "" for number in numbers.tolist()]
         return map(texts.__getitem__, places.tolist())
     if column.kind is not str:

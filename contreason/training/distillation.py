@@ -15,10 +15,14 @@ def divergence(first: Tensor, second: Tensor) -> Tensor:
 
 
 class StoredOutputs(NamedTuple):
-    """Examples, with the log-probabilities that a network gave them. Each has a row an example."""
+    """Examples, with the log-probabilities that a network gave them. Each has a row an example.
+
+    Outputs that `are_values` stand for the means of Gaussians with the variance 1.
+    """
 
     inputs: Sequence[Tensor]
     outputs: Tensor
+    are_values: bool = False
 
     def drift(
         self, network: Callable[..., Tensor], batch: int, generator: torch.Generator
@@ -27,4 +31,7 @@ class StoredOutputs(NamedTuple):
         rows: Tensor | slice = slice(None)
         if len(self.outputs) > batch:
             rows = torch.randint(len(self.outputs), (batch,), generator=generator)
-        return divergence(self.outputs[rows], network(*(some[rows] for some in self.inputs)))
+        stored, current = self.outputs[rows], network(*(some[rows] for some in self.inputs))
+        if self.are_values:
+            return (stored - current).square().flatten(1).sum(1).mean() / 2
+        return divergence(stored, current)

@@ -34,6 +34,7 @@ class KnowledgeExperiment(Experiment):
     settings: Settings
 
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
+        from contreason.rules.evaluation import Errors
         from contreason.rules.extensions import extension, relations
         from contreason.rules.run import trained
         from contreason.rules.stages import objectives_in
@@ -43,7 +44,12 @@ class KnowledgeExperiment(Experiment):
         stages = [asdict(stage) for stage in run.stages]
         beliefs = shown or relations(run._interpretation)
         details = {"stages": stages, "beliefs": beliefs, "objective": objectives_in(run.stages)}
-        accuracies = {f"{name}_accuracy_held_out": m.accuracy for name, m in run.metrics.items()}
+        accuracies = {}
+        for name, found in run.metrics.items():
+            if not isinstance(found, Errors):
+                accuracies[f"{name}_accuracy_held_out"] = found.accuracy
+            elif found.rmse is not None:
+                accuracies[f"{name}_rmse_held_out"] = found.rmse
         return Trained(metrics_of(stages, accuracies), details, None, run._files)
 
     def unused(self) -> Unused:

@@ -164,6 +164,9 @@ def _labelled_sort(kb: KnowledgeBase) -> Sort:
         hint = "give it a column, as in 'concept kind(Row) from kind', or make it 'fixed'"
         message = f"a stream learns from labels, and '{symbol.name}' has none"
         raise InputError(message, symbol.span, hint)
+    for symbol in (s for s in kb.symbols.values() if s.is_real):
+        message = f"a stream learns classes, and '{symbol.name}' is a function"
+        raise InputError(message, symbol.span, "'teach' takes new rows for a function")
     sorts = list(dict.fromkeys(kb.argument_sorts(symbol.name)[0] for symbol in kb.labelled))
     if len(sorts) != 1 or not sorts[0].features:
         hint = """write 'domain Row from "rows.csv" features all' and 'concept y(Row) from y'"""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -17,26 +18,29 @@ from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.language.evaluation import Leaf
 
-_IDENTITY = "#identity"
+_IDENTITY = "identity #"
 
 
 class Rows(NamedTuple):
     """Some rows of one sort of `kb`.
 
     A new row that is a stored one again has that one's number in `identities`, so that what is
-    known about it by name applies. Any other row has its own.
+    known about it by name applies. Any other row has its own. `values` has each function's,
+    as (rows, width), once they are worked out.
     """
 
     kb: KnowledgeBase
     ids: Ids
     identities: Ids
+    values: Mapping[str, NDArray[np.float64]] = MappingProxyType({})
 
     @classmethod
     def stored(cls, kb: KnowledgeBase, ids: Sequence[int] | Ids) -> Rows:
         return cls(kb, np.asarray(ids, np.int64), np.asarray(ids, np.int64))
 
     def part(self, chosen: slice | Ids | Truths) -> Rows:
-        return Rows(self.kb, self.ids[chosen], self.identities[chosen])
+        values = {name: some[chosen] for name, some in self.values.items()}
+        return Rows(self.kb, self.ids[chosen], self.identities[chosen], values)
 
 
 class _RowEvidence(Crisp):
@@ -48,7 +52,9 @@ class _RowEvidence(Crisp):
 
 def truths_on(rows: Rows, tests: Sequence[ast.Formula]) -> Truths:
     """Of crisp formulas about `ROW`: a row for each row, and a column for each formula."""
-    evidence, context = _RowEvidence(rows.kb), {ROW.name: rows.ids, _IDENTITY: rows.identities}
+    values = {f"#{name}": some[:, 0] for name, some in rows.values.items()}
+    evidence = _RowEvidence(rows.kb)
+    context = {**values, ROW.name: rows.ids, _IDENTITY: rows.identities}
     truths = np.empty((len(rows.ids), len(tests)), bool)
     for column, test in enumerate(tests):
         truths[:, column] = evidence.evaluate(test, context)

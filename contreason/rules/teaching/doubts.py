@@ -9,19 +9,20 @@ import numpy as np
 
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.row_rules import as_row_rules, row_rules
+from contreason.knowledge.row_rules import as_row_rules, is_bound, row_rules
 from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.revision import Retractions
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.limits import Limits
+from contreason.logic.rows.bounds import Bounds
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.logic.theory import Theory
 from contreason.rules import measures
 from contreason.rules.compliance import compliance
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.prediction import Decided
+from contreason.rules.prediction import Decided, decide
 from contreason.tables.labels import UNKNOWN
 
 
@@ -29,6 +30,13 @@ def refuse_clashes(later: Interpretation) -> None:
     """A new strict rule must leave every stored row a decision."""
     kb = later.source
     stated = [rule for rule in _stated(kb) if not is_defeasible(rule)]
+    for sort in (sort for sort in kb.sorts.values() if Bounds(kb, sort.name, stated).rules):
+        if sort.is_observed:
+            decided = decide(later, Rows.stored(kb, range(len(sort))), sort=sort.name)
+            clashes = decided.clashes()
+            for names in dict.fromkeys(map(tuple, clashes.values())):
+                rows = [sort.constant(row).name for row in clashes if (*clashes[row],) == names]
+                _refuse([rule for rule in kb.trainable if rule.name in names], stated, rows)
     for sort in (sort for sort in kb.sorts.values() if row_rules(kb, stated, sort.name)):
         for rules in later.decider(sort.name).theories:
             patterns = rules.patterns(Rows.stored(kb, range(len(sort))))
@@ -36,15 +44,19 @@ def refuse_clashes(later: Interpretation) -> None:
             for kind, row in enumerate(first.tolist()):
                 clash = rules.given(patterns[row].tobytes()).clash()
                 written = [rules.written(rule, row).statement for rule in clash]
-                if new := [rule for rule in written if rule in stated]:
-                    names = [rule.name for rule in written if rule is not new[-1]]
-                    rows = [sort.constant(r).name for r in np.flatnonzero(kinds == kind).tolist()]
-                    raise InputError(
-                        f"'{new[-1].name}' contradicts {listing(names) or 'itself'}, "
-                        f"on rows such as {listing(rows[:3])}",
-                        new[-1].span,
-                        "for an exception, write 'default' in both; or withdraw one of them",
-                    )
+                alike = np.flatnonzero(kinds == kind)[:3].tolist() if written else ()
+                _refuse(written, stated, [sort.constant(other).name for other in alike])
+
+
+def _refuse(clashing: list[ast.Statement], stated: list[ast.Statement], rows: list[str]) -> None:
+    if new := [rule for rule in clashing if rule in stated]:
+        names = [rule.name for rule in clashing if rule is not new[-1]]
+        raise InputError(
+            f"'{new[-1].name}' contradicts {listing(names) or 'itself'}, "
+            f"on rows such as {listing(rows[:3])}",
+            new[-1].span,
+            "for an exception, write 'default' in both; or withdraw one of them",
+        )
 
 
 def forbidden_facts(
@@ -70,7 +82,8 @@ def unbelieved(
     """`decided` has the later run's decisions on the stored rows of each sort."""
     kb = later.source
     for rule in _stated(kb):
-        if not is_defeasible(rule) and isinstance(reason := as_row_rules(kb, rule), str):
+        is_trained = not (is_defeasible(rule) or is_bound(kb, rule))
+        if is_trained and isinstance(reason := as_row_rules(kb, rule), str):
             yield from _not_learned(later, rule, reason)
     defaults = tuple(rule for rule in _stated(kb) if rule.kind == "default")
     for sort, (rows, decisions, _) in decided.items():

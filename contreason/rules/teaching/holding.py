@@ -25,6 +25,8 @@ def held_network(
 ) -> Penalty:
     """The drift of a symbol's network from what it gives now, on its untouched training atoms."""
     kb, networks, generator = interpretation.kb, interpretation.networks, interpretation.generator
+    if kb.symbols[symbol].is_real:  # All its rules are rehearsed, and it has no atoms to hold.
+        return lambda: 0.0
     sorts = kb.argument_sorts(symbol)
     ranges = [interpretation.population.domain(name).ids for name in kb.symbols[symbol].domains]
     if (count := prod(map(len, ranges))) <= _STORED and ranges:
@@ -69,13 +71,16 @@ def held_classifier(
         return lambda: 0.0
 
     def beliefs(classifier: Classifier, rows: Tensor) -> Tensor:
+        if head.is_function:
+            values: Tensor = classifier(rows) + classifier.bias
+            return values.transpose(0, 1)
         parts = head.per_symbol(classifier(rows) + classifier.bias).values()
         return torch.cat([part.log_softmax(-1) for part in parts], -1).transpose(0, 1)
 
     rows = interpretation.networks.rows(head.sort, torch.from_numpy(head.rows)[chosen])
     inputs = _with_perturbed(rows, touched.to(rows.device), generator)
     with torch.no_grad():
-        stored = StoredOutputs([inputs], beliefs(earlier.eval(), inputs))
+        stored = StoredOutputs([inputs], beliefs(earlier.eval(), inputs), head.is_function)
     return lambda: (
         weight * stored.drift(lambda some: beliefs(head.classifier, some), _BATCH // 4, generator)
     )

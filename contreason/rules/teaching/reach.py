@@ -192,7 +192,7 @@ class Reach:
         before, after, found = self._earlier.source, self._kb, Subjects()
         for node in ast.walk(rule.formula):
             domains = [node.domain] if isinstance(node, ast.Member) else []
-            if isinstance(node, ast.Quantified):
+            if isinstance(node, ast.Binder):
                 domains += (after.domain_of(binding).name for binding in node.bindings)
             for name in domains:
                 old, new = before.domains[name], after.domains[name]
@@ -242,7 +242,9 @@ def can_ask(kb: KnowledgeBase, formula: ast.Formula) -> bool:
                 return False
             case ast.Member(_, domain) if domain not in kb.domains:
                 return False
-            case ast.Quantified(_, bindings) if any(b.domain not in kb.domains for b in bindings):
+            case ast.Quantified() | ast.Aggregate() if any(
+                b.domain not in kb.domains for b in node.bindings
+            ):
                 return False
     return all(kb.sorts[column.sort].find(column.name) for column in columns_in(formula))
 
@@ -256,6 +258,7 @@ def _applying(
     if is_ground(rule.formula):
         return found
     sorts = {s.name for a in kb.learned_atoms(rule.formula) for s in kb.argument_sorts(a.symbol)}
+    sorts &= kb.sorts.keys()
     anyone: Subjects = [(sort, np.arange(len(kb.sorts[sort]))) for sort in sorts]
     if not shape.bindings or not is_ground(shape.conclusion):
         return anyone

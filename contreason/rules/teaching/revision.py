@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import Parameter
 
 from contreason.curriculum.stage import Stage
-from contreason.knowledge.row_rules import row_symbols
+from contreason.knowledge.row_rules import is_bound, row_symbols
 from contreason.logic.grounding.groups import rule_groups
 from contreason.logic.rows.defaults import having_examples
 from contreason.rules.classifiers import Head
@@ -132,6 +132,9 @@ class Revision(Learning):
         for name in head.columns:
             old, new = (np.asarray(side.symbols[name].labels) for side in (before, kb))
             marks |= np.pad(old, (0, len(new) - len(old)), constant_values=-1) != new
+            if head.is_function:
+                old, new = (np.asarray(side.symbols[name].targets) for side in (before, kb))
+                marks[: len(old)] |= ~np.isclose(old, new[: len(old)], 0, 0, True).all(1)
         for cause in (c for c in reach.causes if not c.symbols.isdisjoint(head.columns)):
             was_learned = (
                 cause.kind == "withdrawn" and before.layer_of[cause.statement.name] <= layer
@@ -139,6 +142,7 @@ class Revision(Learning):
             is_plain = later.settings.defaults == "plain" and cause.statement.kind == "default"
             supervised = (self.earlier if cause.kind == "withdrawn" else later).training.supervised
             is_learned = not cause.statement.is_label and (is_plain or not cause.is_about_one_row)
+            is_learned &= not is_bound(before if cause.kind == "withdrawn" else kb, cause.statement)
             if cause.statement.name in supervised and (was_learned or is_learned):
                 cause.mark(marks, head.sort)
         touched = torch.from_numpy(marks[head.rows] | (head.sort in reach.with_new_columns))
