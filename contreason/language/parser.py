@@ -13,7 +13,7 @@ from contreason.diagnostics import Faults, InputError, Span
 from contreason.language.builder import Builder
 from contreason.language.declarations import Item
 from contreason.language.notations import notation_hint
-from contreason.language.syntax import Formula, Statement, children
+from contreason.language.syntax import Atom, Formula, Statement, Term, children
 from contreason.language.syntax_errors import syntax_error
 from contreason.language.tokens import OPENERS, Token, tokenise
 
@@ -50,6 +50,22 @@ def parse_formula(text: str, file: str = "formula") -> Formula:
     if not isinstance(item, Statement) or item.probability is not None:
         raise InputError("expected a formula", tokens[0].span)
     return item.formula
+
+
+def parse_term(text: str, file: str = "term") -> Term:
+    tokens = [token for line in tokenise(text, file) for token in line]
+    if not tokens:
+        raise InputError("the term is empty")
+    # The grammar starts from statements, so it is read as the argument of an atom.
+    first, last = tokens[0].span, tokens[-1].span
+    before = [Token("NAME", "value", first, quoted=True), Token("_OPEN", "(", first)]
+    item, *_ = _next_statement([[*before, *tokens, Token("_CLOSE", ")", last)]])
+    if (
+        not (isinstance(item, Statement) and isinstance(item.formula, Atom))
+        or item.formula.arguments[1:]
+    ):
+        raise InputError("expected a term", first)
+    return item.formula.arguments[0]
 
 
 def _with_all_features(line: list[Token]) -> list[Token]:

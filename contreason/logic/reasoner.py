@@ -15,6 +15,7 @@ from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.domain_size import DomainSize
+from contreason.logic.large_sums import summarised
 from contreason.logic.limits import QUICK, Limits
 from contreason.logic.stated_chances import altered_probabilities
 from contreason.logic.theory import Theory, contradiction
@@ -43,12 +44,21 @@ class Reasoner:
         check_arguments(Reasoner.__init__, locals())
         limits = limits or Limits()
         self.knowledge = kb = with_consistent_labels(as_knowledge(knowledge), limits)
-        self._theory = Theory(kb, kb.rules, limits)
-        self._domain_size = DomainSize(kb, QUICK)
-        if clashing := self._theory.clash():
+        self._limits, self._domain_size = limits, DomainSize(kb, QUICK)
+        theory, _ = self._grounded(ast.query(ast.Truth(True)))
+        if clashing := theory.clash():
             raise InputError([contradiction(clashing), *self._domain_size.behind_contradiction()])
-        self._theory.assume_uniform_concepts()
-        self._ranking = self._theory.ranking
+        self._ranking = theory.ranking
+
+    @cached_property
+    def _theory(self) -> Theory:
+        theory = Theory(self.knowledge, self.knowledge.rules, self._limits)
+        theory.assume_uniform_concepts()
+        return theory
+
+    def _grounded(self, query: ast.Statement) -> tuple[Theory, int]:
+        found = summarised(self.knowledge, self._limits, query)
+        return found or (self._theory, self._theory.ground(query))
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
@@ -93,4 +103,5 @@ class Reasoner:
         return self._theory.explain(case)
 
     def _answer(self, query: ast.Statement) -> Answer:
-        return Answer(*self._theory.answer(self._theory.ground(query)))
+        theory, formula = self._grounded(query)
+        return Answer(*theory.answer(formula))

@@ -62,6 +62,7 @@ class Theory:
         self.strict = [Constraint(bound, None) for bound in self.grounder.label_bounds()]
         self.chances: dict[int, Sequence[float]] = {}
         self._uniform: set[str] = set()
+        self._weighed = 0
         shares: dict[int, _Shares] = {}
         for rule in self.rules:
             if not is_defeasible(rule) and not (ranking and rule.name in ranking.ranks):
@@ -170,13 +171,17 @@ class Theory:
         return explain(self, instances, asked, case)
 
     def _weighed_closure(self) -> Closure:
-        """A query may have brought atoms of concepts that no rule mentions."""
         closure = self.closure
-        for variable, key in enumerate(self.graph.keys if self._uniform else ()):
+        self.weigh_concepts()
+        return closure
+
+    def weigh_concepts(self) -> None:
+        """A query may have brought atoms of concepts that no rule mentions."""
+        start, self._weighed = self._weighed, len(self.graph.keys) if self._uniform else 0
+        for variable, key in enumerate(self.graph.keys[start : self._weighed], start):
             if isinstance(key, GroundAtom) and key.symbol in self._uniform:
                 size = self.graph.sizes[variable]
                 self.chances.setdefault(variable, (1 / size,) * size)
-        return closure
 
     def _state(self, rule: ast.Statement, shares: dict[int, _Shares]) -> None:
         graph, formula, chance = self.graph, self.grounder.whole(rule), rule.probability

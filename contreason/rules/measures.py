@@ -16,6 +16,7 @@ from contreason.logic.defaults.explanation import case_of
 from contreason.logic.limits import BudgetError
 from contreason.rules.interpretation import TRAINING_CELLS, Interpretation
 from contreason.semantics.grounding.clauses import Clause
+from contreason.semantics.terms.reals import Reals
 
 
 def tuples_of(interpretation: Interpretation, symbol: str) -> list[Individuals]:
@@ -82,6 +83,15 @@ def measure(
                 clause, interpretation.measuring_frame(progress, unseen=True)
             )
         )
+
+
+def value(interpretation: Interpretation, term: ast.Term) -> list[float]:
+    """The numbers of a closed term. Counts and concepts have their expected values."""
+    whole, frame = ast.Comparison("=", term, ast.Value(0)), interpretation.measuring_frame()
+    scope = Clause([ast.query(whole)], whole).scope(frame)
+    with interpretation.networks.measuring():
+        found = Reals(frame, interpretation.semantics.odds).real(term, scope)
+    return found.value.where(found.has_value, torch.nan).flatten().tolist()
 
 
 def weakest_case(interpretation: Interpretation, formula: ast.Formula) -> ast.Formula:

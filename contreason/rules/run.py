@@ -14,7 +14,7 @@ from contreason.arguments import check_arguments
 from contreason.curriculum.planning import plan
 from contreason.diagnostics import Diagnostic, InputError, listing, warn
 from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula, read_term
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
@@ -122,6 +122,17 @@ class Run:
         check_arguments(Run.ask, locals())
         resolved = read_formula(self._interpretation.source, formula)
         return self._belief(ast.Statement("query", "formula", resolved))
+
+    def value(self, term: str) -> float | list[float]:
+        """The networks' value for a term: a number, or a list for a vector.
+
+        Args:
+            term: `.fol` text without free variables, such as `height(anna)`. A `count` or `sum`
+                ranges over the training individuals, and has its expected value.
+        """
+        check_arguments(Run.value, locals())
+        numbers = measures.value(self._interpretation, read_term(self.knowledge, term))
+        return numbers if numbers[1:] else numbers[0]
 
     def why(self, formula: str) -> Explanation:
         """The rules that apply to `formula`, given the networks' beliefs, and which one wins."""

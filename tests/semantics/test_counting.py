@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import contreason
+from contreason.logic import large_sums
 from contreason.semantics.terms import counts
 from contreason.training.optimiser import Adam
 
@@ -101,15 +102,24 @@ def stated(generator):
     return chances, HEAD + "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_files_counts_and_sums_equal_brute_force(seed):
-    generator = random.Random(seed)
+@pytest.mark.parametrize("large", [2, 100])
+@pytest.mark.parametrize(
+    ("rule", "given"),
+    [
+        ("", "True"),
+        ("rule count(x: p(x) and q(x)) <= 1", "sum(p[x] and q[x] for x in P) <= 1"),
+        ("rule count(x: p(x)) in 1..2 or q(1)", "1 <= sum(p[x] for x in P) <= 2 or q[1]"),
+        ("rule p(X) -> q(X)\nfact p(2)", "all(q[x] for x in P if p[x]) and p[2]"),
+    ],
+)
+def test_a_files_counts_and_sums_equal_brute_force(rule, given, large, monkeypatch):
+    """Sums of `large` addends are convolved, and smaller ones compiled."""
+    monkeypatch.setattr(large_sums, "LARGE_IN_A_QUERY", large)
+    monkeypatch.setattr(large_sums, "LARGE_IN_A_RULE", large)
+    generator = random.Random(f"{rule}{large}")
     chances, text = stated(generator)
-    rule, given = ("", "True")
-    if seed % 2:
-        rule, given = "rule count(x: p(x) and q(x)) <= 1", "sum(p[x] and q[x] for x in P) <= 1"
     reasoner = contreason.Reasoner(contreason.parse(text + rule))
-    for _ in range(12):
+    for _ in range(7):
         ours, python = random_comparison(generator, TERMS + SHARING, apart=False)
         wanted, answer = probability(python, chances, given), reasoner.ask(ours)
         assert answer.probability == pytest.approx(wanted, abs=1e-9), ours
@@ -236,3 +246,21 @@ def test_a_count_as_a_rule_compiles_to_a_circuit_of_polynomial_size():
     text = f"domain P = 1..60\npredicate p(P), few\n{facts}rule few <-> count(x: p(x)) <= 15"
     reasoner = contreason.Reasoner(contreason.parse(text), contreason.Limits(nodes=60 * 60))
     assert reasoner.ask("few").probability == pytest.approx(binomial_at_most(60, "1/4", 15))
+
+
+def test_counts_over_many_independent_facts_need_no_large_circuit():
+    facts = "".join(f"fact 0.25::p({x})\n" for x in range(1, 601))
+    text = f"domain P = 1..600\npredicate p(P), q(P), few\n{facts}"
+    small = contreason.Limits(nodes=3000, groundings=20_000)
+
+    def ask(rules, formula):
+        return contreason.Reasoner(contreason.parse(text + rules), small).ask(formula)
+
+    few = binomial_at_most(600, "1/4", 150)
+    assert ask("rule few <-> count(x: p(x)) <= 150", "few").probability == pytest.approx(few)
+    # Where p is false, q is as likely as not.
+    found = ask("rule p(X) -> q(X)", "count(x: q(x)) <= 370")
+    assert found.probability == pytest.approx(binomial_at_most(600, "5/8", 370))
+    # The rule has a probability under 1e-350, which no float holds.
+    found = ask("rule count(x: p(x)) >= 599", "p(1)")
+    assert (found.status, found.probability) == ("unknown", pytest.approx(1 - 3 / 1801))

@@ -22,7 +22,7 @@ from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration, Withdrawal
-from contreason.language.parser import parse_formula
+from contreason.language.parser import parse_formula, parse_term
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
 
@@ -66,6 +66,15 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     require_defined(kb, [formula], faults)
     faults.raise_any()
     return formula
+
+
+def read_term(kb: KnowledgeBase, text: str) -> ast.Term:
+    faults = Faults()
+    with faults:
+        term = Resolver(kb, faults).closed_term(parse_term(text))
+        require_defined(kb, [ast.Comparison("=", term, term)], faults)
+    faults.raise_any()
+    return term
 
 
 def assemble(

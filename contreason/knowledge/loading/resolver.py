@@ -49,6 +49,10 @@ class Resolver:
             formula = ast.Quantified("forall", bindings, formula, span=formula.span)
         return self.formula(formula, {})
 
+    def closed_term(self, term: ast.Term) -> ast.Term:
+        """The typed term, which has no free variables."""
+        return self._calculations.typed(term, {}).term
+
     def _free_names(self, tree: ast.Tree, bound: frozenset[str]) -> Iterator[ast.Name]:
         if isinstance(tree, ast.Binder):
             bound |= {binding.name for binding in tree.bindings}

@@ -65,14 +65,18 @@ class Arithmetic:
     """`spend` is told of the work done, and raises when that is too much."""
 
     def __init__(self, propositions: Propositions, spend: Callable[[int], None]) -> None:
-        self._propositions, self._spend = propositions, spend
+        self.propositions, self.spend = propositions, spend
+
+    def simplified(self, linear: Linear) -> Linear:
+        """Is given each sum before its values are compared or listed."""
+        return linear
 
     def times(self, left: Linear, right: Linear) -> Linear:
         """Multiplies out, so that only the values of two pieces are ever listed together."""
         total = left.scaled(right.constant).plus(Linear(0, right.pieces).scaled(left.constant))
-        graph, pairs = self._propositions, product(left.pieces.items(), right.pieces.items())
+        graph, pairs = self.propositions, product(left.pieces.items(), right.pieces.items())
         for (first_key, first), (second_key, second) in pairs:
-            self._spend(len(first.cases) * len(second.cases))
+            self.spend(len(first.cases) * len(second.cases))
             ways: dict[int, list[int]] = {}
             for (a, if_a), (b, if_b) in product(first.cases.items(), second.cases.items()):
                 if first_key != second_key or a == b:
@@ -84,9 +88,10 @@ class Arithmetic:
 
     def cases(self, linear: Linear) -> dict[Number, int]:
         """For each value that it can take, the formula that it does."""
-        graph, totals = self._propositions, {linear.constant: TRUE}
+        linear = self.simplified(linear)
+        graph, totals = self.propositions, {linear.constant: TRUE}
         for coefficient, cases in reversed(linear.pieces.values()):
-            self._spend(len(totals) * len(cases))
+            self.spend(len(totals) * len(cases))
             ways: dict[Number, list[int]] = {}
             for (value, case), (rest, if_rest) in product(cases.items(), totals.items()):
                 way = graph.all_of((case, if_rest))
@@ -97,18 +102,18 @@ class Arithmetic:
     def applied(self, function: Callable[..., Number], *operands: Linear) -> Linear:
         """Any function of one or two quantities, by listing the values of each."""
         listed = [self.cases(operand).items() for operand in operands]
-        self._spend(len(listed[0]) * len(listed[-1]) if listed[1:] else len(listed[0]))
+        self.spend(len(listed[0]) * len(listed[-1]) if listed[1:] else len(listed[0]))
         ways: dict[Number, list[int]] = {}
         for choice in product(*listed):
             values, cases = zip(*choice, strict=True)
-            if (way := self._propositions.all_of(cases)) != FALSE:
+            if (way := self.propositions.all_of(cases)) != FALSE:
                 ways.setdefault(function(*values), []).append(way)
-        return Linear.of_cases({v: self._propositions.any_of(some) for v, some in ways.items()})
+        return Linear.of_cases({v: self.propositions.any_of(some) for v, some in ways.items()})
 
     def compare(self, sign: str, left: Linear, right: Linear) -> int:
         if sign in (">", ">="):
             return -self.compare({">": "<=", ">=": "<"}[sign], left, right)
-        difference = left.plus(right.scaled(-1))
+        difference = self.simplified(left.plus(right.scaled(-1)))
         difference = difference.scaled(difference.unit)
         pieces = sorted(difference.pieces.values(), key=lambda piece: abs(int(piece.coefficient)))
         target = -int(difference.constant) - (sign == "<")
@@ -137,15 +142,15 @@ class Arithmetic:
         moves: list[dict[int, list[int | bool]]] = []
         rests = [start]
         for level, options in enumerate(amounts):
-            self._spend(len(rests) * len(options))
+            self.spend(len(rests) * len(options))
             moves.append({rest: [settle(level + 1, rest - a) for a in options] for rest in rests})
             reached = (to for ends in moves[-1].values() for to in ends if not isinstance(to, bool))
             rests = list(dict.fromkeys(reached))
         formulas: dict[int, int] = {}
         for piece, level_moves in zip(pieces[::-1], moves[::-1], strict=True):
             formulas = {
-                rest: self._propositions.any_of(
-                    self._propositions.all_of((case, TRUE if to is True else formulas[to]))
+                rest: self.propositions.any_of(
+                    self.propositions.all_of((case, TRUE if to is True else formulas[to]))
                     for case, to in zip(piece.cases.values(), ends, strict=True)
                     if to is not False
                 )

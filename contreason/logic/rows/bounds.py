@@ -31,6 +31,7 @@ Further = Callable[[Ids, Rows], Numbers]
 
 _BEAM, _ROWS_AT_ONCE, _MOST_BRANCHES = 12, 4096, 64
 _STEPS = 4.0 ** np.array([*range(-3, 8), *range(8, 120, 8)])
+_TRISECTIONS = 80
 _MARGIN = 1e-9
 """How far inside a bound such as `>` a value is put, as a share of its size or its scale."""
 
@@ -229,6 +230,16 @@ def _roots(rows: Rows, gap: ast.Term, name: str, scale: float) -> Iterator[tuple
         ladder = current + side * np.append(0, _STEPS)[:, None] * np.maximum(
             scale, 1e-6 * np.abs(current)
         )
+        if _is_curved(gap):
+            # The sign may change and change back between two rungs, so the nearest turn is a rung.
+            rung = np.nan_to_num(own * at(everyone, ladder), nan=np.inf).argmin(0)
+            rung = rung.clip(1, len(ladder) - 2)
+            low, high = ladder[rung - 1, everyone], ladder[rung + 1, everyone]
+            for _ in range(_TRISECTIONS):
+                first, second = (2 * low + high) / 3, (low + 2 * high) / 3
+                is_early = own * at(everyone, first) < own * at(everyone, second)
+                low, high = np.where(is_early, low, first), np.where(is_early, second, high)
+            ladder = side * np.sort(side * np.vstack([ladder, low]), 0)
         changes = signs(everyone, ladder) != own
         if not len(found := np.flatnonzero(changes.any(0) & (own != 0))):
             continue
@@ -241,6 +252,15 @@ def _roots(rows: Rows, gap: ast.Term, name: str, scale: float) -> Iterator[tuple
             near, far = np.where(is_same, middle, near), np.where(is_same, far, middle)
         roots = _ordered(far).view(np.float64)
         yield found, np.where(np.abs(roots) < 1e-300, 0.0, roots)
+
+
+def _is_curved(term: ast.Term) -> bool:
+    operations = (node for node in ast.walk(term) if isinstance(node, ast.Arithmetic))
+    return any(
+        {"^": left or right, "*": left and right, "/": right}.get(node.operator)
+        for node in operations
+        for left, right in [(functions_in(node.left), functions_in(node.right))]
+    )
 
 
 def _ordered(floats: NDArray[np.generic]) -> Ids:
