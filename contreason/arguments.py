@@ -36,6 +36,7 @@ _KINDS = {
     "float": _of("a number", Real),
     "Mapping": _of("a dictionary", Mapping),
     "Grid": _of("a dictionary", Mapping),
+    "Batch": _of("a dictionary of tensors", Mapping),
     "nn.Module": _named("a torch module", "Module"),
     "TableSource": _Kind(
         "a path or a data frame",

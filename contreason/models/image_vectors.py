@@ -55,6 +55,13 @@ class ImageVectors(nn.Module):
             self._seen = places, vectors
         return vectors[places[wanted]]
 
+    def of_pixels(self, pixels: Tensor) -> Tensor:
+        """Of other images: bytes, or numbers from 0 to 1."""
+        vectors: Tensor = self.encoder(
+            pixels.float() if pixels.is_floating_point() else self._scaling(pixels)
+        )
+        return vectors
+
     def _encoded(self, ids: Tensor) -> Tensor:
         encoder = self.encoder
         if isinstance(encoder, TorchvisionEncoder) and encoder.frozen:

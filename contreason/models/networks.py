@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from contreason.diagnostics import InputError, suggest
+from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import KnowledgeBase, Sort, Symbol, width_of
 from contreason.knowledge.split import HeldOut
 from contreason.models.encoders import load_weights
@@ -66,6 +67,16 @@ class FeatureVectors(Vectors):
     def stored(self) -> dict[str, Tensor]:
         return self._scaling
 
+    def of_numbers(self, sort: Sort, rows: Tensor) -> Tensor:
+        """Of rows with a number for each feature, none of them missing."""
+        for feature in (feature for feature in sort.encoding if feature.type != "number"):
+            message = f"a tensor cannot hold '{feature.title}', a feature of '{sort.name}'"
+            hint = "it is no number: encode the rows yourself, and pass them in 'domains' too"
+            raise InputError(message, sort.span, hint)
+        padded = nn.functional.pad(rows.cpu().double(), (0, self.width - rows.shape[1]))
+        scaled: Tensor = (padded - self._scaling["centre"]) / self._scaling["spread"]
+        return scaled.to(self.rows)
+
 
 class Networks(nn.Module):
     """`stored` is a `state()` to go on from; whatever it lacks is made new.
@@ -100,6 +111,8 @@ class Networks(nn.Module):
         self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
         self.most_units = 1
+        self.is_checked = False
+        """Whether a NaN, or a module that cannot take its rows, is an `InputError` at once."""
         self.magnitudes = Magnitudes(kb, held_out, stored)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
@@ -142,6 +155,26 @@ class Networks(nn.Module):
             return images.forward(torch.arange(first, len(grown), device=device))
         added = replace(grown, columns=tuple(column[first:] for column in grown.columns))
         return FeatureVectors(added, frozenset(), vectors.stored()).rows.to(device)
+
+    def seen(self, sort: str, rows: Tensor) -> Tensor:
+        """What the networks see of rows from Python: features are scaled, and images encoded."""
+        vectors, declared = self._vectors[sort], self._kb.sorts[sort]
+        if isinstance(vectors, ImageVectors):
+            _require_rows(declared, rows, vectors.pixels.shape[1:])
+            return vectors.of_pixels(rows)
+        if isinstance(vectors, FeatureVectors):
+            _require_rows(declared, rows, (len(declared.features),))
+            return vectors.of_numbers(declared, rows)
+        if sort in self.user_domains or declared.source != "inputs":
+            _require_rows(declared, rows, vectors.rows.shape[1:])
+        return rows
+
+    def with_rows(self, rows: Mapping[str, Tensor], tables: Mapping[str, Tensor]) -> Networks:
+        """The same weights, with other `rows` for some sorts, and these `tables` of logits."""
+        other = copy.copy(self)
+        other._vectors = self._vectors | {sort: Vectors(some) for sort, some in rows.items()}
+        other.tabulated = tables.get
+        return other
 
     def value_logits(
         self, symbol: str, rows: Sequence[Tensor], shapes: Sequence[Sequence[int]] | None = None
@@ -195,6 +228,7 @@ class Networks(nn.Module):
                 for r, shape in zip(rows, shapes, strict=True)
             ]
             built: Tensor = network(*laid_out)
+            self._refuse_nan(declared, built)
             built = self.magnitudes.restored(symbol, built) if declared.width else built
             return built if values else built.squeeze(-1)
         shape = torch.broadcast_shapes(*shapes)  # type: ignore[no-untyped-call]
@@ -208,15 +242,38 @@ class Networks(nn.Module):
             like = next(network.parameters(), torch.zeros(()))
             pairs = zip(flat, declared.domains, strict=True)
             flat = [some.to(like.dtype) if width_of(name) else some for some, name in pairs]
-        output: Tensor = network(*flat)
-        if output.numel() != math.prod((*shape, *values)):
-            wanted = (math.prod(shape), *values)
+        output, wanted = self._called(declared, flat), (math.prod(shape), *values)
+        is_transposed = output.shape == wanted[::-1] != wanted and min(wanted) > 1
+        if output.numel() != math.prod(wanted) or is_transposed:
             raise InputError(
                 f"the module of '{symbol}' must return {'values' if declared.width else 'logits'} "
                 f"of shape {wanted}, not {tuple(output.shape)}",
                 declared.span if declared.width else None,
             )
+        self._refuse_nan(declared, output)
         return torch.reshape(output, (*shape, *values))
+
+    def _called(self, symbol: Symbol, arguments: Sequence[Tensor]) -> Tensor:
+        try:
+            output = self._networks[symbol.name](*arguments)
+        except RuntimeError as error:
+            if not self.is_checked or type(error) is not RuntimeError:
+                raise
+            given = " and ".join(f"{tuple(some.shape)} of {some.dtype}" for some in arguments)
+            message = f"the module of '{symbol.name}' fails on {given or 'no arguments'}: {error}"
+            raise InputError(message, symbol.span) from error
+        if not isinstance(output, Tensor):
+            message = f"the module of '{symbol.name}' must return a tensor"
+            raise InputError(f"{message}, not a {type(output).__name__}", symbol.span)
+        return output
+
+    def _refuse_nan(self, symbol: Symbol, output: Tensor) -> None:
+        if self.is_checked and not symbol.is_real and output.isnan().any():
+            hint = "look at its rows, and at its module"
+            if not all(weights.isfinite().all() for weights in self.parameters()):
+                hint = "an earlier step left weights that are not finite: lower the learning rate"
+                hint += ", or find the gradient with torch.autograd.set_detect_anomaly(True)"
+            raise InputError(f"the network of '{symbol.name}' gives NaN", symbol.span, hint)
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
@@ -251,7 +308,7 @@ class Networks(nn.Module):
             raise InputError(
                 f"'{symbol.name}' needs data that this file does not have",
                 symbol.span,
-                "give its domain a source, pass a tensor from Python, or use contreason.Circuit",
+                "give its domain a source, pass its rows or shape from Python, or use a Circuit",
             )
         sorts = self._kb.argument_sorts(symbol.name)
         widths = [width_of(sort.name) or self._vectors[sort.name].width for sort in sorts]
@@ -267,6 +324,15 @@ class Networks(nn.Module):
             )
         self.most_units = max(self.most_units, sum(sizes[1:]))
         return Perceptron(widths, hidden, outputs)
+
+
+def _require_rows(sort: Sort, rows: Tensor, shape: Sequence[int]) -> None:
+    if rows.shape[1:] != tuple(shape):
+        message = (
+            f"a row of '{sort.name}' has the shape {tuple(shape)}, not {tuple(rows.shape[1:])}"
+        )
+        hint = f"its features are {listing(sort.features)}" if sort.features else None
+        raise InputError(message, sort.span, hint)
 
 
 def section(state: Mapping[str, Tensor], kind: str, name: str) -> dict[str, Tensor]:

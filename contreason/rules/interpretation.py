@@ -6,9 +6,11 @@ import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError, suggest
@@ -107,6 +109,18 @@ class Interpretation:
         return Interpretation(
             kb, settings, predicates=predicates, domains=domains, held_out=held_out, stored=stored
         )
+
+    def on(
+        self, kb: KnowledgeBase, held_out: HeldOut, networks: Networks, batch: int
+    ) -> Interpretation:
+        """The same weights on other individuals, of which a step may take `batch` a variable."""
+        other = copy.copy(self)
+        other.source, other.kb = kb, with_completions(kb)
+        other.held_out, other.networks = held_out, networks
+        other.population = Population(other.kb, held_out, self.population.device)
+        if batch > self.settings.batch:
+            other.settings = self.settings.model_copy(update={"batch": batch})
+        return other
 
     def state(self) -> dict[str, Tensor]:
         """What a run stores."""
@@ -274,17 +288,19 @@ def _with_fitted_features(kb: KnowledgeBase, held_out: HeldOut) -> KnowledgeBase
     return kb if sorts == kb.sorts else replace(kb, sorts=sorts)
 
 
+def points_of(rows: Tensor) -> NDArray[Any]:
+    """As `Sort.points` has them."""
+    points = rows.detach().reshape(len(rows), rows.shape[1:].numel()).cpu()
+    return (points.float() if points.dtype == torch.bfloat16 else points).numpy()
+
+
 def _with_tensors(kb: KnowledgeBase, tensors: Mapping[str, Tensor]) -> KnowledgeBase:
     """A domain with no source takes its individuals from the rows of the user's tensor."""
     sorts, domains = dict(kb.sorts), dict(kb.domains)
     for name, tensor in tensors.items():
         if name not in sorts:
             raise InputError(f"there is no root domain '{name}'", None, suggest(name, sorts))
-        points = tensor.detach().reshape(len(tensor), tensor.shape[1:].numel()).cpu()
-        is_plain = points.dtype != torch.bfloat16
-        sort = sorts[name] = replace(
-            sorts[name], points=(points if is_plain else points.float()).numpy()
-        )
+        sort = sorts[name] = replace(sorts[name], points=points_of(tensor))
         if sort.source == "inputs" and not sort.individuals:
             sorts[name] = replace(sort, individuals=("",) * len(tensor))
             domains[name] = Domain(name, name, range(len(tensor)))

@@ -261,7 +261,7 @@ class Domains:
             sort, members = self.sorts[parent.sort], parent.members
             if declaration.condition is not None:
                 members = self.rows_where(parent, declaration.condition)
-        if not members:
+        if not members and sort.source != "inputs":
             message = f"the subdomain '{name}' is empty, so rules about it teach nothing"
             self.notes.append(warning(message, declaration.span))
         self._domains[name] = Domain(

@@ -65,7 +65,7 @@ class Fuzzy(Semantics[Tensor]):
         truth = self.truth(clause.formula, frame, scope)
         if (targets := clause.targets_in(scope)) is not None:
             truth = 1 - (truth - targets).abs()
-        if not clause.columns or len(clause.statements) == 1:
+        if not clause.is_mean:
             return truth.reshape(()) if truth.dim() else truth
         return every(truth, 1, scope.p.at(frame.progress) if scope.p else self._settings.p_forall)
 

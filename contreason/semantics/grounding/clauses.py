@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import torch
@@ -13,6 +13,9 @@ from contreason.knowledge.shapes import TRUE, is_ground, named_individuals
 from contreason.language import syntax as ast
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.semantics.grounding.population import Population, Range
+
+EXAMPLE = "#example"
+"""The column, and the sort, of the examples in a batch of inputs."""
 
 
 @dataclass(eq=False)
@@ -33,6 +36,15 @@ class Clause:
     def title(self) -> str:
         others = len(self.statements) - 1
         return self.statements[0].name + (f" and {others} more" if others else "")
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether its truth is a mean over the rows of its columns."""
+        return len(self.statements) > 1 or EXAMPLE in self.columns
+
+    def afresh(self) -> Clause:
+        """For another population, in which its columns are the same."""
+        return replace(self, _caps={})
 
     def scope(self, frame: Frame) -> Scope:
         scope = Scope({}, 0, self._cap(frame), self.statements[0].p)

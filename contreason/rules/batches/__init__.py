@@ -1,0 +1,1 @@
+"""A batch of tensors from the user's own loop, in place of the stored individuals."""
