@@ -63,6 +63,8 @@ class Sort:
     """Oldest first. They lie over the `tables`, so read cells with `read`, `cells` or `text`."""
     points: NDArray[Any] | None = None
     """The rows of the tensor that Python has given for it, each flattened."""
+    given: Mapping[str, ColumnValues] = field(default_factory=dict)
+    """Columns of numbers that a batch from Python has brought, in place of its tables'."""
 
     def __len__(self) -> int:
         return len(self.individuals)
@@ -121,6 +123,8 @@ class Sort:
 
     def values(self, title: str, column_type: ColumnType) -> tuple[ColumnValues, Mask]:
         """A column's value for each row, and where it is missing, as in a table that lacks it."""
+        if title in self.given:
+            return self.given[title], np.isnan(self.given[title])
         if (title, column_type) not in self._values:
             tables, places = self._origins(title)
             parts = [read_once(t, t.column(title), column_type, tables[0]) for t in tables]

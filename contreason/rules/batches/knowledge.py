@@ -60,14 +60,14 @@ def feature_columns(sort: Sort, contents: Contents) -> dict[str, np.ndarray]:
 
 
 def _sort(sort: Sort, contents: Contents, kept: int, columns: Sequence[ast.Column]) -> Sort:
-    computed = {}
+    cells = {}
     if read := [column for column in columns if column.sort == sort.name]:
         given = feature_columns(sort, contents) | contents.columns.get(sort.name, {})
         for column in read:
             stored = sort.values(column.name, column.type)[0][:kept]
-            computed[column.name] = np.concatenate([stored, given[key(column.name)]])
+            cells[column.name] = np.concatenate([stored, given[key(column.name)]])
     individuals = sort.individuals[:kept] + ("",) * len(contents.rows[sort.name])
-    return replace(sort, individuals=individuals, computed=computed, splits=(), points=None)
+    return replace(sort, individuals=individuals, given=cells, splits=(), points=None)
 
 
 def _domain(domain: Domain, contents: Contents, kept: Mapping[str, int], size: int) -> Domain:
