@@ -15,6 +15,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "contreason"
 
 
+def data_folder(chosen: str | None = None) -> Path:
+    """Where a benchmark's data is kept."""
+    return Path(chosen or os.environ.get("CONTREASON_DATA") or cache_folder() / "data")
+
+
 def cached(kind: str, source: str, compute: Callable[[], str]) -> str:
     """The text made from `source`. `kind` names the format and its version."""
     path = cache_folder() / kind / _digest(source)

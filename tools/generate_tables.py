@@ -26,6 +26,20 @@ def write_animals(path, counts, seed):
                 writer.writerow([f"{kind}{number}" if number else first, kind, *values])
 
 
+def write_blobs(path, seed):
+    """As in LTNtorch's clustering example: 50 points around a centre in each quadrant."""
+    generator = random.Random(seed)
+    with Path(path).open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["name", "east", "north"])
+        for blob, signs in enumerate([(-1, -1), (1, -1), (-1, 1), (1, 1)]):
+            centre = [sign * generator.uniform(0.2, 0.8) for sign in signs]
+            for number in range(50):
+                point = [f"{generator.gauss(mean, 0.1):.4f}" for mean in centre]
+                writer.writerow([f"{'abcd'[blob]}{number}", *point])
+
+
 if __name__ == "__main__":
     write_animals("kb/animals.csv", {"bird": 100, "penguin": 50, "cow": 100}, seed=0)
     write_animals("kb/superpenguins.csv", {"superpenguin": 25}, seed=1)
+    write_blobs("kb/blobs.csv", seed=0)

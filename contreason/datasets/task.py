@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from contreason.cache import cache_folder
 from contreason.concepts.shortcut_analysis.combinations import Support
 from contreason.diagnostics import InputError, listing, suggest
 from contreason.logic.limits import Limits
@@ -17,11 +14,6 @@ from contreason.settings.training import Shared
 from contreason.settings.validation import Strict, validate
 
 SAMPLE = "sample"
-
-
-def data_folder(chosen: str | None) -> Path:
-    """Where a benchmark's data is kept."""
-    return Path(chosen or os.environ.get("CONTREASON_DATA") or cache_folder() / "data")
 
 
 class NamesFiles(Strict):

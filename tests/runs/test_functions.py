@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import contreason
+from contreason import bundled
 from contreason.cli.main import main
 
 HEAD = """domain House from "houses.csv" features (area, age, town)
@@ -187,3 +188,21 @@ def test_cross_validation_gives_the_error_with_and_without_rules():
     found = contreason.cross_validate(kb, 2, steps=40)
     assert all(ruled > 2 * unruled for ruled, unruled in found.errors["price"])
     assert found.metrics["price"].rows == 40
+
+
+def test_the_clustering_example_finds_the_blobs():
+    text = (bundled.folder("kb") / "ltn-clustering.fol").read_text()
+    points = pd.read_csv(bundled.folder("kb") / "blobs.csv")
+    kb = contreason.parse(text, tables={"blobs.csv": points[::5]})
+    run = contreason.train(kb, "baseline", p_forall=4, holdout=0, steps=150, learning_rate=0.03)
+    found = pd.crosstab(points.name.str[0], values(run, points, "cluster", "decision"))
+    assert found.max().sum() >= 195
+
+
+def test_a_bundled_file_finds_its_table_in_the_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("CONTREASON_DATA", str(tmp_path))
+    with pytest.raises(contreason.InputError, match="this data is not bundled: save it as"):
+        contreason.load("ltn-regression")
+    (tmp_path / "tables").mkdir()
+    (tmp_path / "tables/real-estate.csv").write_text("No,age,Y house price of unit area\n1,2,3\n")
+    assert contreason.load("ltn-regression").sorts["House"].features == ("age",)

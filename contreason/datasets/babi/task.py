@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
+from contreason.cache import data_folder
 from contreason.datasets.babi.stories import Story, generated_stories, read_stories
 from contreason.datasets.experiment import Experiment, Trained
-from contreason.datasets.task import SAMPLE, Task, data_folder
+from contreason.datasets.task import SAMPLE, Task
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import Unused, unused
 from contreason.settings.training import FUZZY_SETTINGS, Count, Share, Shared, Width

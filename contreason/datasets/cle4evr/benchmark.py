@@ -12,6 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from contreason.cache import data_folder
 from contreason.concepts.examples import Benchmark
 from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport
 from contreason.datasets.cle4evr.detection import find_boxes, train_detector
@@ -19,7 +20,6 @@ from contreason.datasets.cle4evr.detector import new_detector, pretrained_detect
 from contreason.datasets.cle4evr.orders import rendered
 from contreason.datasets.cle4evr.scenes import Batch, batches_of, real_crops, share_found
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
-from contreason.datasets.task import data_folder
 from contreason.storage.files import drafted
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Callback, Progress

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from contreason.datasets.task import SAMPLE, data_folder
+from contreason.cache import data_folder
+from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import InputError
 from contreason.storage.files import draft_of
 from contreason.storage.locks import locked

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from contreason import bundled
+from contreason.cache import data_folder
 from contreason.diagnostics import Faults, InputError, Span, read_text, suggest
 from contreason.language.declarations import Include, Item
 from contreason.language.parser import parse
@@ -137,6 +138,8 @@ class Reader:
             path = _on_disk(name)
             if not os.path.exists(path):
                 hint = suggest(path.name, glob("*", root_dir=path.parent))
+                if path != Path(name) and data_folder() in path.parents:
+                    hint = f"this data is not bundled: save it as '{path}', or set CONTREASON_DATA"
                 raise InputError(
                     f"there is no file '{name}'", span, hint or "paths are relative to this file"
                 )
@@ -150,9 +153,12 @@ def _beside(span: Span | None, path: str) -> str:
 
 
 def _on_disk(name: str) -> Path:
+    """What a bundled file reads from a subfolder, such as `tables/`, is in the data folder."""
+    shipped, path = bundled.folder("kb"), Path(name)
     if name.startswith(f"{_BUNDLED}/"):
-        return bundled.folder("kb") / name.removeprefix(f"{_BUNDLED}/")
-    return Path(name)
+        path = shipped / name.removeprefix(f"{_BUNDLED}/")
+    is_external = shipped in path.parent.parents and not os.path.exists(path)
+    return data_folder() / path.relative_to(shipped) if is_external else path
 
 
 def is_statement(text: str) -> bool:
