@@ -65,6 +65,7 @@ class Sort:
     """The rows of the tensor that Python has given for it, each flattened."""
     given: Mapping[str, ColumnValues] = field(default_factory=dict)
     """Columns of numbers that a batch from Python has brought, in place of its tables'."""
+    is_graph: bool = False
 
     def __len__(self) -> int:
         return len(self.individuals)
@@ -234,6 +235,8 @@ class Symbol:
     unit: str | None = None
     targets: NDArray[np.float64] | None = field(default=None, compare=False)
     """A function's labels, as (rows, width). They are NaN where `labels` is `UNKNOWN`."""
+    in_graph: bool = False
+    """Whether it is a relation of a graph."""
 
     @property
     def is_real(self) -> bool:
@@ -306,6 +309,14 @@ class KnowledgeBase:
     def labelled(self) -> list[Symbol]:
         """The symbols that have labels in a column."""
         return [symbol for symbol in self.symbols.values() if symbol.source is not None]
+
+    @cached_property
+    def graphs(self) -> dict[str, list[str]]:
+        """For each graph's domain, its relations."""
+        found: dict[str, list[str]] = {}
+        for symbol in (symbol for symbol in self.symbols.values() if symbol.in_graph):
+            found.setdefault(symbol.domains[0], []).append(symbol.name)
+        return found
 
     @property
     def checksums(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from contreason.diagnostics import InputError, Span, suggest
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
     DomainDeclaration,
+    GraphDeclaration,
     Include,
     InputDeclaration,
     Item,
@@ -52,6 +53,9 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def domain(self, name: Any, source: dict[str, Any] | None) -> list[Item]:
         return [DomainDeclaration(name.value.value, span=name.value.span, **(source or {}))]
+
+    def graph(self, name: Any, path: Any) -> list[Item]:
+        return [GraphDeclaration(name.value.value, _name(path), span=name.value.span)]
 
     def table(self, path: Any, options: Any, features: dict[str, Any] | None) -> dict[str, Any]:
         option = _options(options, "decimal").get("decimal")

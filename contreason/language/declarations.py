@@ -27,6 +27,15 @@ class DomainDeclaration(Node):
 
 
 @dataclass(frozen=True)
+class GraphDeclaration(Node):
+    """Loading fills in `entities` from the file."""
+
+    name: str
+    path: Name
+    entities: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class SymbolDeclaration(Node):
     """A predicate, concept, label or function. A concept has `values`, and a function a `space`.
 
@@ -46,6 +55,9 @@ class SymbolDeclaration(Node):
     space: Name | None = None
     scale: float | None = None
     unit: str | None = None
+    in_graph: bool = False
+    tuples: tuple[tuple[str, ...], ...] = ()
+    """The names of which a fixed predicate is true, where a graph has listed them."""
 
 
 @dataclass(frozen=True)
@@ -66,4 +78,4 @@ class Withdrawal(Node):
     name: str
 
 
-Item = DomainDeclaration | SymbolDeclaration | InputDeclaration | Include | Withdrawal | Statement
+Item = DomainDeclaration | GraphDeclaration | SymbolDeclaration | InputDeclaration | Include | Withdrawal | Statement

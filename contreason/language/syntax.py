@@ -267,6 +267,8 @@ class Statement(Node):
     unnamed: bool = field(default=False, compare=False)
     is_label: bool = False
     """Whether it is a fact that a column of labels states."""
+    is_listing: bool = False
+    """Whether it is a fact that a graph's file states: the triples of one relation."""
 
 
 def query(formula: Formula) -> Statement:

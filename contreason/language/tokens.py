@@ -67,6 +67,7 @@ _TERMINALS = {text: meaning for meaning, texts in _SPELLINGS.items() for text in
 # These words open a statement. Anywhere else they are ordinary names.
 OPENERS = {
     "domain": "_DOMAIN",
+    "graph": "_GRAPH",
     "predicate": "_PREDICATE",
     "concept": "CONCEPT",
     "function": "FUNCTION",
@@ -78,7 +79,7 @@ OPENERS = {
     "fixed": "FIXED",
     **dict.fromkeys(("fact", "rule", "default", "query"), "KIND"),
 }
-_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"function", "withdraw"}
+_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"function", "graph", "withdraw"}
 _SYMBOLS = "|".join(
     re.escape(text) for text in sorted(_TERMINALS, key=len, reverse=True) if not text.isalpha()
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from contreason.arguments import check_arguments
@@ -13,6 +14,7 @@ from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.definedness import require_defined
 from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.graphs import with_graphs
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
 from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
 from contreason.knowledge.loading.resolver import Resolver
@@ -21,8 +23,8 @@ from contreason.knowledge.loading.symbols import declare_all
 from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
-from contreason.language.declarations import DomainDeclaration, Item, SymbolDeclaration, Withdrawal
 from contreason.language.parser import parse_formula, parse_term
+from contreason.language.declarations import DomainDeclaration, GraphDeclaration, Item, SymbolDeclaration, Withdrawal
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
 
@@ -88,8 +90,12 @@ def assemble(
         word for fault in faults.found if fault.span for word in _declared_in(fault.span.text)
     }
     domains = Domains(faults, features or {})
-    for items, reader in zip(layers, readers, strict=True):
-        domains.add_layer(items, reader)
+    for number, reader in enumerate(readers):
+        layers[number] = with_graphs(layers[number], reader, number, faults, domains.notes)
+        domains.add_layer(layers[number], reader)
+    # Without its triples, each relation in a rule would be reported as an unknown name.
+    if any(isinstance(i, GraphDeclaration) and i.name in domains.failed for i in chain(*layers)):
+        faults.raise_any()
     inferred = [] if unread else _statements_without_declarations(layers)
     if inferred and not any(isinstance(item, DomainDeclaration) for item in layers[0]):
         _add_implicit_domain(domains, inferred, layers)
@@ -141,7 +147,8 @@ def assemble(
 def _declared_in(line: str) -> list[str]:
     words = "".join(char if char.isalnum() or char in "_'" else " " for char in line).split()
     keywords = ("domain", "predicate", "concept", "function", "label", "fixed", "closed", "include")
-    return words if words and words[0] in keywords else []
+    is_graph = words[:1] == ["graph"] and line.lstrip()[5:6].isspace()
+    return words if is_graph or (words and words[0] in keywords) else []
 
 
 def _statements_without_declarations(layers: list[list[Item]]) -> list[ast.Statement]:

@@ -27,6 +27,7 @@ from contreason.knowledge.loading.where import doubts_about, having_columns, mee
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
     DomainDeclaration,
+    GraphDeclaration,
     InputDeclaration,
     Item,
     SymbolDeclaration,
@@ -56,6 +57,9 @@ class Domains:
         self._domains: dict[str, Domain] = {}
 
     def add_layer(self, items: list[Item], reader: Reader) -> None:
+        for graph in (item for item in items if isinstance(item, GraphDeclaration)):
+            with self._faults:
+                self._add_graph(graph)
         declared: dict[object, DomainDeclaration] = {}
         for item in (item for item in items if isinstance(item, DomainDeclaration)):
             # Another file may add a table's rows to a domain.
@@ -160,6 +164,17 @@ class Domains:
             )
         else:
             self.add_names(name, [n.text for n in declaration.individuals], declaration.span)
+
+    def _add_graph(self, graph: GraphDeclaration) -> None:
+        if not graph.entities:
+            self.failed.add(graph.name)
+            raise AlreadyReportedError
+        if graph.name in self.sorts and not self.sorts[graph.name].is_graph:
+            self.failed.add(graph.name)
+            message = f"'{graph.name}' is already a domain, and a lesson cannot make it a graph"
+            raise InputError(message, graph.span, "train the files anew as one")
+        self.add_names(graph.name, graph.entities, graph.span)
+        self.sorts[graph.name] = replace(self.sorts[graph.name], is_graph=True)
 
     def _owner(self, declaration: DomainDeclaration) -> Sort | None:
         """The sort that already has all the listed names. Numbers belong to no one sort."""

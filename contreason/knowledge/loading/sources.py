@@ -16,9 +16,11 @@ from contreason.language.declarations import Include, Item
 from contreason.language.parser import parse
 from contreason.language.syntax import Name
 from contreason.tables.folders import list_images, table_of_images
-from contreason.tables.frames import DataFrame, frame_as_text
+from contreason.tables.frames import PARQUET, DataFrame, frame_as_text
+from contreason.tables.names import names_text
 from contreason.tables.reading import parse_table, table_text
 from contreason.tables.table import Table
+from contreason.tables.triples import parse_triples, with_known_titles
 
 MAX_FOL_MB = 32
 MAX_INCLUDE_DEPTH = 50
@@ -99,6 +101,15 @@ class Reader:
         if f"{name}/" in self._files:
             return table_of_images(self._files[f"{name}/"], name)
         return parse_table(self._text(name, path.span, table_text), name)
+
+    def triples(self, path: Name) -> Table:
+        name = _beside(path.span, path.text)
+        is_frame = self.unread_frames.pop(name, None) is not None
+        is_frame |= name not in self._files and name.lower().endswith(PARQUET)
+        text = self._text(name, path.span, names_text)
+        if is_frame:
+            text = self._files[name] = with_known_titles(text, name)
+        return parse_triples(text, name)
 
     def _expand(
         self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults

@@ -109,12 +109,14 @@ def _declare(
         width=declared_width(declaration),
         scale=declaration.scale or (earlier.scale if earlier else None),
         unit=declaration.unit or (earlier.unit if earlier else None),
+        in_graph=declaration.in_graph,
     )
     if symbol.source and earlier and symbol.values is None and symbol.kind == earlier.kind:
         symbol = replace(symbol, values=earlier.values, is_listed=earlier.is_listed)
     if earlier is None:
         return symbol
     same_network = symbol.hidden in (None, earlier.hidden)
+    same_network &= earlier.in_graph or not symbol.in_graph
     if _signature(earlier) != _signature(symbol) or not same_network:
         raise InputError(f"'{symbol.name}' is declared differently at {earlier.span}", symbol.span)
     if earlier.true_for is not None and symbol.true_for is not None:
@@ -181,7 +183,9 @@ def _true_for(
     if declaration.condition is not None:
         return frozenset((row,) for row in domains.rows_where(arguments[0], declaration.condition))
     if not isinstance(declaration.source, ast.Atom):
-        return frozenset()
+        named = [domains.sorts[domain.sort].rows_named for domain in arguments]
+        places = (zip(named, names, strict=True) for names in declaration.tuples)
+        return frozenset(tuple(rows[name][0] for rows, name in some) for some in places)
     path = ast.Name(declaration.source.symbol, span=declaration.source.span)
     table, arity = reader.table(path), len(arguments)
     if len(table.header) not in (arity, arity + 1) or not arity:

@@ -1,0 +1,141 @@
+"""A file of triples: a head, a relation and a tail on each line, with or without a header."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from contreason.diagnostics import Diagnostic, InputError, Span, listing, warning
+from contreason.tables.names import parse_names, source_text
+from contreason.tables.reading import TableSource
+from contreason.tables.table import Table, key
+from contreason.tables.types import is_missing
+
+HEAD, RELATION, TAIL = range(3)
+TITLES = ("head", "relation", "tail")
+_SYNONYMS = (
+    "head subject subj source src from h s e1 entity1 node1",
+    "relation relationship predicate pred property rel type edge label r p",
+    "tail object obj target destination dst to t o e2 entity2 node2",
+)
+_PLACES = {title: place for place, titles in enumerate(_SYNONYMS) for title in titles.split()}
+_MOST_FAULTS = 10
+_ENOUGH_TO_TELL = 20
+
+
+def read_triples(source: TableSource) -> Table:
+    text, file, is_frame = source_text(source)
+    return parse_triples(with_known_titles(text, file) if is_frame else text, file)
+
+
+def parse_triples(text: str, file: str) -> Table:
+    """A row for each triple, under `TITLES`. One `InputError` has the first malformed lines."""
+    return as_triples(parse_names(text, file))
+
+
+def as_triples(lines: Table) -> Table:
+    """Of `parse_names`. A header may put the columns in any order, and have titles above it."""
+    filled = np.stack([(texts != "")[codes] for texts, codes in lines.columns])
+    top = int((filled.sum(0) > 1).argmax())
+    rows, order = np.arange(len(lines)), _places(lines.row(top))
+    if order:
+        # Joined files repeat their header.
+        pairs = zip(lines.row(top), lines.columns, strict=True)
+        differs = np.any([(texts != title)[codes] for title, (texts, codes) in pairs], 0)
+        rows = rows[differs & (rows > top)]
+        if further := [title for title in lines.row(top) if title][3:]:
+            hint = "keep the head, the relation and the tail, and only the triples that hold"
+            message = f"a triple has 3 cells, but this header has {3 + len(further)}"
+            raise InputError(message, lines.span(top, 0), hint)
+    if not len(rows):
+        raise InputError("this file has no triples", lines.span(top, 0))
+    is_sound = (filled.sum(0) == 3) & filled[:3].all(0)
+    if len(faulty := rows[~is_sound[rows]]):
+        faults = [_malformed(lines, row, order or range(3)) for row in faulty[:_MOST_FAULTS]]
+        if (more := len(faulty) - _MOST_FAULTS) > 0:
+            message = f"from here on, {more:,} more line{'s are' if more > 1 else ' is'} no triple"
+            faults.append(Diagnostic(message, Span(lines.file, lines.lines[faulty[-more]].item())))
+        raise InputError(faults)
+    columns = tuple(lines.columns[column] for column in order or range(3))
+    return replace(lines, header=TITLES, columns=columns).part(rows)
+
+
+def has_header(lines: Table) -> bool:
+    return bool(_places(lines.row(0)))
+
+
+def with_known_titles(text: str, file: str) -> str:
+    """A data frame's text. Its titles are no triple, unless it was read from a file with none."""
+    lines = parse_names(text, file)
+    if len(lines.header) != 3 or has_header(lines):
+        return text
+    relations, is_numbered = lines.cells(RELATION), lines.row(0) == ("0", "1", "2")
+    if relations[0] in relations[1:] and not is_numbered:
+        return text
+    return ",".join(TITLES) + "\n" + text.partition("\n")[2]
+
+
+def _places(titles: Sequence[str]) -> list[int] | None:
+    """The columns of the head, the relation and the tail, if these titles name all three."""
+    words = (key(title).lstrip("#:").replace("_", " ").split() for title in titles)
+    found = [_PLACES.get("".join(w), _PLACES.get(w[0]) if w[1:] else None) for w in words]
+    if all(place in found for place in range(3)):
+        return [found.index(place) for place in range(3)]
+    return None
+
+
+def _malformed(lines: Table, row: int, order: Sequence[int]) -> Diagnostic:
+    cells = list(lines.row(row))
+    while not cells[-1]:
+        cells.pop()
+    mark = {"\t": "tabs", " ": "spaces"}.get(lines.delimiter, f"'{lines.delimiter}'")
+    span = lines.span(row, 0)._replace(text=lines.delimiter.join(cells))
+    if len(cells) == 3:
+        column = cells.index("")
+        place = lines.span(row, column)._replace(text=span.text)
+        return Diagnostic(f"this triple has no {TITLES[list(order).index(column)]}", place)
+    hint = f"write a head, a relation and a tail, with {mark} between"
+    if len(cells) > 3:
+        hint = "a triple has no further column, such as a weight or a closing '.'"
+        if "" in cells:
+            hint = f"put only one {mark.removesuffix('s')} between two cells"
+        elif lines.delimiter != "\t":
+            hint += f"; a name that holds {mark} needs double quotes"
+    count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
+    message = f"this line has {count}, but a triple has 3"
+    return Diagnostic(message, span._replace(length=len(span.text)), hint)
+
+
+def doubts_about(triples: Table) -> Iterator[Diagnostic]:
+    """What reads as triples, but may not be meant so."""
+    heads, relations, tails = (set(cells.texts) for cells in triples.columns)
+    if len(triples) >= _ENOUGH_TO_TELL:
+        if len(heads & relations) > 2 * len(heads & tails) and len(relations) > len(tails):
+            message = "the second column is read as the relation, but the third looks like one"
+            hint = "name the columns in a first line, such as: head, tail, relation"
+            yield warning(message, triples.span(0, RELATION), hint)
+        names = [name for column in range(3) for name in triples.cells(column)]
+        if triples.lines[0] == 1 and all(names.count(name) == 1 for name in triples.row(0)):
+            message = "this line is read as a triple, although no other has any of its names"
+            hint = "if it is a header, write it as: head, relation, tail"
+            yield warning(message, triples.span(0, HEAD), hint)
+    for columns in ((HEAD, TAIL), (RELATION,)):
+        spellings: dict[str, dict[str, int]] = {}
+        for column, name in ((c, name) for c in columns for name in triples.columns[c].texts):
+            spellings.setdefault(key(name), {}).setdefault(name, column)
+        if twins := [some for some in spellings.values() if len(some) > 1]:
+            (first, _), (second, column), *_ = twins[0].items()
+            more = f", as are {len(twins) - 1:,} more such pairs" * (len(twins) > 1)
+            message = f"'{second}' and '{first}' are read as different names{more}"
+            yield warning(message, _first_use(triples, second, column), "if not, spell them alike")
+        if gaps := {n: c for some in spellings.values() for n, c in some.items() if is_missing(n)}:
+            message = f"{listing(map(repr, gaps))} is read as a name, and not as a missing cell"
+            place = _first_use(triples, *next(iter(gaps.items())))
+            yield warning(message, place, "leave out the lines that lack a name")
+
+
+def _first_use(triples: Table, name: str, column: int) -> Span:
+    cells = triples.columns[column]
+    return triples.span(cells.first(cells.texts == name), column)
