@@ -29,6 +29,7 @@ def plan(
     """The stages in which a curriculum teaches the rules.
 
     Symbols with a column of labels come first, in one stage with the rules about them alone.
+    Graphs come next, likewise.
 
     Args:
         knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
@@ -39,14 +40,15 @@ def plan(
     # These bring numpy, which listing the curricula does not need.
     from contreason.knowledge.loading.assembly import as_knowledge
     from contreason.knowledge.row_rules import supervised_rules
+    from contreason.logic.graphs.horn import graph_rules
 
     check_arguments(plan, locals())
     kb = as_knowledge(knowledge)
     if not kb.trainable:
         raise InputError("there is nothing to train: no rule or fact mentions a learned predicate")
-    first = tuple(rule.name for rule in supervised_rules(kb))
-    rest = stages_after(kb, first, curriculum, stages, seed, limits or Limits())
-    return [Stage(first), *rest] if first else rest
+    firsts = [tuple(r.name for r in rules(kb)) for rules in (supervised_rules, graph_rules)]
+    rest = stages_after(kb, sum(firsts, ()), curriculum, stages, seed, limits or Limits())
+    return [*map(Stage, filter(None, firsts)), *rest]
 
 
 def stages_after(

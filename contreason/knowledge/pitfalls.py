@@ -20,6 +20,8 @@ Labels = dict[str, dict[int, bool]]
 def evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
     """For each learned symbol, the truths that some rule or fact concludes for it."""
     signs: dict[str, set[bool]] = {name: set() for name, s in kb.symbols.items() if not s.fixed}
+    # A graph's triples are ranked above the others, which stands in for negative evidence.
+    signs |= {name: {False, True} for relations in kb.graphs.values() for name in relations}
     for rule in kb.trainable:
         conclusion = shape_of(rule.formula).conclusion
         for atom, sign in signed_atoms(rule.formula if kb.is_crisp(conclusion) else conclusion):

@@ -23,7 +23,7 @@ def vacuous_statements(kb: KnowledgeBase, most_tuples: int) -> Iterator[Diagnost
     """A guard gets the benefit of the doubt where it would take over `most_tuples` to tell."""
     crisp = Crisp(kb, at_most(MAX_CASES))
     for statement in (*kb.trainable, *kb.queries):
-        if statement.is_label or kb.is_crisp(statement.formula):
+        if statement.is_label or statement.is_listing or kb.is_crisp(statement.formula):
             continue
         with contextlib.suppress(TooManyCasesError):
             for part, bindings, guard in _guards(kb, statement.formula, (), TRUE):

@@ -229,6 +229,10 @@ def _opens_statement(tokens: list[Token]) -> bool:
         return True
     if len(tokens) == 1:
         return False
+    if tokens[0].value == "graph":
+        # A statement may go on in a line such as `graph from "x.csv"`, where it is a name.
+        has_names = [token.kind for token in tokens[1:3]] == ["NAME", "NAME"]
+        return has_names and not _is_word(tokens[1], *_CLAUSES)
     if tokens[0].value in ("closed", "fixed"):
         return _is_word(tokens[1], "predicate")
     return tokens[1].kind == "NAME"

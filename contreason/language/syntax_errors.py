@@ -96,6 +96,8 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
         return "write 'forall x: ...' for a quantifier"
     if position == 1 and tokens[0].kind == "NUMBER":
         return "write a weight as 'rule [weight = 1.5]: ...' and a probability as '0.3::atom'"
+    if position == 1 and tokens[0].value == "graph":
+        return 'write: graph Entity from "triples.tsv"'
     if position == 1 and tokens[0].kind == "NAME":
         return suggest(tokens[0].value, [*OPENERS, "forall", "exists", "not"])
     if token.spelling.isalpha() and token.kind != "NAME" and "NAME" in expected:

@@ -14,6 +14,8 @@ from contreason.knowledge.vacuity import vacuous_statements
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.domain_size import DomainSize
+from contreason.logic.graphs.chaining import chaining_of
+from contreason.logic.graphs.guards import for_consistency
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.limits import QUICK, BudgetError, Limits
 from contreason.logic.rows.bounds import overruled_labels
@@ -44,6 +46,8 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
             warnings += pitfalls.inseparable_rows(kb, sort, twins, _labels(kb, limits))
     warnings += overruled_labels(kb)
     try:
+        warnings += chaining_of(kb, Limits()).warnings()
+        kb = for_consistency(kb, Limits())
         consistent = with_consistent_labels(kb, limits)
         warnings += consistent.notes[len(kb.notes) :]
         alike = kinds_of(consistent, kb.trainable) if kb.trainable == kb.rules else None

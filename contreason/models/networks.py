@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import KnowledgeBase, Sort, Symbol, width_of
 from contreason.knowledge.split import HeldOut
+from contreason.models.complex import SPREAD, ComplEx
 from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
 from contreason.models.magnitudes import Magnitudes
@@ -107,6 +108,10 @@ class Networks(nn.Module):
         for name in predicates.keys() - {symbol.name for symbol in learned}:
             hint = suggest(name, (symbol.name for symbol in learned))
             raise InputError(f"there is no learned predicate '{name}'", None, hint)
+        for sort_name, relations in kb.graphs.items():
+            for name in [*domains.keys() & {sort_name}, *predicates.keys() & relations]:
+                message = f"'{name}' belongs to a graph, which has its own embeddings and networks"
+                raise InputError(message, kb.sorts[sort_name].span)
         self._kb, self.user_predicates, self.user_domains = kb, set(predicates), set(domains)
         self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
@@ -125,13 +130,14 @@ class Networks(nn.Module):
                 elif sort.features:
                     self._vectors[sort.name] = FeatureVectors(sort, held_out[sort.name], saved)
                 else:
-                    rows = torch.randn(len(sort), settings.embedding)
+                    width = 2 * settings.graph_dimensions if sort.is_graph else settings.embedding
+                    rows = torch.randn(len(sort), width) * (SPREAD if sort.is_graph else 1)
                     if saved:
                         rows[: len(saved["rows"])] = saved["rows"]
                     self._vectors[sort.name] = Vectors(nn.Parameter(rows))
             for symbol in learned:
                 given = predicates.get(symbol.name)
-                network = self._perceptron(symbol, settings) if given is None else given
+                network = self._built_in(symbol, settings) if given is None else given
                 if saved := section(stored, "symbol", symbol.name):
                     load_weights(network, saved)
                 self._networks[symbol.name] = network
@@ -141,6 +147,11 @@ class Networks(nn.Module):
     def rows(self, sort: str, ids: Tensor | slice) -> Tensor:
         """What the networks see of some individuals; with a slice, of all."""
         return self._vectors[sort].forward(ids)
+
+    def relation(self, symbol: str) -> ComplEx:
+        network = self._networks[symbol]
+        assert isinstance(network, ComplEx)
+        return network
 
     def new_rows(self, grown: Sort) -> Tensor:
         """What the networks see of the rows that a sort has gained."""
@@ -299,6 +310,13 @@ class Networks(nn.Module):
         for name, memory in self.memories.items():
             state.update({f"memory/{name}//{k}": v for k, v in memory._asdict().items()})
         return {key: tensor.detach().cpu().clone().contiguous() for key, tensor in state.items()}
+
+    def _built_in(self, symbol: Symbol, settings: Settings) -> nn.Module:
+        if not symbol.in_graph:
+            return self._perceptron(symbol, settings)
+        # A joined grounding holds the vectors of its entities, and their product.
+        self.most_units = max(self.most_units, 6 * settings.graph_dimensions)
+        return ComplEx(settings.graph_dimensions)
 
     def _perceptron(self, symbol: Symbol, settings: Settings) -> Perceptron:
         if symbol.kind == "label" or any(

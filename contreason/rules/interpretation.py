@@ -20,6 +20,8 @@ from contreason.knowledge.row_rules import row_functions, row_rules, row_symbols
 from contreason.knowledge.split import HeldOut, hold_out
 from contreason.logic.rows.bounds import bounds_on
 from contreason.logic.rows.defaults import having_examples
+from contreason.logic.graphs.chaining import Chaining, chaining_of
+from contreason.logic.graphs.guards import on_known_triples
 from contreason.logic.rows.evidence import Rows
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
@@ -47,7 +49,10 @@ _RULED_OUT = -1e4
 
 
 class Interpretation:
-    """`source` is the knowledge as written, and `kb` has its closed predicates completed."""
+    """`source` is the knowledge as written. In `guarded`, premises about a graph are guards.
+
+    `kb` is that, with its closed predicates completed.
+    """
 
     def __init__(
         self,
@@ -68,11 +73,12 @@ class Interpretation:
             hold_out(kb, settings.seed, settings.holdout) if held_out is None else held_out
         )
         self.source = _with_fitted_features(_with_tensors(kb, domains or {}), self.held_out)
-        self.kb, self.settings = with_completions(self.source), settings
+        self.guarded = on_known_triples(self.source, settings.limits)
+        self.kb, self.settings = with_completions(self.guarded), settings
         given = [name for name, rows in (domains or {}).items() if not rows.requires_grad]
         self.feature_sorts = [s.name for s in kb.sorts.values() if s.is_observed or s.name in given]
         classified = supervised_symbols(kb) if classify and not (predicates or domains) else []
-        self.training = TrainingRules(self.source, self.kb, self.held_out, settings, classified)
+        self.training = TrainingRules(self.guarded, self.kb, self.held_out, settings, classified)
         self.networks = Networks(
             self.kb,
             settings,
@@ -100,6 +106,11 @@ class Interpretation:
         )
         self.generator = torch.Generator().manual_seed(settings.seed)
         self.move_to(device_named(settings.device))
+
+    @cached_property
+    def chaining(self) -> Chaining:
+        """What Horn clauses conclude of the graphs."""
+        return chaining_of(self.source, self.settings.limits)
 
     def successor(self, kb: KnowledgeBase, settings: Settings, held_out: HeldOut) -> Interpretation:
         """A copy of the networks, for knowledge with further symbols, rows, features or classes."""
@@ -258,6 +269,10 @@ class Interpretation:
     def clauses(self, names: Iterable[str]) -> list[Clause]:
         rules = self.training.rules
         return clauses_of((rules[name] for name in names if name in rules), self.population)
+
+    def unchained_clauses(self, names: Iterable[str]) -> list[Clause]:
+        """Of those rules that do not train by forward chaining."""
+        return self.clauses(name for name in names if name not in self.chaining.clauses)
 
     def training_frame(self, progress: float) -> Frame:
         self.networks.forget_images()

@@ -7,13 +7,17 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 from pydantic import TypeAdapter
 from torch.nn import Parameter
 
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.defaults.overrides import overrides
+from contreason.logic.graphs.horn import graph_rules
 from contreason.rules import measures
+from contreason.rules.graphs import objective as links
+from contreason.training.annealing import Annealed
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
@@ -64,6 +68,11 @@ class Learning:
             *self.interpretation.classifiers.parameters(),
         ]
 
+    @property
+    def graphs(self) -> list[str]:
+        """The domains of the graphs that train."""
+        return list(self.interpretation.kb.graphs)
+
     def rehearses(self, rule: str) -> bool:
         return True
 
@@ -97,7 +106,11 @@ def teach_stages(
     planned = [
         replace(s, steps=1) if early else s for s, early in zip(stages, stops_early, strict=True)
     ]
-    trainer = Trainer(optimiser, _lengths(planned, settings.steps), hooks)
+    linked = {rule.name for rule in graph_rules(interpretation.source)}
+    has_graphs = [bool(learning.graphs and linked.intersection(s.rules)) for s in stages]
+    for number in np.flatnonzero(has_graphs) if settings.steps is None else ():
+        planned[number] = replace(stages[number], steps=links.steps_for(interpretation))
+    trainer = Trainer(optimiser, lengths := _lengths(planned, settings.steps), hooks)
     generator = random.Random(settings.seed)
     rehearses = any(
         s.steps != 0 and not labels for s, labels in zip(stages, has_labels, strict=True)
@@ -121,7 +134,13 @@ def teach_stages(
         earlier = [n for n in taught_in(number) if n not in current and learning.rehearses(n)]
         rehearsal = _rehearsal(interpretation, stage, earlier, share, generator)
         is_open = stage is stages[-1] and stage.steps is None and settings.steps is None
-        return learning.of_rules(taught_in(number + 1), rehearsal, until_learned=is_open)
+        objective = learning.of_rules(taught_in(number + 1), rehearsal, until_learned=is_open)
+        if learning.graphs:
+            objective = links.LinkObjective(interpretation, learning.graphs, objective)
+        if not has_graphs[number]:
+            return objective
+        optimiser.rate = settings.learning_rate or links.RATE
+        return Annealed(objective, optimiser, lengths[number])
 
     def measure(number: int, objective: Objective) -> None:
         objective.finish()
@@ -205,8 +224,8 @@ def _rehearsal(
     if stage.recall is not None:
         earlier, share = [name for name in earlier if name not in stage.recall], 0
     return Rehearsal(
-        interpretation.clauses([*stage.rules, *(stage.recall or ())]),
-        interpretation.clauses(earlier),
+        interpretation.unchained_clauses([*stage.rules, *(stage.recall or ())]),
+        interpretation.unchained_clauses(earlier),
         share if stage.rehearsal is None else stage.rehearsal,
         generator,
     )

@@ -11,6 +11,7 @@ from contreason.knowledge.shapes import concluded, is_smooth, named_individuals
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
 from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.graphs.horn import reads_a_graph
 from contreason.logic.grounding.groups import rule_groups, without_rows
 from contreason.settings.training import Settings
 
@@ -59,4 +60,6 @@ class TrainingRules:
             return []
         groups = rule_groups(kb, (rule for rule in kb.trainable if rule.name in self.rules))
         left = (group for group in groups if any(r.name not in self.supervised for r in group))
+        # A graph has too many atoms for the closure. Forward chaining stands in for it.
+        left = (g for g in left if not any(reads_a_graph(kb, rule) for rule in g))
         return [group for group in left if any(map(needs_closure, group))]

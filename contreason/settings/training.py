@@ -67,15 +67,20 @@ class Settings(Encoding, Shared):
     embedding: Width = 8
     image_size: ImageSize = 32
 
+    graph_dimensions: Width = 128
+    graph_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    graph_penalty: Annotated[float, Field(ge=0, le=100)] = 0.02
+
     def unused_on(self, kb: KnowledgeBase) -> Unused:
         sorts, is_one_stage = kb.sorts.values(), self.curriculum == "baseline"
         has_images = any(sort.images for sort in sorts)
-        has_embeddings = has_images or not all(sort.features for sort in sorts)
+        has_embeddings = has_images or not all(s.features or s.is_graph for s in sorts)
         has_free_rows = any(sort.is_observed and None in sort.splits for sort in sorts)
         return (
             unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
             | unused("encoder pretrained image_size", "without images", not has_images)
-            | unused("embedding", "on rows of features", not has_embeddings)
+            | unused("embedding", "on rows of features" if not kb.graphs else "on a graph, whose size is 'graph_dimensions'", not has_embeddings)
+            | unused("graph_dimensions graph_dropout graph_penalty", "without a graph", not kb.graphs)
             | unused("holdout", "where no row is left to draw", not has_free_rows)
             | unused("stages", "under the baseline curriculum", is_one_stage)
             | unused("rehearsal", "in a run's first stage", is_one_stage and len(kb.layers) == 1)

@@ -108,10 +108,10 @@ def _malformed(lines: Table, row: int, order: Sequence[int]) -> Diagnostic:
     return Diagnostic(message, span._replace(length=len(span.text)), hint)
 
 
-def doubts_about(triples: Table) -> Iterator[Diagnostic]:
-    """What reads as triples, but may not be meant so."""
+def doubts_about(triples: Table, *, is_whole: bool = True) -> Iterator[Diagnostic]:
+    """What reads as triples, but may not be meant so. A part of a graph shows less."""
     heads, relations, tails = (set(cells.texts) for cells in triples.columns)
-    if len(triples) >= _ENOUGH_TO_TELL:
+    if is_whole and len(triples) >= _ENOUGH_TO_TELL:
         if len(heads & relations) > 2 * len(heads & tails) and len(relations) > len(tails):
             message = "the second column is read as the relation, but the third looks like one"
             hint = "name the columns in a first line, such as: head, tail, relation"

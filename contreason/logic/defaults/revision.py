@@ -18,6 +18,7 @@ from contreason.knowledge.shapes import (
     shape_of,
 )
 from contreason.language import syntax as ast
+from contreason.logic.graphs.guards import for_consistency
 from contreason.logic.grounding.grounder import Grounder
 from contreason.logic.grounding.groups import Kinds, kinds_of, rule_groups
 from contreason.logic.grounding.propositions import TRUE
@@ -69,6 +70,7 @@ def retain(theory: Theory, claims: Sequence[Claim]) -> list[bool]:
 def revise(kb: KnowledgeBase, limits: Limits) -> dict[str, list[Individuals]]:
     """The facts to retract for the last layer's sake. A later line is newer, like a later file."""
     retracted: dict[str, list[Individuals]] = {}
+    kb = for_consistency(kb, limits)
     strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
     for rules in rule_groups(kb, strict):
         facts = [rule for rule in rules if is_fact(kb, rule) or _labels_by_domain(kb, rule)]

@@ -44,7 +44,7 @@ class Others(NamedTuple):
 
 def is_schema(kb: KnowledgeBase, rule: ast.Statement) -> bool:
     """Whether the rule is general. A rule over propositions alone is; a ground fact is not."""
-    if rule.probability not in (None, 1) or rule.is_label:
+    if rule.probability not in (None, 1) or rule.is_label or rule.is_listing:
         return False
     if not is_ground(rule.formula):
         return True

@@ -18,6 +18,7 @@ from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
+from contreason.logic.graphs.horn import graph_rules
 from contreason.models.user_source import source_of
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.stages import Learning
@@ -30,7 +31,7 @@ from contreason.storage.documents import Recipe, checksum, recipe_of
 from contreason.storage.manifests import as_bytes
 from contreason.tables.frames import DataFrame
 
-_SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size")
+_SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size", "graph_dimensions")
 
 
 class TrainingPlan(NamedTuple):
@@ -182,8 +183,11 @@ def _stages(revision: Revision, old: set[str]) -> list[Stage]:
     supervised = dict.fromkeys(rule.name for rule in supervised_rules(kb))
     first = [Stage(tuple(supervised), steps=None if revision.heads else 0)] if supervised else []
     options = settings.curriculum, settings.stages, settings.seed, settings.limits
-    rest = stages_after(kb, {*old, *supervised}, *options)
-    if not rest and (revision.symbols or not first):
-        names = (rule.name for rule in kb.trainable if rule.name not in supervised)
+    linked = dict.fromkeys(rule.name for rule in graph_rules(kb) if revision.graphs)
+    first += [Stage(tuple(linked))] if linked else []
+    rest = stages_after(kb, {*old, *supervised, *linked}, *options)
+    are_left = any(not kb.symbols[name].in_graph for name in revision.symbols)
+    if not rest and (are_left or not first):
+        names = (r.name for r in kb.trainable if r.name not in supervised and r.name not in linked)
         rest = [Stage(tuple(filter(revision.rehearses, names)))]
     return [*first, *(stage if revision.symbols else replace(stage, steps=0) for stage in rest)]

@@ -52,7 +52,7 @@ class Revision(Learning):
         self._weights = later.classifiers.weights_lacking_in(earlier.classifiers)
         self.heads = [head.key for head in list(later.classifiers.heads) if self._revises(head)]
         self._reached = self.reach.symbols - later.networks.absent
-        self.symbols = self._needing_training()
+        self.symbols = self._with_whole_graphs(self._needing_training())
         groups = rule_groups(later.kb, later.kb.trainable)
         self._rehearsed = {
             rule.name
@@ -65,13 +65,18 @@ class Revision(Learning):
         self._penalties = [
             held_network(later, self.reach, name, _HOLD)
             for name in self.symbols
-            if name not in self.reach.new_symbols
+            if name not in self.reach.new_symbols and not later.kb.symbols[name].in_graph
         ]
 
     @property
     def trained(self) -> list[str]:
         """The symbols whose weights move."""
         return [*(name for head in self._heads for name in head.columns), *self.symbols]
+
+    @property
+    def graphs(self) -> list[str]:
+        graphs = self.interpretation.kb.graphs.items()
+        return [sort for sort, relations in graphs if relations[0] in self.symbols]
 
     def parameters(self) -> list[Parameter]:
         networks = self.interpretation.networks
@@ -192,6 +197,13 @@ class Revision(Learning):
             doubtful = {name: atoms for name, atoms in settled.items() if name in doubted}
             needed |= {*recall.unlearned(self.earlier, later, reach, doubtful)}
         return [name for name in kb.symbols if name in needed & self._reached]
+
+    def _with_whole_graphs(self, symbols: list[str]) -> list[str]:
+        """A relation trains with all that reads its entities. Its old triples hold it in place."""
+        kb = self.interpretation.source
+        sorts = {kb.sorts[sort] for sort, names in kb.graphs.items() if {*names} & {*symbols}}
+        learned = (name for name, symbol in kb.symbols.items() if not symbol.fixed)
+        return [n for n in learned if n in symbols or sorts.intersection(kb.argument_sorts(n))]
 
     def _must_be_learned(self, cause: Cause) -> bool:
         """Whether neither conditioning nor the closure's conclusions can stand for it."""

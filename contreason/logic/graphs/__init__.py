@@ -1,0 +1,1 @@
+"""What rules conclude from the triples of a graph, found by joins."""

@@ -1,0 +1,185 @@
+"""Forward chaining over a graph: the triples that Horn clauses conclude, each with a weight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from contreason.diagnostics import Diagnostic, warning
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.joins import ORIGIN, Sample
+from contreason.knowledge.relations import Ids, Rows
+from contreason.language import syntax as ast
+from contreason.logic.defaults.overrides import overrides
+from contreason.logic.graphs.horn import HornClause, graph_rules, horn_clauses
+from contreason.logic.graphs.triples import NO_PAIRS, KnownTriples, Pairs, Weights
+from contreason.logic.limits import Limits
+
+SUPPORTED = 0.5
+"""From this weight on, a triple counts as true."""
+
+_LEAST_WEIGHT = 0.02
+_MOST_ROUNDS = 100
+_JOINS_IN_ALL = 20
+"""How many times its budget for one join the chaining may spend on all."""
+
+
+class Conclusions(NamedTuple):
+    """What one clause concludes; or, under the first of them, all the ground facts of one kind."""
+
+    clause: HornClause
+    pairs: Pairs
+
+    @property
+    def firmness(self) -> int:
+        """A fact is firmer than a strict rule, and that is firmer than a default."""
+        return 0 if self.clause.rule.kind == "default" else 1 if self.clause.premises else 2
+
+
+class Chaining:
+    """Applies the clauses to the known triples, round after round, until no weight moves.
+
+    A grounding's vote is the product of its premises' weights. A triple's weight under a clause is
+
+        its best vote · its votes in all / the most votes of any rival,
+
+    where the rivals are the triples with its head, or those with its tail if they have fewer. So a
+    lone reason counts in full, while a minority among many fades instead of spreading.
+
+    Attributes:
+        clauses: Those of each rule that could be written as Horn clauses.
+        true, false: For each relation, the pairs of which it is concluded, and denied.
+        stated: The part of `true` that needs no premise, as the listed triples do not.
+        torn: The pairs on which two defaults disagree, with neither the more specific.
+        standing: Each clause's conclusions, less those that are defeated.
+        cut_short: The rules whose joins were sampled, or which had not come to rest.
+    """
+
+    def __init__(self, kb: KnowledgeBase, limits: Limits) -> None:
+        self.kb, self._limits, self._spent = kb, limits, 0
+        found = {rule.name: horn_clauses(kb, rule) for rule in graph_rules(kb)}
+        self.clauses = {name: some for name, some in found.items() if some is not None}
+        self.cut_short: dict[str, ast.Statement] = {}
+        self.true = {name: NO_PAIRS for names in kb.graphs.values() for name in names}
+        self.torn = dict(self.true)
+        self.standing: dict[str, list[Conclusions]] = {name: [] for name in self.true}
+        self._drawn: dict[str, dict[object, Conclusions]] = {name: {} for name in self.true}
+        every = [clause for some in self.clauses.values() for clause in some]
+        moved = self._state([clause for clause in every if not clause.premises])
+        self.stated = dict(self.true)
+        self._chain([clause for clause in every if clause.premises], moved)
+        self.false = {
+            name: Pairs.union(one.pairs for one in some if not one.clause.sign)
+            for name, some in self.standing.items()
+        }
+
+    def warnings(self) -> Iterator[Diagnostic]:
+        for name, rule in self.cut_short.items():
+            message = f"'{name}' has too many conclusions, so training sees only some of them"
+            yield warning(message, rule.span, "narrow the rule, or train with more --max-groundings")
+
+    def groundings(self, known: KnownTriples, clause: HornClause, *tests: ast.Formula) -> Rows:
+        """Those whose premises are known, and which pass the further `tests`."""
+        guard = ast.conjunction(clause.tests, *clause.premises, *tests)
+        sample = Sample(self._limits.groundings, np.random.default_rng(0))
+        rows, is_sample = known.plan(clause.bindings, guard).join({}, 1, sample)
+        self._spent += len(rows[ORIGIN])
+        if is_sample:
+            self.cut_short[clause.rule.name] = clause.rule
+        return rows
+
+    @staticmethod
+    def votes(known: KnownTriples, clause: HornClause, rows: Rows) -> Weights:
+        votes = np.full(len(rows[ORIGIN]), clause.rule.weight if clause.premises else 1.0)
+        for premise in clause.premises:
+            votes = votes * known.weights(premise, rows)
+        return votes
+
+    def _state(self, clauses: list[HornClause]) -> set[str]:
+        known = KnownTriples(self.kb, self.true)
+        ground: dict[tuple[str, bool], tuple[HornClause, list[Ids]]] = {}
+        for number, clause in enumerate(clauses):
+            if clause.bindings or clause.rule.kind == "default":
+                self._drawn[clause.head.symbol]["stated", number] = self._draw(known, clause)
+            elif known.evaluate(clause.tests, {}):
+                _, codes = ground.setdefault((clause.head.symbol, clause.sign), (clause, []))
+                codes.append(known.codes(clause.head, {}))
+        for (name, sign), (clause, codes) in ground.items():
+            pairs = Pairs.of(np.array(codes), np.ones(len(codes)))
+            self._drawn[name]["ground", sign] = Conclusions(clause, pairs)
+        return {name for name in self.true if self._settle(name)}
+
+    def _chain(self, clauses: list[HornClause], moved: set[str]) -> None:
+        for rounds in range(_MOST_ROUNDS + 1):
+            due = {n: c for n, c in enumerate(clauses) if moved & {p.symbol for p in c.premises}}
+            if not due:
+                return
+            if rounds == _MOST_ROUNDS or self._spent > _JOINS_IN_ALL * self._limits.groundings:
+                self.cut_short |= {clause.rule.name: clause.rule for clause in due.values()}
+                return
+            known = KnownTriples(self.kb, dict(self.true))
+            for number, clause in due.items():
+                self._drawn[clause.head.symbol][number] = self._draw(known, clause)
+            moved = {name for name in {c.head.symbol for c in due.values()} if self._settle(name)}
+
+    def _draw(self, known: KnownTriples, clause: HornClause) -> Conclusions:
+        rows = self.groundings(known, clause)
+        votes = self.votes(known, clause, rows)
+        codes = np.broadcast_to(known.codes(clause.head, rows), len(votes))
+        pairs = Pairs.of(codes, votes.clip(max=1))
+        if clause.sign and clause.premises and votes.any():
+            totals = np.bincount(pairs.codes.searchsorted(codes), votes)
+            rival = np.minimum(_most(pairs.heads, totals), _most(pairs.tails, totals))
+            pairs = pairs._replace(weights=pairs.weights * totals / rival)
+        return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
+
+    def _settle(self, name: str) -> bool:
+        """Weighs the conclusions about a relation against each other. Says if its triples moved."""
+        drawn, before, torn = list(self._drawn[name].values()), self.true[name], []
+        self.standing[name] = []
+        for one in drawn:
+            codes, weights = one.pairs
+            stays = np.ones(len(codes), bool)
+            for other in (other for other in drawn if other.clause.sign != one.clause.sign):
+                against = other.pairs.weight_of(codes)
+                if self._prevails(other, one):
+                    stays &= against < np.minimum(weights, SUPPORTED)
+                elif not self._prevails(one, other):
+                    is_tie = (against == weights) & (one.firmness == 0)
+                    torn.append(one.pairs.part(is_tie))
+                    # Between strict rules, a triple that is known stays, and no other is added.
+                    wins_tie = ((before.weight_of(codes) > 0) == one.clause.sign) & ~is_tie
+                    stays &= (weights > against) | ((weights == against) & wins_tie)
+                else:
+                    stays &= (weights >= np.minimum(against, SUPPORTED))
+            self.standing[name].append(one._replace(pairs=one.pairs.part(stays)))
+        now = Pairs.union(one.pairs for one in self.standing[name] if one.clause.sign)
+        self.true[name], self.torn[name] = now, Pairs.union(torn)
+        gaps = (abs(a.weights - b.weight_of(a.codes)) for a, b in ((now, before), (before, now)))
+        return any(gap.max(initial=0) > 2 * _LEAST_WEIGHT for gap in gaps)
+
+    def _prevails(self, one: Conclusions, other: Conclusions) -> bool:
+        if one.firmness or other.firmness:
+            return one.firmness > other.firmness
+        return other.clause.rule.name in self._exceptions.get(one.clause.rule.name, ())
+
+    @cached_property
+    def _exceptions(self) -> Mapping[str, list[str]]:
+        return overrides(self.kb, self._limits)
+
+
+def chaining_of(kb: KnowledgeBase, limits: Limits) -> Chaining:
+    """The last few are kept, as loading, checking and training each ask for the same one."""
+    return (_remembered if kb.graphs else Chaining)(kb, limits)
+
+
+_remembered = lru_cache(maxsize=3)(Chaining)
+
+
+def _most(groups: Ids, values: Weights) -> Weights:
+    """For each value, the greatest in its group."""
+    np.maximum.at(most := np.zeros(groups.max() + 1), groups, values)
+    return most[groups]

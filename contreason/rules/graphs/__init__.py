@@ -1,0 +1,1 @@
+"""Link prediction: training on a graph, and ranking its held-out triples."""
