@@ -1,19 +1,24 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contreason import bundled
 from contreason.cli import shared
-from contreason.diagnostics import InputError, suggest
+from contreason.diagnostics import InputError, printable, suggest
 from contreason.language.printer import show
+from contreason.language.syntax import Quantified
+from contreason.report.graphs import describe_ranking
 from contreason.report.text import table
 
 if TYPE_CHECKING:
     from contreason.logic.reasoner import Reasoner
+    from contreason.rules.open_questions import Ranking
     from contreason.rules.run import Run
+
+_TOP, _TOP_IN_JSON = 20, 1000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -22,6 +27,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         "formula", nargs="?", metavar="FORMULA", help="or a query's name; default: all queries"
     )
     parser.add_argument("--why", action="store_true", help="show the rules behind each answer")
+    parser.add_argument(
+        "--top",
+        type=shared.positive,
+        metavar="N",
+        help=f"of a run, how many individuals to list for a variable such as X; default {_TOP}, "
+        f"or {_TOP_IN_JSON:,} with --json",
+    )
     shared.add_encoder_argument(parser)
     shared.add_limit_arguments(parser)
 
@@ -36,6 +48,10 @@ def run(options: Namespace) -> None:
     rows = [["query", *(key.replace("_", " ") for key in next(iter(answers.values())))]]
     rows += [[options.formula or name, *map(_cell, a.values())] for name, a in answers.items()]
     blocks = [table(rows)]
+    for name, ranking in _rankings(options, source).items():
+        answers[name] |= asdict(ranking)
+        blocks.append(printable(f"For {name}:") + "\n" if not options.formula else "")
+        blocks[-1] += describe_ranking(ranking)
     if options.why:
         from contreason.report.explanations import reasons
 
@@ -47,6 +63,27 @@ def run(options: Namespace) -> None:
     shared.emit(options, {"answers": answers}, *blocks)
 
 
+def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
+    """Of a formula with free variables; or with --top, of anything that has variables."""
+    if not (rank := getattr(source, "rank", None)):
+        return {}
+    if options.top and options.formula:
+        return {"formula": rank(options.formula, top=options.top)}
+    if options.top:
+        queries = (q for q in source.knowledge.queries if isinstance(q.formula, Quantified))
+        return {query.name: rank(show(query.formula), top=options.top) for query in queries}
+    from contreason.knowledge.loading.assembly import free_variables
+
+    if not options.formula or not free_variables(source.knowledge, options.formula):
+        return {}
+    try:
+        return {"formula": rank(options.formula, top=_TOP_IN_JSON if options.json else _TOP)}
+    except InputError as error:
+        # The answer for all individuals stands without the list.
+        shared.warn(replace(fault, severity="warning") for fault in error.diagnostics)
+        return {}
+
+
 def _open(options: Namespace) -> Reasoner | Run:
     if not Path(options.source).is_dir():
         if not options.source.endswith(".fol") and not bundled.find(options.source, "kb"):
@@ -55,7 +92,7 @@ def _open(options: Namespace) -> Reasoner | Run:
             raise InputError(f"there is no run or file '{options.source}'", None, hint)
         from contreason.logic.reasoner import Reasoner
 
-        shared.warn_of_flags(options, "encoder", "on a file, which has no networks")
+        shared.warn_of_flags(options, "encoder top", "on a file, which has no networks")
         reasoner = Reasoner(options.source, shared.limits_from(options))
         shared.warn(reasoner.warnings)
         return reasoner

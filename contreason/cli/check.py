@@ -7,7 +7,7 @@ from contreason.cli import shared
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
 from contreason.knowledge.roles import ColumnRole, column_roles
-from contreason.language.printer import show_statement
+from contreason.language.printer import show_name, show_statement
 from contreason.language.syntax import Atom, Quantified, Statement
 from contreason.logic.checking import QUICK, check
 from contreason.report.text import table
@@ -62,6 +62,9 @@ def _gist(kb: KnowledgeBase, statement: Statement) -> str:
         case Quantified(guard=Atom(guard)) if statement.is_label:
             count = len(kb.symbols[guard].true_for or ())
             return f"{guard} in {count:,} row{'s' * (count != 1)}"
+        case Quantified(body=Atom(relation), guard=Atom(guard)) if statement.is_listing:
+            count = len(kb.symbols[guard].true_for or ())
+            return f"{count:,} triple{'s' * (count != 1)} of {show_name(relation)}"
     return show_statement(statement)
 
 

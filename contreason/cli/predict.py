@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run folder")
     parser.add_argument(
-        "data", metavar="DATA", nargs="+", help="tables, a folder of images, or an image"
+        "data", metavar="DATA", nargs="+", help="tables of rows, pairs or triples; or images"
     )
     parser.add_argument("--why", action="store_true", help="explain each decision")
     shared.add_table_arguments(parser)

@@ -203,6 +203,8 @@ def describe_domains(kb: KnowledgeBase) -> str:
     for sort in kb.sorts.values():
         noun = "image" if sort.images else "row" if sort.tables else "individual"
         line = f"{sort.name}: {len(sort)} {noun}{'s' * (len(sort) != 1)}"
+        if relations := kb.graphs.get(sort.name):
+            line += f"; relations: {listing(relations)}"
         if sort.tables and not sort.images:
             others = [t for t in sort.tables[0].header if t and t not in sort.features]
             line += f"; features: {listing(sort.features, 100) or 'none'}"

@@ -15,6 +15,7 @@ from contreason.experiments.workers import ONE_AT_A_TIME, scattered
 from contreason.knowledge.base import KnowledgeBase
 from contreason.rules.prediction import Prediction, Predictions
 from contreason.rules.run import Run, open_run, predictions
+from contreason.rules.tuples import TRIPLE, ScoredTuples
 from contreason.storage.files import drafted
 from contreason.storage.folders import MANIFEST, WEIGHTS
 from contreason.tables.blocks import Counting
@@ -49,19 +50,21 @@ class Scorer:
 
     def parts(self, data: Path) -> Iterator[list[Column]]:
         scoring, self.rows = self._scoring, 0
-        pieces = read_pieces(data, scoring.decimal, self._on_count)
         if isinstance(self._run, TaskRun):
+            pieces = read_pieces(data, scoring.decimal, self._on_count)
             for examples in classified(self._run, pieces):
                 self.rows += len(examples)
                 if self._on_rows:
                     self._on_rows(examples)
                 yield _guesses(examples)
             return
-        for part in predictions(self._run, pieces, scoring.domain, why=scoring.why):
-            self.rows += len(part.names)
+        kb, options = self._run.knowledge, (scoring.domain, scoring.decimal, self._on_count)
+        for part in predictions(self._run, data, *options, why=scoring.why):
+            columns = _tuples(kb, part) if isinstance(part, ScoredTuples) else _estimates(kb, part)
+            self.rows += len(columns[0].cells)
             if self._on_rows:
                 self._on_rows(part.by_row())
-            yield _estimates(self._run.knowledge, part)
+            yield columns
 
     def write(self, data: Path, out: Path, *, overwrite: bool) -> int:
         with drafted(out, overwrite=overwrite) as draft:
@@ -171,6 +174,16 @@ def _quantities(name: str, width: int, values: list[Any]) -> list[Column]:
         return [Column(f"{name}_value", float, values, is_rounded=False)]
     parts = zip(*(row or [None] * width for row in values), strict=True)
     return [Column(f"{name}_value_{n}", float, p, is_rounded=False) for n, p in enumerate(parts, 1)]
+
+
+def _tuples(kb: KnowledgeBase, part: ScoredTuples) -> list[Column]:
+    """The columns that name each tuple stand in place of a row's name."""
+    table = part.table
+    names = [Column(title, str, table.cells(place)) for place, title in enumerate(table.header)]
+    if not part.are_triples:
+        return [*names, *_estimates(kb, part.found)[1:]]
+    kinds, fields = {"status": str, "decision": bool}, part.found.symbols[TRIPLE].items()
+    return [*names, *(Column(name, kinds.get(name, float), c.tolist()) for name, c in fields)]
 
 
 def _kind(values: Sequence[object]) -> type:

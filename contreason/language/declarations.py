@@ -78,4 +78,12 @@ class Withdrawal(Node):
     name: str
 
 
-Item = DomainDeclaration | GraphDeclaration | SymbolDeclaration | InputDeclaration | Include | Withdrawal | Statement
+Item = (
+    DomainDeclaration
+    | GraphDeclaration
+    | SymbolDeclaration
+    | InputDeclaration
+    | Include
+    | Withdrawal
+    | Statement
+)

@@ -99,6 +99,8 @@ class Networks(nn.Module):
         super().__init__()
         self.absent, self._settings = set(absent), settings
         self.tabulated: Callable[[str], Tensor | None] = lambda symbol: None
+        self.facts: dict[str, Memory] = {}
+        """The stated triples of each graph's relation. A run keeps its files, so not these."""
         self.memories = {
             name: Memory(**saved)
             for name in kb.symbols
@@ -203,7 +205,9 @@ class Networks(nn.Module):
 
     def recalled(self, symbol: str, ids: Sequence[Tensor], logits: Tensor) -> Tensor:
         """The network's `value_logits` for these individuals, with what is remembered of them."""
-        return self.memories[symbol].over(ids, logits) if symbol in self.memories else logits
+        for known in (known for known in (self.memories, self.facts) if symbol in known):
+            logits = known[symbol].over(ids, logits)
+        return logits
 
     def weights_of(self, kind: str, name: str) -> list[nn.Parameter]:
         """Of a `symbol`'s network, or of a `domain`'s embedding or encoder."""

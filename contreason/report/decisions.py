@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from contreason.diagnostics import listing, printable
+from contreason.report.graphs import describe_ranks
 from contreason.report.text import mean_and_spread, quantity, table
 from contreason.rules.compliance import Compliance
 from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.folds import CrossValidation
+from contreason.rules.graphs.ranks import Ranks
 
 _MOST_MATRICES, _MOST_VALUES = 5, 20
 _VERDICTS = {
@@ -19,6 +21,8 @@ _VERDICTS = {
 
 
 def describe_evaluation(found: Evaluation) -> str:
+    if ranks := {name: some for name, some in found.metrics.items() if isinstance(some, Ranks)}:
+        return describe_ranks(ranks)
     blocks = [_metrics(found.metrics), *_confusions(found.metrics), _rules(found.rules)]
     return "\n\n".join(filter(None, blocks))
 

@@ -13,7 +13,7 @@ _MOST_SHOWN = 40
 
 def reasons(explanation: Explanation) -> str:
     if not explanation.reasons:
-        return printable(f"No rule applies to {explanation.case}.")
+        return printable(" ".join([f"No rule applies to {explanation.case}.", *explanation.notes]))
     rows = [
         [
             f"  {reason.role}",

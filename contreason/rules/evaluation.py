@@ -61,7 +61,8 @@ class Errors:
 
 @dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, Metrics | Errors]
+    metrics: dict[str, Any]
+    """The `Metrics` of each labelled symbol, a function's `Errors`, or the `Ranks` of a graph."""
     rules: dict[str, Compliance]
 
 

@@ -18,16 +18,17 @@ from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
 from contreason.knowledge.row_rules import row_functions, row_rules, row_symbols, supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
-from contreason.logic.rows.bounds import bounds_on
-from contreason.logic.rows.defaults import having_examples
 from contreason.logic.graphs.chaining import Chaining, chaining_of
 from contreason.logic.graphs.guards import on_known_triples
+from contreason.logic.rows.bounds import bounds_on
+from contreason.logic.rows.defaults import having_examples
 from contreason.logic.rows.evidence import Rows
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
 from contreason.rules.classifiers import Classifiers, Premises
 from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.function_values import BoundedDecider
+from contreason.rules.graphs.beliefs import stated_triples
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.conditioning import clamped
@@ -101,6 +102,7 @@ class Interpretation:
             lambda decider: decider.among(lambda r: r.name not in self.source.taught)
         )
         self.networks.tabulated = self._tabulated
+        self.networks.facts = stated_triples(self.chaining) if kb.graphs else {}
         self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
             settings
         )

@@ -205,7 +205,7 @@ def _predictions(
             both = {"estimate": explainer.estimated.values[name], "value": rows.values[name]}
             columns[name] = {field: _numbers(some) for field, some in both.items()}
         else:
-            columns[name] = _fields(trained.source.symbols[name], decisions, coverages.get(name))
+            columns[name] = fields_of(trained.source.symbols[name], decisions, coverages.get(name))
         if why:
             explanations = [explainer.explain(name, *row) for row in enumerate(names)]
             columns[name]["why"] = np.array(explanations, object)
@@ -222,7 +222,7 @@ def _numbers(values: NDArray[np.float64]) -> NDArray[Any]:
     return lists
 
 
-def _fields(
+def fields_of(
     symbol: Symbol, decisions: Decisions, coverages: NDArray[Any] | None
 ) -> dict[str, NDArray[Any]]:
     beliefs, probabilities = decisions.beliefs[symbol.name], decisions.probabilities[symbol.name]

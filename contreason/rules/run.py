@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,13 @@ from contreason.arguments import check_arguments
 from contreason.curriculum.planning import plan
 from contreason.diagnostics import Diagnostic, InputError, listing, warn
 from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge, assemble, read_formula, read_term
+from contreason.knowledge.loading.assembly import (
+    as_knowledge,
+    assemble,
+    free_variables,
+    read_formula,
+    read_term,
+)
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
@@ -23,8 +29,10 @@ from contreason.logic.defaults.revision import without_retracted
 from contreason.rules import evaluation, measures
 from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
+from contreason.rules.graphs.ranks import rank_triples
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
+from contreason.rules.open_questions import Ranking, rank
 from contreason.rules.prediction import Prediction, Predictions, predict
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
@@ -32,6 +40,7 @@ from contreason.rules.teaching.changes import Changes, changes_between
 from contreason.rules.teaching.history import Lesson, recorded, unrecorded
 from contreason.rules.teaching.planning import TrainingPlan, lesson_readers, plan_teaching
 from contreason.rules.teaching.revision import Revision
+from contreason.rules.tuples import ScoredTuples, holds_rows, holds_tuples, predict_tuples
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
@@ -41,9 +50,11 @@ from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
 from contreason.storage.manifests import permitted_encoder, read_run, run_files
 from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
+from contreason.tables.blocks import Counting
 from contreason.tables.frames import DataFrame
-from contreason.tables.pieces import Piece, read_pieces
+from contreason.tables.pieces import read_pieces
 from contreason.tables.reading import TableSource, read_table
+from contreason.tables.triples import read_triples
 from contreason.training.loop import Callback, Hooks
 
 
@@ -104,15 +115,26 @@ class Run:
         *,
         domain: str | None = None,
         decimal: str | None = None,
+        known: TableSource | Sequence[TableSource] = (),
     ) -> Evaluation:
         """The decisions' `metrics` against labels, and how often the `rules` apply and are broken.
 
+        Of a graph's triples, `metrics` has their filtered `Ranks` under the graph's domain.
+
         Args:
-            data: A table or data frame with features and labels; by default the held-out rows.
+            data: A table or data frame with features and labels, or with triples; by default the
+                held-out rows.
             domain: Whose rows they are, if the columns fit several domains.
             decimal: As for `predict`.
+            known: Further triples that hold, such as a validation set. Like the run's own and
+                those of `data`, they do not count against a rank.
         """
         check_arguments(Run.evaluate, locals())
+        kb, sources = self.knowledge, [known] if isinstance(known, TableSource) else [*known]
+        if data is not None and kb.graphs and (domain in kb.graphs or not holds_rows(kb, data)):
+            triples, *further = map(read_triples, [data, *sources])
+            return Evaluation({**rank_triples(self._interpretation, triples, further, domain)}, {})
+        warn_of(["known"] * bool(sources), unused("known", "without a graph's triples to rank"))
         if data is None:
             return evaluation.on_held_out_rows(self._interpretation)
         return evaluation.on_table(self._interpretation, read_table(data, decimal), domain)
@@ -134,6 +156,21 @@ class Run:
         numbers = measures.value(self._interpretation, read_term(self.knowledge, term))
         return numbers if numbers[1:] else numbers[0]
 
+    def rank(self, formula: str, *, top: int | None = None) -> Ranking:
+        """The individuals of whom `formula` holds most, as in `rank("friends(anna, X)")`.
+
+        Args:
+            formula: Text with free variables such as `X`. Without any, or for the name of a
+                query, the variables are those of the outermost quantifier.
+            top: How many candidates to list; by default all.
+        """
+        check_arguments(Run.rank, locals())
+        if top is not None and top < 1:
+            raise InputError(f"the argument 'top' takes a whole number from 1 up, not {top}")
+        resolved = read_formula(self.knowledge, formula)
+        free = free_variables(self.knowledge, formula)
+        return rank(self._interpretation, self._statuses, resolved, free, top and int(top))
+
     def why(self, formula: str) -> Explanation:
         """The rules that apply to `formula`, given the networks' beliefs, and which one wins."""
         check_arguments(Run.why, locals())
@@ -151,6 +188,9 @@ class Run:
     ) -> list[Prediction]:
         """For each row, what is believed and decided of each symbol of one argument.
 
+        Rows that name pairs of individuals are scored by each symbol of two arguments, and so on.
+        Triples of a head, a relation and a tail are scored by their relations.
+
         Args:
             data: A table's file or a data frame; or a folder of images, or one image.
             domain: Whose rows they are, if the columns fit several domains.
@@ -158,7 +198,7 @@ class Run:
             why: Whether to explain each decision.
         """
         check_arguments(Run.predict, locals())
-        scored = predict(self._interpretation, read_pieces(data, decimal), domain, why=why)
+        scored = predictions(self, data, domain, decimal, why=why)
         return [row for part in scored for row in part.by_row()]
 
     def teach(
@@ -278,9 +318,19 @@ def warnings_about(run: Run) -> list[Diagnostic]:
 
 
 def predictions(
-    run: Run, pieces: Iterable[Piece], domain: str | None, *, why: bool
-) -> Iterator[Predictions]:
-    return predict(run._interpretation, pieces, domain, why=why)
+    run: Run,
+    data: TableSource,
+    domain: str | None,
+    decimal: str | None,
+    on_count: Counting | None = None,
+    *,
+    why: bool,
+) -> Iterator[Predictions | ScoredTuples]:
+    if not holds_tuples(run.knowledge, data):
+        return predict(run._interpretation, read_pieces(data, decimal, on_count), domain, why=why)
+    given = {"why": why, "domain": domain, "decimal": decimal}
+    warn_of(filter(given.get, given), unused(" ".join(given), "on pairs and triples"))
+    return predict_tuples(run._interpretation, run._statuses, data)
 
 
 def trained_without(

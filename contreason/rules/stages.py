@@ -6,8 +6,8 @@ import json
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 
-import numpy as np
 from pydantic import TypeAdapter
 from torch.nn import Parameter
 
@@ -17,13 +17,13 @@ from contreason.logic.defaults.overrides import overrides
 from contreason.logic.graphs.horn import graph_rules
 from contreason.rules import measures
 from contreason.rules.graphs import objective as links
-from contreason.training.annealing import Annealed
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
 from contreason.rules.supervised import LabelObjective
 from contreason.semantics.grounding.clauses import Clause
+from contreason.training.annealing import Annealed
 from contreason.training.devices import seeded
 from contreason.training.loop import Hooks, Trainer
 from contreason.training.objective import Objective
@@ -108,7 +108,7 @@ def teach_stages(
     ]
     linked = {rule.name for rule in graph_rules(interpretation.source)}
     has_graphs = [bool(learning.graphs and linked.intersection(s.rules)) for s in stages]
-    for number in np.flatnonzero(has_graphs) if settings.steps is None else ():
+    for number in compress(range(len(stages)), has_graphs) if settings.steps is None else ():
         planned[number] = replace(stages[number], steps=links.steps_for(interpretation))
     trainer = Trainer(optimiser, lengths := _lengths(planned, settings.steps), hooks)
     generator = random.Random(settings.seed)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,7 +20,7 @@ from contreason.knowledge.shapes import (
     named_individuals,
 )
 from contreason.language import syntax as ast
-from contreason.language.printer import show_statement
+from contreason.language.printer import show, show_statement
 from contreason.logic.checking import QUICK
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.explanation import Explanation, Reason
@@ -28,6 +30,7 @@ from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.limits import BudgetError
 from contreason.logic.sat.solver import UndecidedError
 from contreason.rules import measures
+from contreason.rules.graphs.beliefs import concluded_triples, explain_triple
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.targets import AtomIndex, grouped
 from contreason.semantics.grounding.clauses import Clause
@@ -49,7 +52,7 @@ class Statuses:
     """Reasons with the rules, but takes the networks' word in place of the tables' columns."""
 
     def __init__(self, interpretation: Interpretation) -> None:
-        self._interpretation, self._kb = interpretation, interpretation.source
+        self._interpretation, self._kb = interpretation, interpretation.guarded
         kb = self._kb
         self._from_tables = [rule for rule in kb.trainable if self._reads_a_table(rule)]
         tabled = {rule.name for rule in self._from_tables}
@@ -79,6 +82,8 @@ class Statuses:
 
     def coverage(self, symbol: str, ids: list[Tensor]) -> Tensor:
         """`OPEN`, `COVERED` or `TORN`, for arguments that broadcast together."""
+        if self._kb.symbols[symbol].in_graph:
+            return self._coverage_in_graph(symbol, ids)
         shape = self._interpretation.population.code(symbol, ids)
         known = self._coverage_of_group(self._group_of[symbol]) if symbol in self._group_of else {}
         is_learned = symbol in self._observed or symbol in self._by_degrees
@@ -88,6 +93,30 @@ class Statuses:
         index, coverages = known[symbol]
         found, conclusion = index.find(ids)
         return torch.where(found, coverages[conclusion], otherwise)
+
+    def _coverage_in_graph(self, symbol: str, ids: list[Tensor]) -> Tensor:
+        """A conclusion that the network goes against leaves its triple unknown, not the reverse."""
+        interpretation, chaining = self._interpretation, self._interpretation.chaining
+        heads, tails = np.broadcast_arrays(*(some.cpu().numpy() for some in ids))
+        true, false, torn = concluded_triples(chaining, symbol, heads, tails)
+        coverages, reached = np.where(torn, TORN, OPEN), true | false
+        pairs = np.stack([heads[reached], tails[reached]], 1).tolist()
+        truths = measures.chances(interpretation, symbol, pairs)[:, 1].numpy()
+        coverages[reached] = np.where((truths > 0.5) == true[reached], COVERED, OPEN)
+        found = torch.as_tensor(coverages, device=interpretation.population.device)
+        known = self._coverage_of_group(self._group_of[symbol]) if symbol in self._unchained else {}
+        if not known or symbol not in known:
+            return found
+        is_found, conclusion = known[symbol][0].find(ids)
+        return torch.where(is_found & (found == OPEN), known[symbol][1][conclusion], found)
+
+    @cached_property
+    def _unchained(self) -> set[str]:
+        """The symbols that some rule concludes which is no Horn clause about a graph."""
+        rules = (
+            r for r in self._kb.trainable if r.name not in self._interpretation.chaining.clauses
+        )
+        return {name for rule in rules for name in concluded(self._kb, rule)}
 
     def _coverages_in(self, tree: ast.Tree, frame: Frame, scope: Scope) -> Iterator[int]:
         """Those of the ground atoms that a formula reads."""
@@ -147,6 +176,11 @@ class Statuses:
 
     def explain(self, case: ast.Formula) -> Explanation:
         """By the rules where they reach the networks' answer, and otherwise by that belief."""
+        atom = case.operand if isinstance(case, ast.Not) else case
+        if isinstance(atom, ast.Atom) and self._kb.symbols[atom.symbol].in_graph:
+            found = explain_triple(self._interpretation.chaining, atom)
+            if found.reasons or atom.symbol not in self._unchained:
+                return replace(found, case=show(case))
         kb, reasoned = self._kb, self._consequences_for(case, believe_case=False)
         if (believing := self._consequences_for(case)).status(case) != reasoned.status(case):
             reasoned = believing

@@ -79,8 +79,16 @@ class Settings(Encoding, Shared):
         return (
             unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
             | unused("encoder pretrained image_size", "without images", not has_images)
-            | unused("embedding", "on rows of features" if not kb.graphs else "on a graph, whose size is 'graph_dimensions'", not has_embeddings)
-            | unused("graph_dimensions graph_dropout graph_penalty", "without a graph", not kb.graphs)
+            | unused(
+                "embedding",
+                "on rows of features"
+                if not kb.graphs
+                else "on a graph, whose size is 'graph_dimensions'",
+                not has_embeddings,
+            )
+            | unused(
+                "graph_dimensions graph_dropout graph_penalty", "without a graph", not kb.graphs
+            )
             | unused("holdout", "where no row is left to draw", not has_free_rows)
             | unused("stages", "under the baseline curriculum", is_one_stage)
             | unused("rehearsal", "in a run's first stage", is_one_stage and len(kb.layers) == 1)

@@ -13,10 +13,12 @@ import numpy as np
 
 from contreason.diagnostics import InputError, Span, read_text
 from contreason.language.tokens import normal_name
+from contreason.tables.blocks import blocks_of
 from contreason.tables.delimited import HEAD, delimiter_of, refuse_stray_quotes
+from contreason.tables.folders import is_image
 from contreason.tables.frames import PARQUET, DataFrame, frame_as_text
 from contreason.tables.reading import MAX_TABLE_MB, SPREADSHEETS, TableSource, table_text
-from contreason.tables.table import Table
+from contreason.tables.table import Table, key
 
 _INVISIBLE = re.compile("[\ufeff\u200b]")
 
@@ -33,6 +35,22 @@ def source_text(source: TableSource) -> tuple[str, str, bool]:
     if isinstance(source, DataFrame):
         return frame_as_text(source), "<data frame>", True
     return names_text(Path(source)), str(source), Path(source).suffix.lower() in PARQUET
+
+
+def first_names(source: TableSource) -> set[str]:
+    """The `key` of each cell in the first lines. Empty for images and for pipes."""
+    if isinstance(source, DataFrame):
+        text = frame_as_text(source.head(HEAD))  # type: ignore[attr-defined]
+    elif not (path := Path(source)).is_file() or is_image(path):
+        return set()
+    elif path.suffix.lower() in SPREADSHEETS:
+        text = table_text(path)
+    else:
+        text = next(blocks_of(path, lambda *_: None), "")
+    lines = "\n".join(text.split("\n", HEAD)[:HEAD])
+    return {key(cell.strip(' "')) for cell in re.split(r"[,;\t|\n]", lines)} | {
+        *map(key, lines.split())
+    }
 
 
 def parse_names(text: str, file: str) -> Table:

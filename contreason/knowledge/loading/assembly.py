@@ -23,8 +23,14 @@ from contreason.knowledge.loading.symbols import declare_all
 from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
+from contreason.language.declarations import (
+    DomainDeclaration,
+    GraphDeclaration,
+    Item,
+    SymbolDeclaration,
+    Withdrawal,
+)
 from contreason.language.parser import parse_formula, parse_term
-from contreason.language.declarations import DomainDeclaration, GraphDeclaration, Item, SymbolDeclaration, Withdrawal
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
 
@@ -77,6 +83,13 @@ def read_term(kb: KnowledgeBase, text: str) -> ast.Term:
         require_defined(kb, [ast.Comparison("=", term, term)], faults)
     faults.raise_any()
     return term
+
+
+def free_variables(kb: KnowledgeBase, text: str) -> list[str]:
+    """Of a formula as it is written. The name of a query has none."""
+    if any(query.name == text.strip() and query.name not in kb.symbols for query in kb.queries):
+        return []
+    return Resolver(kb, Faults()).free_variables(parse_formula(text))
 
 
 def assemble(

@@ -26,7 +26,9 @@ def with_graphs(
         with faults:
             triples = reader.triples(graph.path)
             if (count := len(triples.columns[RELATION].texts)) > MAX_RELATIONS:
-                message = f"'{triples.file}' has {count:,} relations; the limit is {MAX_RELATIONS:,}"
+                message = (
+                    f"'{triples.file}' has {count:,} relations; the limit is {MAX_RELATIONS:,}"
+                )
                 raise InputError(message, graph.path.span, "the relation is the second column")
             for head, relation, tail in zip(*map(triples.cells, range(3)), strict=True):
                 if (owner := owners.setdefault(relation, graph)).name != graph.name:

@@ -53,6 +53,10 @@ class Resolver:
         """The typed term, which has no free variables."""
         return self._calculations.typed(term, {}).term
 
+    def free_variables(self, formula: ast.Formula) -> list[str]:
+        """Those that `closed` would make universal."""
+        return list(dict.fromkeys(name.text for name in self._free_names(formula, frozenset())))
+
     def _free_names(self, tree: ast.Tree, bound: frozenset[str]) -> Iterator[ast.Name]:
         if isinstance(tree, ast.Binder):
             bound |= {binding.name for binding in tree.bindings}

@@ -79,7 +79,9 @@ class Chaining:
     def warnings(self) -> Iterator[Diagnostic]:
         for name, rule in self.cut_short.items():
             message = f"'{name}' has too many conclusions, so training sees only some of them"
-            yield warning(message, rule.span, "narrow the rule, or train with more --max-groundings")
+            yield warning(
+                message, rule.span, "narrow the rule, or train with more --max-groundings"
+            )
 
     def groundings(self, known: KnownTriples, clause: HornClause, *tests: ast.Formula) -> Rows:
         """Those whose premises are known, and which pass the further `tests`."""
@@ -131,7 +133,7 @@ class Chaining:
         codes = np.broadcast_to(known.codes(clause.head, rows), len(votes))
         pairs = Pairs.of(codes, votes.clip(max=1))
         if clause.sign and clause.premises and votes.any():
-            totals = np.bincount(pairs.codes.searchsorted(codes), votes)
+            totals = np.bincount(pairs.codes.searchsorted(codes), votes).astype(float)
             rival = np.minimum(_most(pairs.heads, totals), _most(pairs.tails, totals))
             pairs = pairs._replace(weights=pairs.weights * totals / rival)
         return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
@@ -154,7 +156,7 @@ class Chaining:
                     wins_tie = ((before.weight_of(codes) > 0) == one.clause.sign) & ~is_tie
                     stays &= (weights > against) | ((weights == against) & wins_tie)
                 else:
-                    stays &= (weights >= np.minimum(against, SUPPORTED))
+                    stays &= weights >= np.minimum(against, SUPPORTED)
             self.standing[name].append(one._replace(pairs=one.pairs.part(stays)))
         now = Pairs.union(one.pairs for one in self.standing[name] if one.clause.sign)
         self.true[name], self.torn[name] = now, Pairs.union(torn)

@@ -6,6 +6,7 @@ only because nothing says that their premises do.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from contreason.knowledge.base import KnowledgeBase, Symbol
@@ -65,7 +66,7 @@ class _Guards:
             rule, formula=replace(outer, bindings=shape.bindings, body=body, guard=guard)
         )
 
-    def with_rules(self, rules: dict[str, ast.Statement | None]) -> KnowledgeBase:
+    def with_rules(self, rules: Mapping[str, ast.Statement | None]) -> KnowledgeBase:
         statements = (rules.get(s.name, s) for s in self._kb.statements)
         symbols = {**self._kb.symbols, **self._symbols}
         return replace(self._kb, symbols=symbols, statements=tuple(filter(None, statements)))

@@ -143,7 +143,7 @@ class _Graph:
         if self._chances is not None:
             # A sampled softmax: over the batch's entities and some others, corrected for the draw.
             drawn = torch.randint(self._size, (self._settings.batch,), generator=self._generator)
-            chosen, at = torch.cat([h, t, drawn]).unique(return_inverse=True)
+            chosen, at = torch.unique(torch.cat([h, t, drawn]), return_inverse=True)
             h, t, chances = at[: len(h)], at[len(h) : 2 * len(h)], self._chances[chosen].to(chances)
             entities = entities.index_select(0, chosen.to(entities.device))
         h, r, t = (ids.to(entities.device) for ids in (h, r, t))

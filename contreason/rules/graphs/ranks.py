@@ -53,18 +53,22 @@ def rank_triples(
     for number, name in enumerate(names):
         stated, own = trained.chaining.stated[name], asked[asked[:, RELATION] == number][:, ::2]
         pairs = np.stack([stated.heads, stated.tails], 1)
-        pairs = np.unique(np.vstack([pairs, further[further[:, RELATION] == number][:, ::2]]), axis=0)
-        seen, count = seen + np.count_nonzero(stated.weight_of(code_of(*own.T))), count + len(pairs)
+        pairs = np.unique(
+            np.vstack([pairs, further[further[:, RELATION] == number][:, ::2]]), axis=0
+        )
+        seen, count = seen + int(stated.weight_of(code_of(*own.T)).sum()), count + len(pairs)
         ranks += (some for place in (0, 1) for some in _ranks(trained, name, own, pairs, place))
     notes = list(doubts_about(triples, is_whole=False))
     if seen:
-        message = f"the run was trained on {seen:,} of the {len(asked):,} triples of '{triples.file}'"
+        message = (
+            f"the run was trained on {seen:,} of the {len(asked):,} triples of '{triples.file}'"
+        )
         notes.append(warning(message, None, "these figures flatter it"))
     warn(notes)
     every = np.concatenate(ranks)
-    hits = (float((every <= most).mean()) for most in (1, 3, 10))
+    one, three, ten = (float((every <= most).mean()) for most in (1, 3, 10))
     mrr, unknown = float((1 / every).mean()), len(ranks[0]) // 2
-    return {sort: Ranks(len(every) // 2, mrr, *hits, known=count, unknown=unknown)}  # type: ignore[misc]
+    return {sort: Ranks(len(every) // 2, mrr, one, three, ten, count, unknown)}
 
 
 def _ranks(
@@ -108,7 +112,9 @@ def _numbered(kb: KnowledgeBase, sort: str, triples: Table) -> Ids:
     entities = {name: row for row, name in enumerate(kb.sorts[sort].individuals)}
     relations = {name: number for number, name in enumerate(kb.graphs[sort])}
     columns = zip(triples.columns, (entities, relations, entities), strict=True)
-    found = [np.array([known.get(n, -1) for n in texts])[codes] for (texts, codes), known in columns]
+    found = [
+        np.array([known.get(n, -1) for n in texts])[codes] for (texts, codes), known in columns
+    ]
     return np.stack(found, 1).astype(np.int64)
 
 

@@ -50,6 +50,11 @@ class Clause:
         scope = Scope({}, 0, self._cap(frame), self.statements[0].p)
         return frame.bind(scope, self.columns) if self.columns else scope
 
+    def groundings(self, frame: Frame) -> int:
+        """The most that its quantifiers hold open at once."""
+        nests, cap = _nested_sizes(self.formula, frame.population), self._cap(frame)
+        return max(1, *(prod(min(size, cap) for size in sizes) for sizes in nests))
+
     def targets_in(self, scope: Scope) -> Tensor | None:
         if self.targets is None or _ROW not in scope.axes:
             return self.targets

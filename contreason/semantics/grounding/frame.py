@@ -218,7 +218,7 @@ class Frame:
         networks = self.networks
         if (table := networks.tabulated(symbol)) is not None:
             return table[axes[0].ids]
-        if networks.training or symbol not in networks.memories:
+        if networks.training or not (symbol in networks.memories or symbol in networks.facts):
             return None
         rows = [networks.rows(axis.range.sort, axis.range.ids) for axis in axes]
         logits = networks.value_logits(symbol, rows, [axis.shape for axis in axes])
