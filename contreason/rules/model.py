@@ -20,12 +20,14 @@ from contreason.rules.batches.axes import truths_over
 from contreason.rules.batches.binding import Binding
 from contreason.rules.batches.contents import Batch, Contents, checked_rows
 from contreason.rules.batches.needs import Needs
+from contreason.rules.graphs.objective import LinkObjective
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_GUESS, RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.semantics.grounding.clauses import Clause
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
+from contreason.training.objective import Objective
 
 
 class Model(nn.Module):
@@ -75,8 +77,8 @@ class Model(nn.Module):
         self._networks = self._interpretation.networks
         self._networks.is_checked = True
         self._clauses: dict[tuple[str, ...] | None, list[Clause]] = {}
-        self._objectives: dict[int, tuple[RuleObjective, Iterator[int]]] = {}
         self._batches = count(1)
+        self._objectives: dict[int, tuple[Objective, Iterator[int]]] = {}
 
     def loss(
         self,
@@ -97,9 +99,7 @@ class Model(nn.Module):
         clauses, binding = self._bound(rules, batch)
         if binding is None:
             if id(clauses) not in self._objectives:
-                names = (rule.name for clause in clauses for rule in clause.statements)
-                objective = RuleObjective(self._interpretation, names, Rehearsal(clauses))
-                self._objectives[id(clauses)] = objective, count(1)
+                self._objectives[id(clauses)] = self._objective(clauses), count(1)
             objective, calls = self._objectives[id(clauses)]
             return _finite("loss", objective.loss(next(calls), progress))
         if teacher := binding.objective(clauses):
@@ -209,6 +209,16 @@ class Model(nn.Module):
     def _last_named(self) -> dict[str, int]:
         named = (constant for needs in self._needs.values() for constant in needs.constants)
         return dict(sorted((constant.sort, constant.index) for constant in named))
+
+    def _objective(self, clauses: list[Clause]) -> Objective:
+        """Any of a graph's facts or Horn clauses stands for all of them."""
+        interpretation, chained = self._interpretation, self._interpretation.chaining.clauses
+        names = (rule.name for clause in clauses for rule in clause.statements)
+        others = [clause for clause in clauses if clause.statements[0].name not in chained]
+        objective = RuleObjective(interpretation, names, Rehearsal(others))
+        if len(others) == len(clauses):
+            return objective
+        return LinkObjective(interpretation, interpretation.kb.graphs, objective)
 
     def _follow_device(self) -> None:
         interpretation = self._interpretation

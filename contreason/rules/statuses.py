@@ -20,17 +20,18 @@ from contreason.knowledge.shapes import (
     named_individuals,
 )
 from contreason.language import syntax as ast
-from contreason.language.printer import show, show_statement
+from contreason.language.printer import show_statement
 from contreason.logic.checking import QUICK
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.explanation import Explanation, Reason
+from contreason.logic.graphs.horn import is_about_graphs, reads_a_graph
 from contreason.logic.grounding.grounder import GroundAtom, Instance
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.limits import BudgetError
 from contreason.logic.sat.solver import UndecidedError
 from contreason.rules import measures
-from contreason.rules.graphs.beliefs import concluded_triples, explain_triple
+from contreason.rules.graphs.beliefs import concluded_triples, explain_triples
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.targets import AtomIndex, grouped
 from contreason.semantics.grounding.clauses import Clause
@@ -155,7 +156,10 @@ class Statuses:
             with contextlib.suppress(BudgetError, UndecidedError):
                 found = self._consequences_for(formula).status(formula)
                 coverages = {{"unknown": OPEN, "conflict": TORN}.get(found, COVERED)}
-        return status_of(truth, coverages)
+        found = status_of(truth, coverages)
+        # A triple that is not listed is unknown, so it makes no formula false.
+        is_open = OPEN in coverages and reads_a_graph(self._kb, query)
+        return "unknown" if found == "false" and is_open else found
 
     def _consequences_for(self, case: ast.Formula, *, believe_case: bool = True) -> Consequences:
         """`believe_case` lets the networks give evidence on the formula's own symbols too."""
@@ -176,15 +180,14 @@ class Statuses:
 
     def explain(self, case: ast.Formula) -> Explanation:
         """By the rules where they reach the networks' answer, and otherwise by that belief."""
-        atom = case.operand if isinstance(case, ast.Not) else case
-        if isinstance(atom, ast.Atom) and self._kb.symbols[atom.symbol].in_graph:
-            found = explain_triple(self._interpretation.chaining, atom)
-            if found.reasons or atom.symbol not in self._unchained:
-                return replace(found, case=show(case))
+        symbols = {atom.symbol for atom in self._kb.learned_atoms(case)}
+        if symbols and is_ground(case) and is_about_graphs(self._kb, ast.query(case)):
+            found = explain_triples(self._interpretation.chaining, case)
+            if found.reasons or symbols.isdisjoint(self._unchained):
+                return found
         kb, reasoned = self._kb, self._consequences_for(case, believe_case=False)
         if (believing := self._consequences_for(case)).status(case) != reasoned.status(case):
             reasoned = believing
-        symbols = {atom.symbol for atom in kb.learned_atoms(case)}
         evidence = [self._as_instance(reasoned, *test) for test in reasoned.believed.items()]
         found = reasoned.theory.explain(case, evidence)
         examples = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ SUPPORTED = 0.5
 """From this weight on, a triple counts as true."""
 
 _LEAST_WEIGHT = 0.02
-_MOST_ROUNDS = 100
+_ENOUGH_TO_TELL = 20
+_MOST_ROUNDS, _ROUNDS_TO_SETTLE = 1000, 8
 _JOINS_IN_ALL = 20
 """How many times its budget for one join the chaining may spend on all."""
 
@@ -40,21 +42,25 @@ class Conclusions(NamedTuple):
 
 
 class Chaining:
-    """Applies the clauses to the known triples, round after round, until no weight moves.
+    """Applies the clauses to the known triples, round after round, until nothing new comes.
 
-    A grounding's vote is the product of its premises' weights. A triple's weight under a clause is
+    A grounding's vote is the product of its premises' weights. A strict rule gives a triple its
+    best vote as its weight, so all that the facts entail has the weight 1. A default gives it
 
         its best vote · its votes in all / the most votes of any rival,
 
-    where the rivals are the triples with its head, or those with its tail if they have fewer. So a
-    lone reason counts in full, while a minority among many fades instead of spreading.
+    where the rivals are the triples with its head, or those with its tail if they have fewer, and
+    a vote counts less the later its premises were concluded. So a lone reason counts in full, while
+    a minority among many fades instead of spreading.
 
     Attributes:
         clauses: Those of each rule that could be written as Horn clauses.
         true, false: For each relation, the pairs of which it is concluded, and denied.
         stated: The part of `true` that needs no premise, as the listed triples do not.
+        earliness: For each pair that was ever concluded, 1 / (1 + the round in which it first was).
         torn: The pairs on which two defaults disagree, with neither the more specific.
         standing: Each clause's conclusions, less those that are defeated.
+        doubted: The strict rules that are weighed like defaults, each with the reason.
         cut_short: The rules whose joins were sampled, or which had not come to rest.
     """
 
@@ -63,13 +69,14 @@ class Chaining:
         found = {rule.name: horn_clauses(kb, rule) for rule in graph_rules(kb)}
         self.clauses = {name: some for name, some in found.items() if some is not None}
         self.cut_short: dict[str, ast.Statement] = {}
+        self.doubted: dict[str, Diagnostic] = {}
         self.true = {name: NO_PAIRS for names in kb.graphs.values() for name in names}
         self.torn = dict(self.true)
         self.standing: dict[str, list[Conclusions]] = {name: [] for name in self.true}
         self._drawn: dict[str, dict[object, Conclusions]] = {name: {} for name in self.true}
         every = [clause for some in self.clauses.values() for clause in some]
         moved = self._state([clause for clause in every if not clause.premises])
-        self.stated = dict(self.true)
+        self.stated, self.earliness = dict(self.true), dict(self.true)
         self._chain([clause for clause in every if clause.premises], moved)
         self.false = {
             name: Pairs.union(one.pairs for one in some if not one.clause.sign)
@@ -77,6 +84,7 @@ class Chaining:
         }
 
     def warnings(self) -> Iterator[Diagnostic]:
+        yield from self.doubted.values()
         for name, rule in self.cut_short.items():
             message = f"'{name}' has too many conclusions, so training sees only some of them"
             yield warning(
@@ -115,28 +123,61 @@ class Chaining:
         return {name for name in self.true if self._settle(name)}
 
     def _chain(self, clauses: list[HornClause], moved: set[str]) -> None:
-        for rounds in range(_MOST_ROUNDS + 1):
+        for clause in (c for c in clauses if c.sign and c.rule.kind == "rule"):
+            self._test(clause)
+        last_news = 0
+        for rounds in count(1):
             due = {n: c for n, c in enumerate(clauses) if moved & {p.symbol for p in c.premises}}
-            if not due:
+            # Triples that vote for each other may pass their weights to and fro without end.
+            if not due or rounds > last_news + _ROUNDS_TO_SETTLE:
                 return
-            if rounds == _MOST_ROUNDS or self._spent > _JOINS_IN_ALL * self._limits.groundings:
+            if rounds > _MOST_ROUNDS or self._spent > _JOINS_IN_ALL * self._limits.groundings:
                 self.cut_short |= {clause.rule.name: clause.rule for clause in due.values()}
                 return
             known = KnownTriples(self.kb, dict(self.true))
             for number, clause in due.items():
                 self._drawn[clause.head.symbol][number] = self._draw(known, clause)
             moved = {name for name in {c.head.symbol for c in due.values()} if self._settle(name)}
+            for name in {clause.head.symbol for clause in due.values()}:
+                seen, codes = self.earliness[name], self.true[name].codes
+                now = Pairs(codes, np.full(len(codes), 1 / (1 + rounds)))
+                self.earliness[name] = Pairs.union([seen, now])
+                last_news = (
+                    rounds if len(self.earliness[name].codes) > len(seen.codes) else last_news
+                )
 
     def _draw(self, known: KnownTriples, clause: HornClause) -> Conclusions:
+        pairs, shares = self._votes_and_shares(known, clause)
+        if clause.rule.kind == "default" or clause.rule.name in self.doubted:
+            pairs = pairs._replace(weights=pairs.weights * shares)
+        return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
+
+    def _votes_and_shares(self, known: KnownTriples, clause: HornClause) -> tuple[Pairs, Weights]:
+        """Each conclusion with its best vote, and its share of the votes beside its rivals."""
         rows = self.groundings(known, clause)
         votes = self.votes(known, clause, rows)
         codes = np.broadcast_to(known.codes(clause.head, rows), len(votes))
         pairs = Pairs.of(codes, votes.clip(max=1))
-        if clause.sign and clause.premises and votes.any():
-            totals = np.bincount(pairs.codes.searchsorted(codes), votes).astype(float)
-            rival = np.minimum(_most(pairs.heads, totals), _most(pairs.tails, totals))
-            pairs = pairs._replace(weights=pairs.weights * totals / rival)
-        return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
+        if not (clause.sign and clause.premises and votes.any()):
+            return pairs, np.ones(len(pairs.codes))
+        votes = votes * self.votes(KnownTriples(self.kb, self.earliness), clause, rows)
+        totals = np.bincount(pairs.codes.searchsorted(codes), votes).astype(float)
+        return pairs, totals / np.minimum(_most(pairs.heads, totals), _most(pairs.tails, totals))
+
+    def _test(self, clause: HornClause) -> None:
+        """If a rule has no exceptions, a conclusion is as likely to be listed with few votes."""
+        pairs, shares = self._votes_and_shares(KnownTriples(self.kb, self.stated), clause)
+        is_listed = self.stated[clause.head.symbol].weight_of(pairs.codes) > 0
+        few, many = is_listed[shares < SUPPORTED], is_listed[shares >= SUPPORTED]
+        expected = len(few) * many.mean() if len(many) else 0
+        if expected >= _ENOUGH_TO_TELL and 3 * few.sum() < expected:
+            self.doubted[clause.rule.name] = warning(
+                f"'{clause.rule.name}' seems to have exceptions, so it trains like a default: "
+                f"{many.mean():.0%} of its conclusions that have most votes are listed, "
+                f"but {few.mean():.0%} of the {len(few):,} others",
+                clause.rule.span,
+                "write 'default' in place of 'rule'",
+            )
 
     def _settle(self, name: str) -> bool:
         """Weighs the conclusions about a relation against each other. Says if its triples moved."""

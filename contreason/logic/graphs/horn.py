@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count, product
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ def horn_clauses(kb: KnowledgeBase, rule: ast.Statement) -> list[HornClause] | N
     if rule.kind == "closed" or rule.probability not in (None, 0, 1):
         return None
     try:
-        breaches = _cases(kb, rule.formula, rule.probability == 0, count())
+        breaches = _cases(kb, rule.formula, rule.probability == 0, set())
         return [clause for breach in breaches for clause in _against(kb, rule, breach)]
     except _NotHornError:
         return None
@@ -90,13 +90,14 @@ def _against(kb: KnowledgeBase, rule: ast.Statement, breach: _Case) -> Iterator[
         yield HornClause(rule, breach.bindings, tests, premises, head, bool(denied))  # type: ignore[arg-type]
 
 
-def _cases(
-    kb: KnowledgeBase, formula: ast.Formula, truth: bool, numbers: Iterator[int]
-) -> list[_Case]:
-    """The ways for a formula to have this truth: its disjunctive normal form."""
+def _cases(kb: KnowledgeBase, formula: ast.Formula, truth: bool, taken: set[str]) -> list[_Case]:
+    """The ways for a formula to have this truth: its disjunctive normal form.
+
+    `taken` collects the names of the variables, which are renamed apart.
+    """
 
     def each(*parts: tuple[ast.Formula, bool]) -> list[list[_Case]]:
-        return [_cases(kb, part, wanted, numbers) for part, wanted in parts]
+        return [_cases(kb, part, wanted, taken) for part, wanted in parts]
 
     def every(*parts: tuple[ast.Formula, bool]) -> list[_Case]:
         if prod(map(len, ways := each(*parts))) > _MOST_CLAUSES:
@@ -122,9 +123,16 @@ def _cases(
         case ast.Connective("<->", (left, right)) if not truth:
             return every((left, True), (right, False)) + every((right, True), (left, False))
         case ast.Quantified(quantifier, bindings, body, guard) if (quantifier == "exists") == truth:
-            apart = tuple(replace(b, name=f"{b.name} {next(numbers)}") for b in bindings)
+            apart = tuple(replace(b, name=_fresh(b.name, taken)) for b in bindings)
             names = {b.name: ast.Variable(a.name) for b, a in zip(bindings, apart, strict=True)}
             guard, body = (ast.substitute(part, names) for part in (guard or TRUE, body))
             cases = every((guard, True), (body, truth))
             return [case._replace(bindings=apart + case.bindings) for case in cases]
     raise _NotHornError
+
+
+def _fresh(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "'"
+    taken.add(name)
+    return name

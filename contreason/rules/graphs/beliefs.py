@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import torch
 
+from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
+from contreason.language.boolean import Truths
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import Explanation, Reason
 from contreason.logic.graphs.chaining import SUPPORTED, Chaining
@@ -16,7 +18,6 @@ from contreason.logic.graphs.triples import KnownTriples, code_of
 from contreason.models.memory import Memory
 
 _MOST_GROUNDINGS = 5
-_UNKNOWN = "The triple is unknown. Its truth says how much it resembles the known ones."
 
 
 def stated_triples(chaining: Chaining) -> dict[str, Memory]:
@@ -31,52 +32,61 @@ def stated_triples(chaining: Chaining) -> dict[str, Memory]:
     return memories
 
 
-def explain_triple(chaining: Chaining, atom: ast.Atom) -> Explanation:
-    """The facts about a ground atom, and each rule's groundings with the greatest votes."""
-    known, name = KnownTriples(chaining.kb, chaining.true), atom.symbol
-    code, reasons, notes = known.codes(atom, {}), [], []
-    weights = {True: chaining.true[name], False: chaining.false[name]}
-    holds = {sign: float(pairs.weight_of(code)) for sign, pairs in weights.items()}
+def explain_triples(chaining: Chaining, case: ast.Formula) -> Explanation:
+    """For each triple of a ground formula: its facts, and each rule's weightiest groundings."""
+    reasons, notes = list[Reason](), list[str]()
+    for atom in dict.fromkeys(chaining.kb.learned_atoms(case)):
+        assert isinstance(atom, ast.Atom)
+        reasons += _reasons(chaining, atom, notes)
+    return Explanation(show(case), tuple(dict.fromkeys(reasons)), tuple(dict.fromkeys(notes)))
+
+
+def _reasons(chaining: Chaining, atom: ast.Atom, notes: list[str]) -> list[Reason]:
+    name, code = atom.symbol, KnownTriples(chaining.kb, {}).codes(atom, {})
+    false, true, torn = (
+        float(some[name].weight_of(code)) for some in (chaining.false, chaining.true, chaining.torn)
+    )
+    found = []
     for clause in (c for some in chaining.clauses.values() for c in some if c.head.symbol == name):
-        if not clause.bindings and clause.head != atom:
-            continue
-        found = list(_groundings(chaining, known, clause, atom))
-        role = "agrees" if holds[clause.sign] else "defeated"
-        if role == "defeated" and not holds[not clause.sign]:
-            role = "conflicts" if chaining.torn[name].weight_of(code) else "bears"
-        reasons += [
-            (not clause.premises, vote, Reason.of(role, clause.rule, text))
-            for vote, text in found[:_MOST_GROUNDINGS]
-        ]
-        if (more := len(found) - _MOST_GROUNDINGS) > 0:
-            notes.append(
-                f"'{clause.rule.name}' has {more:,} more such grounding{'s' * (more > 1)}."
-            )
-    ordered = [r for *_, r in sorted(reasons, key=lambda r: (r[2].role != "agrees", -r[0], -r[1]))]
-    if (weight := max(holds.values())) >= SUPPORTED:
-        ordered[0] = Reason(**{**vars(ordered[0]), "role": "wins"})
-    elif weight:
-        notes.append(f"Rival triples have more votes, so this one has the weight {weight:.2f}.")
-    if weight < SUPPORTED and not chaining.torn[name].weight_of(code):
-        notes.append(_UNKNOWN)
-    return Explanation(show(atom), tuple(ordered), tuple(notes))
+        own, other = (true, false) if clause.sign else (false, true)
+        role = "conflicts" if torn else "defeated" if other > own else "bears"
+        role = "agrees" if own >= SUPPORTED else role
+        cases = (
+            _groundings(chaining, clause, atom) if clause.bindings or clause.head == atom else []
+        )
+        for vote, text in cases[:_MOST_GROUNDINGS]:
+            order = role != "agrees", bool(clause.premises), -vote
+            found.append((order, Reason.of(role, clause.rule, text)))
+        if (more := len(cases) - _MOST_GROUNDINGS) > 0:
+            notes.append(f"'{clause.rule.name}' has {more:,} more grounding{'s' * (more > 1)}.")
+    reasons = [reason for _, reason in sorted(found, key=lambda entry: entry[0])]
+    if max(true, false) >= SUPPORTED:
+        return [replace(reason, role="wins") for reason in reasons[:1]] + reasons[1:]
+    if true:
+        notes.append(f"Rival triples have more votes, so {show(atom)} has the weight {true:.2f}.")
+    if not torn:
+        notes.append(f"{show(atom)} is unknown: its truth says how it fits the known triples.")
+    return reasons
 
 
-def _groundings(
-    chaining: Chaining, known: KnownTriples, clause: HornClause, atom: ast.Atom
-) -> Iterator[tuple[float, str]]:
-    places = zip(clause.head.arguments, atom.arguments, strict=True)
+def _groundings(chaining: Chaining, clause: HornClause, atom: ast.Atom) -> list[tuple[float, str]]:
+    """With their votes, the greatest first. One whose premise came later is only an echo."""
+    kb, places = chaining.kb, zip(clause.head.arguments, atom.arguments, strict=True)
+    known, early = (KnownTriples(kb, some) for some in (chaining.true, chaining.earliness))
     rows = chaining.groundings(known, clause, *(ast.Comparison("=", *pair) for pair in places))
-    votes, kb = chaining.votes(known, clause, rows), chaining.kb
+    votes = chaining.votes(known, clause, rows)
+    is_prior = np.ones(len(votes), bool)
+    for premise in clause.premises if clause.sign else ():
+        is_prior &= early.weights(premise, rows) >= early.weights(atom, {})
     sorts = {b.name: kb.sorts[kb.domain_of(b).sort] for b in clause.bindings}
-    for place in np.argsort(-votes, kind="stable").tolist():
+    found = []
+    for place in (p for p in np.argsort(-votes, kind="stable").tolist() if is_prior[p]):
         named = {name: sort.constant(int(rows[name][place])) for name, sort in sorts.items()}
-        yield float(votes[place]), show(ast.substitute(clause.body, named))
+        found.append((float(votes[place]), show(ast.substitute(clause.body, named))))
+    return found
 
 
-def concluded_triples(
-    chaining: Chaining, name: str, heads: np.ndarray, tails: np.ndarray
-) -> list[np.ndarray]:
+def concluded_triples(chaining: Chaining, name: str, heads: Ids, tails: Ids) -> list[Truths]:
     """Whether each is concluded true, concluded false, and disputed by two defaults."""
     sets = (chaining.true, chaining.false, chaining.torn)
     return [some[name].weight_of(code_of(heads, tails)) >= SUPPORTED for some in sets]

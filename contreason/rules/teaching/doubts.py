@@ -14,6 +14,7 @@ from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.revision import Retractions
+from contreason.logic.graphs.guards import for_consistency
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.limits import Limits
 from contreason.logic.rows.bounds import Bounds
@@ -70,7 +71,8 @@ def forbidden_facts(
             r for r in kb.trainable if not (is_defeasible(r) or r.is_label or r.name == fact.name)
         )
         group = next(rules for rules in rule_groups(kb, [*strict, fact]) if fact in rules)
-        clash = Theory(kb, group, limits, among=kinds_of(kb, group)).clash()
+        tested = for_consistency(replace(kb, statements=tuple(group)), limits)
+        clash = Theory(tested, tested.rules, limits, among=kinds_of(tested, tested.rules)).clash()
         names = listing(rule.name for rule in clash if rule.name != fact.name) or "the strict rules"
         message = f"'{fact.name}' is retracted where it contradicts {names}"
         yield warning(message, fact.span, "to keep it, withdraw that rule or make it a default")
