@@ -55,6 +55,13 @@ def read_tables(_name):
     contreason.load("on-table.fol")
 
 
+TRIPLES = 'ann\tknows\tbob\nbob\tknows\tcy\ncy\tlives in\t"St. Ives, UK"\n'
+
+
+def read_graph(name):
+    contreason.check(contreason.parse(f'graph E from "{name}"\nknows(X, Y) -> not knows(Y, X)'))
+
+
 @cache
 def penguins():
     return contreason.load("penguins.fol")
@@ -68,6 +75,11 @@ READERS = {
     "fol": ("file.fol", read_knowledge, [*bundled_texts("kb", "fol"), ON_TABLE]),
     "table": ("file.csv", read_tables, [TABLE, TABLE.replace(",", ";").replace(".", ",")]),
     "pairs": ("pairs.csv", read_tables, [PAIRS]),
+    "triples": (
+        "triples.tsv",
+        read_graph,
+        [TRIPLES, "head,relation,tail\n" + TRIPLES.replace("\t", ",")],
+    ),
     "task": ("file.toml", read_task, bundled_texts("tasks", "toml")),
     "curriculum": ("file.toml", read_curriculum, bundled_texts("curricula", "toml")),
     "stories": ("file.txt", lambda name: read_stories(Path(name)), [STORY]),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -92,6 +92,7 @@ def predict_tuples(
     )
     if are_triples:
         table = as_triples(parse_names(with_known_titles(text, file), file) if is_frame else lines)
+        table = replace(table, header=table.header[:3], columns=table.columns[:3])
         asked = _triples(kb, table)
     else:
         table, symbols = _tuples(kb, lines, is_frame)

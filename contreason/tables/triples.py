@@ -36,30 +36,33 @@ def parse_triples(text: str, file: str) -> Table:
 
 
 def as_triples(lines: Table) -> Table:
-    """Of `parse_names`. A header may put the columns in any order, and have titles above it."""
+    """Of `parse_names`. A header may put the columns in any order, and have titles above it.
+
+    The further columns that a header names follow the three, unread.
+    """
     filled = np.stack([(texts != "")[codes] for texts, codes in lines.columns])
     top = int((filled.sum(0) > 1).argmax())
-    rows, order = np.arange(len(lines)), _places(lines.row(top))
+    rows, order, unread = np.arange(len(lines)), _places(lines.row(top)), []
     if order:
         # Joined files repeat their header.
         pairs = zip(lines.row(top), lines.columns, strict=True)
         differs = np.any([(texts != title)[codes] for title, (texts, codes) in pairs], 0)
         rows = rows[differs & (rows > top)]
-        if further := [title for title in lines.row(top) if title][3:]:
-            hint = "keep the head, the relation and the tail, and only the triples that hold"
-            message = f"a triple has 3 cells, but this header has {3 + len(further)}"
-            raise InputError(message, lines.span(top, 0), hint)
+        titled = [column for column, title in enumerate(lines.row(top)) if title]
+        unread = [column for column in titled if column not in order]
+        filled[unread] = False
     if not len(rows):
         raise InputError("this file has no triples", lines.span(top, 0))
-    is_sound = (filled.sum(0) == 3) & filled[:3].all(0)
+    is_sound = (filled.sum(0) == 3) & filled[order or slice(3)].all(0)
     if len(faulty := rows[~is_sound[rows]]):
-        faults = [_malformed(lines, row, order or range(3)) for row in faulty[:_MOST_FAULTS]]
+        faults = [_malformed(lines, row, order) for row in faulty[:_MOST_FAULTS]]
         if (more := len(faulty) - _MOST_FAULTS) > 0:
             message = f"from here on, {more:,} more line{'s are' if more > 1 else ' is'} no triple"
             faults.append(Diagnostic(message, Span(lines.file, lines.lines[faulty[-more]].item())))
         raise InputError(faults)
-    columns = tuple(lines.columns[column] for column in order or range(3))
-    return replace(lines, header=TITLES, columns=columns).part(rows)
+    columns = tuple(lines.columns[column] for column in (*(order or range(3)), *unread))
+    header = (*TITLES, *(lines.row(top)[column] for column in unread))
+    return replace(lines, header=header, columns=columns).part(rows)
 
 
 def has_header(lines: Table) -> bool:
@@ -86,31 +89,30 @@ def _places(titles: Sequence[str]) -> list[int] | None:
     return None
 
 
-def _malformed(lines: Table, row: int, order: Sequence[int]) -> Diagnostic:
+def _malformed(lines: Table, row: int, order: list[int] | None) -> Diagnostic:
     cells = list(lines.row(row))
     while not cells[-1]:
         cells.pop()
-    mark = {"\t": "tabs", " ": "spaces"}.get(lines.delimiter, f"'{lines.delimiter}'")
-    span = lines.span(row, 0)._replace(text=lines.delimiter.join(cells))
-    if len(cells) == 3:
-        column = cells.index("")
-        place = lines.span(row, column)._replace(text=span.text)
-        return Diagnostic(f"this triple has no {TITLES[list(order).index(column)]}", place)
-    hint = f"write a head, a relation and a tail, with {mark} between"
-    if len(cells) > 3:
-        hint = "a triple has no further column, such as a weight or a closing '.'"
-        if "" in cells:
-            hint = f"put only one {mark.removesuffix('s')} between two cells"
-        elif lines.delimiter != "\t":
-            hint += f"; a name that holds {mark} needs double quotes"
-    count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
-    message = f"this line has {count}, but a triple has 3"
-    return Diagnostic(message, span._replace(length=len(span.text)), hint)
+    text = lines.delimiter.join(cells)
+    for title, column in zip(TITLES, order or range(3 * (len(cells) == 3)), strict=False):
+        if not lines.row(row)[column]:
+            place = lines.span(row, column)._replace(text=text)
+            return Diagnostic(f"this triple has no {title}", place)
+    mark = {"\t": "tab", " ": "space"}.get(lines.delimiter, f"'{lines.delimiter}'")
+    hint = f"write a head, a relation and a tail, with one {mark} between each two"
+    if len(cells) > 3 and all(cells):
+        hint = "drop a further column, or name them all in a header: head, relation, tail, ..."
+        hint += f"; a name that holds a {mark} needs double quotes" * (mark != "tab")
+    message = f"this line has {len(cells)} cell{'s' * (len(cells) > 1)}, but a triple has 3"
+    return Diagnostic(message, Span(lines.file, int(lines.lines[row]), 1, len(text), text), hint)
 
 
 def doubts_about(triples: Table, *, is_whole: bool = True) -> Iterator[Diagnostic]:
     """What reads as triples, but may not be meant so. A part of a graph shows less."""
-    heads, relations, tails = (set(cells.texts) for cells in triples.columns)
+    heads, relations, tails = (set(cells.texts) for cells in triples.columns[:3])
+    if unread := triples.header[3:]:
+        message = f"'{triples.file}' has more than triples, and this is not read: {listing(unread)}"
+        yield warning(message, None, "every line counts as a triple that holds")
     if is_whole and len(triples) >= _ENOUGH_TO_TELL:
         if len(heads & relations) > 2 * len(heads & tails) and len(relations) > len(tails):
             message = "the second column is read as the relation, but the third looks like one"

@@ -95,7 +95,10 @@ class Chaining:
         """Those whose premises are known, and which pass the further `tests`."""
         guard = ast.conjunction(clause.tests, *clause.premises, *tests)
         sample = Sample(self._limits.groundings, np.random.default_rng(0))
-        rows, is_sample = known.plan(clause.bindings, guard).join({}, 1, sample)
+        plan = known.plan(clause.bindings, guard)
+        if clause.rule.is_listing:
+            return plan.join({}, 1).rows
+        rows, is_sample = plan.join({}, 1, sample)
         self._spent += len(rows[ORIGIN])
         if is_sample:
             self.cut_short[clause.rule.name] = clause.rule
@@ -168,9 +171,9 @@ class Chaining:
         """If a rule has no exceptions, a conclusion is as likely to be listed with few votes."""
         pairs, shares = self._votes_and_shares(KnownTriples(self.kb, self.stated), clause)
         is_listed = self.stated[clause.head.symbol].weight_of(pairs.codes) > 0
-        few, many = is_listed[shares < SUPPORTED], is_listed[shares >= SUPPORTED]
+        few, many = is_listed[shares <= 0.5], is_listed[shares > 0.5]
         expected = len(few) * many.mean() if len(many) else 0
-        if expected >= _ENOUGH_TO_TELL and 3 * few.sum() < expected:
+        if expected >= _ENOUGH_TO_TELL and 2 * few.sum() < expected:
             self.doubted[clause.rule.name] = warning(
                 f"'{clause.rule.name}' seems to have exceptions, so it trains like a default: "
                 f"{many.mean():.0%} of its conclusions that have most votes are listed, "

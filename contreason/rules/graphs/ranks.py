@@ -104,14 +104,14 @@ def _graph_for(kb: KnowledgeBase, triples: Table, domain: str | None) -> str:
 
 
 def _codes(triples: Table) -> Ids:
-    return np.stack([cells.codes for cells in triples.columns], 1)
+    return np.stack([cells.codes for cells in triples.columns[:3]], 1)
 
 
 def _numbered(kb: KnowledgeBase, sort: str, triples: Table) -> Ids:
     """A row for each triple, with −1 for a name that the graph lacks."""
     entities = {name: row for row, name in enumerate(kb.sorts[sort].individuals)}
     relations = {name: number for number, name in enumerate(kb.graphs[sort])}
-    columns = zip(triples.columns, (entities, relations, entities), strict=True)
+    columns = zip(triples.columns[:3], (entities, relations, entities), strict=True)
     found = [
         np.array([known.get(n, -1) for n in texts])[codes] for (texts, codes), known in columns
     ]
