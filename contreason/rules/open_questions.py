@@ -48,6 +48,10 @@ def rank(
     top: int | None,
 ) -> Ranking:
     """Over the `free` variables of a closed formula, or else over its outermost quantifier's."""
+    outermost = formula.bindings if isinstance(formula, ast.Quantified) else ()
+    for name in sorted({*free} - {b.name for b in outermost if b.values is None}):
+        hint = "ask about each value, or use 'predict'"
+        raise InputError(f"only individuals are ranked, and '{name}' stands for values", None, hint)
     if not isinstance(formula, ast.Quantified):
         hint = "put a variable, such as X, in place of an individual"
         raise InputError("this formula has no variable to find individuals for", None, hint)
@@ -103,7 +107,11 @@ def _coverages(
     if not (atoms := list(kb.learned_atoms(body))):
         return [[]] * count
     terms, crisp = atoms[0].arguments, trained.population.crisp
-    if atoms[1:] or not rows.keys() >= set(ast.free_variables(atoms[0])):
+    if (
+        atoms[1:]
+        or kb.symbols[atoms[0].symbol].is_real
+        or not rows.keys() >= set(ast.free_variables(atoms[0]))
+    ):
         return None
     ids = [torch.as_tensor(crisp.value(t, rows), device=trained.population.device) for t in terms]
     return statuses.coverage(atoms[0].symbol, ids).expand(count)[:, None].tolist()

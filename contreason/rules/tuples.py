@@ -112,7 +112,7 @@ def predict_tuples(
 
 
 def _relations(kb: KnowledgeBase) -> list[Symbol]:
-    return [symbol for symbol in kb.symbols.values() if symbol.domains[1:] and not symbol.fixed]
+    return [s for s in kb.symbols.values() if s.domains[1:] and not (s.fixed or s.is_real)]
 
 
 def _triples(kb: KnowledgeBase, table: Table) -> list[tuple[Symbol, Ids, Ids]]:

@@ -53,7 +53,7 @@ class Clause:
     def groundings(self, frame: Frame) -> int:
         """The most that its quantifiers hold open at once."""
         nests, cap = _nested_sizes(self.formula, frame.population), self._cap(frame)
-        return max(1, *(prod(min(size, cap) for size in sizes) for sizes in nests))
+        return max(1, *(whole * prod(min(n, cap) for n in sizes) for sizes, whole in nests))
 
     def targets_in(self, scope: Scope) -> Tensor | None:
         if self.targets is None or _ROW not in scope.axes:
