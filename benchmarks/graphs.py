@@ -2,7 +2,7 @@
 
     python benchmarks/graphs.py [ranks] [scarce] [countries] [--seeds N] [--validation]
 
-`ranks` trains from one `graph` line. `scarce` keeps a tenth of UMLS, with and without rules.
+`ranks` trains from one `graph` line. `scarce` keeps a fifth of UMLS, with and without rules.
 `countries` gives the average precision of each test country's region, likewise. The data is read
 from $CONTREASON_DATA/graphs.
 """
@@ -26,6 +26,7 @@ COUNTRY_RULES = """
 rule within: locatedIn(X, Y) and locatedIn(Y, Z) -> locatedIn(X, Z)
 default beside: neighborOf(X, Y) and locatedIn(Y, Z) -> locatedIn(X, Z)
 """
+THIRD_RULE = "default far: neighborOf(X, Y) and neighborOf(Y, Z) and locatedIn(Z, W) -> locatedIn(X, W)"
 UMLS_RULES = """
 rule transitive: isa(X, Y) and isa(Y, Z) -> isa(X, Z)
 rule interaction: interacts_with(X, Y) and interacts_with(Y, Z) -> interacts_with(X, Z)
@@ -37,6 +38,7 @@ UMLS_RULES += "".join(
     f"default {r}_to: isa(X, Y) and {r}(Z, Y) -> {r}(Z, X)\n"
     for r in INHERITED.split()
 )
+COUNTRY_RULE_SETS = {"none": "", "two": COUNTRY_RULES, "three": COUNTRY_RULES + THIRD_RULE}
 SCARCE = 0.2
 
 
@@ -118,7 +120,7 @@ def countries(data, options):
     for level in (1, 2, 3):
         triples = read(folder / f"countries_S{level}.tsv")
         triples = hidden(triples, asked, regions, level) if options.validation else triples
-        for title, rules in (("none", ""), ("two", COUNTRY_RULES)):
+        for title, rules in COUNTRY_RULE_SETS.items():
             found = []
             for seed in options.seeds:
                 run, seconds = trained(triples, rules, seed, options)

@@ -109,7 +109,8 @@ def _stated(kb: KnowledgeBase) -> list[ast.Statement]:
 
 
 def _not_learned(later: Interpretation, rule: ast.Statement, reason: str) -> Iterator[Diagnostic]:
-    case = measures.weakest_case(later, rule.formula)
+    guarded = next(other for other in later.guarded.trainable if other.name == rule.name)
+    case = measures.weakest_case(later, guarded.formula)
     truth = measures.measure(later, ast.query(case))[0]
     if abs(truth - (1 if rule.probability is None else rule.probability)) > 0.5:
         yield warning(
