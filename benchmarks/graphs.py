@@ -26,7 +26,9 @@ COUNTRY_RULES = """
 rule within: locatedIn(X, Y) and locatedIn(Y, Z) -> locatedIn(X, Z)
 default beside: neighborOf(X, Y) and locatedIn(Y, Z) -> locatedIn(X, Z)
 """
-THIRD_RULE = "default far: neighborOf(X, Y) and neighborOf(Y, Z) and locatedIn(Z, W) -> locatedIn(X, W)"
+THIRD_RULE = (
+    "default far: neighborOf(X, Y) and neighborOf(Y, Z) and locatedIn(Z, W) -> locatedIn(X, W)"
+)
 UMLS_RULES = """
 rule transitive: isa(X, Y) and isa(Y, Z) -> isa(X, Z)
 rule interaction: interacts_with(X, Y) and interacts_with(Y, Z) -> interacts_with(X, Z)

@@ -100,7 +100,7 @@ class Networks(nn.Module):
         self.absent, self._settings = set(absent), settings
         self.tabulated: Callable[[str], Tensor | None] = lambda symbol: None
         self.facts: dict[str, Memory] = {}
-        """The stated triples of each graph's relation. A run keeps its files, so not these."""
+        """The entailed triples of each graph's relation. A run keeps its files, so not these."""
         self.memories = {
             name: Memory(**saved)
             for name in kb.symbols

@@ -28,7 +28,7 @@ from contreason.models.networks import Networks
 from contreason.rules.classifiers import Classifiers, Premises
 from contreason.rules.decisions import Decider, Decisions
 from contreason.rules.function_values import BoundedDecider
-from contreason.rules.graphs.beliefs import stated_triples
+from contreason.rules.graphs.beliefs import entailed_triples
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.conditioning import clamped
@@ -102,7 +102,7 @@ class Interpretation:
             lambda decider: decider.among(lambda r: r.name not in self.source.taught)
         )
         self.networks.tabulated = self._tabulated
-        self.networks.facts = stated_triples(self.chaining) if kb.graphs else {}
+        self.networks.facts = entailed_triples(self.chaining) if kb.graphs else {}
         self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
             settings
         )

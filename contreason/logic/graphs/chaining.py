@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
@@ -49,15 +49,16 @@ class Chaining:
 
         its best vote · its votes in all / the most votes of any rival,
 
-    where the rivals are the triples with its head, or those with its tail if they have fewer, and
-    a vote counts less the later its premises were concluded. So a lone reason counts in full, while
-    a minority among many fades instead of spreading.
+    where a vote counts less the later its premises were concluded. The rivals are the clause's
+    conclusions with the same head; or with the same tail, if it concludes more tails than heads. So
+    a lone reason counts in full, while a minority among many fades instead of spreading.
 
     Attributes:
         clauses: Those of each rule that could be written as Horn clauses.
         true, false: For each relation, the pairs of which it is concluded, and denied.
-        stated: The part of `true` that needs no premise, as the listed triples do not.
-        earliness: For each pair that was ever concluded, 1 / (1 + the round in which it first was).
+        stated: The part of `true` that facts give, as the listed triples.
+        entailed: The false and the true pairs that follow from facts and strict rules alone.
+        earliness: For each pair that was ever concluded, a weight that falls with its first round.
         torn: The pairs on which two defaults disagree, with neither the more specific.
         standing: Each clause's conclusions, less those that are defeated.
         doubted: The strict rules that are weighed like defaults, each with the reason.
@@ -75,13 +76,22 @@ class Chaining:
         self.standing: dict[str, list[Conclusions]] = {name: [] for name in self.true}
         self._drawn: dict[str, dict[object, Conclusions]] = {name: {} for name in self.true}
         every = [clause for some in self.clauses.values() for clause in some]
-        moved = self._state([clause for clause in every if not clause.premises])
+        self._state([c for c in every if not c.premises and not self._is_voted(c)])
         self.stated, self.earliness = dict(self.true), dict(self.true)
-        self._chain([clause for clause in every if clause.premises], moved)
-        self.false = {
-            name: Pairs.union(one.pairs for one in some if not one.clause.sign)
-            for name, some in self.standing.items()
-        }
+        rules = [clause for clause in every if clause.premises]
+        for clause in (c for c in rules if c.sign and c.rule.kind != "default"):
+            self._test(clause)
+        self._chain([clause for clause in rules if not self._is_voted(clause)])
+        self.entailed = {name: self._certain(name) for name in self.true}
+        if any(map(self._is_voted, every)):
+            # What is entailed comes before all that follows, and votes almost like a listed triple.
+            self.earliness = {
+                n: Pairs(p.codes, (1 + p.weights) / 2) for n, p in self.earliness.items()
+            }
+            self._state([c for c in every if not c.premises and self._is_voted(c)])
+            self._note_news(self.true, 1)
+            self._chain(rules)
+        self.false = {name: self._denied(name) for name in self.true}
 
     def warnings(self) -> Iterator[Diagnostic]:
         yield from self.doubted.values()
@@ -111,47 +121,61 @@ class Chaining:
             votes = votes * known.weights(premise, rows)
         return votes
 
-    def _state(self, clauses: list[HornClause]) -> set[str]:
+    def _is_voted(self, clause: HornClause) -> bool:
+        return clause.rule.kind == "default" or clause.rule.name in self.doubted
+
+    def _denied(self, name: str) -> Pairs:
+        return Pairs.union(one.pairs for one in self.standing[name] if not one.clause.sign)
+
+    def _certain(self, name: str) -> tuple[Pairs, Pairs]:
+        false, true = (p.part(p.weights == 1) for p in (self._denied(name), self.true[name]))
+        return false, true
+
+    def _state(self, clauses: list[HornClause]) -> None:
         known = KnownTriples(self.kb, self.true)
         ground: dict[tuple[str, bool], tuple[HornClause, list[Ids]]] = {}
-        for number, clause in enumerate(clauses):
+        for clause in clauses:
             if clause.bindings or clause.rule.kind == "default":
-                self._drawn[clause.head.symbol]["stated", number] = self._draw(known, clause)
+                self._drawn[clause.head.symbol][clause] = self._draw(known, clause)
             elif known.evaluate(clause.tests, {}):
                 _, codes = ground.setdefault((clause.head.symbol, clause.sign), (clause, []))
                 codes.append(known.codes(clause.head, {}))
         for (name, sign), (clause, codes) in ground.items():
             pairs = Pairs.of(np.array(codes), np.ones(len(codes)))
             self._drawn[name]["ground", sign] = Conclusions(clause, pairs)
-        return {name for name in self.true if self._settle(name)}
+        for name in {clause.head.symbol for clause in clauses}:
+            self._settle(name)
 
-    def _chain(self, clauses: list[HornClause], moved: set[str]) -> None:
-        for clause in (c for c in clauses if c.sign and c.rule.kind == "rule"):
-            self._test(clause)
-        last_news = 0
+    def _chain(self, clauses: list[HornClause]) -> None:
+        moved, last_news = set(self.true), 0
         for rounds in count(1):
-            due = {n: c for n, c in enumerate(clauses) if moved & {p.symbol for p in c.premises}}
+            due = [c for c in clauses if moved & {premise.symbol for premise in c.premises}]
             # Triples that vote for each other may pass their weights to and fro without end.
             if not due or rounds > last_news + _ROUNDS_TO_SETTLE:
                 return
             if rounds > _MOST_ROUNDS or self._spent > _JOINS_IN_ALL * self._limits.groundings:
-                self.cut_short |= {clause.rule.name: clause.rule for clause in due.values()}
+                self.cut_short |= {clause.rule.name: clause.rule for clause in due}
                 return
             known = KnownTriples(self.kb, dict(self.true))
-            for number, clause in due.items():
-                self._drawn[clause.head.symbol][number] = self._draw(known, clause)
-            moved = {name for name in {c.head.symbol for c in due.values()} if self._settle(name)}
-            for name in {clause.head.symbol for clause in due.values()}:
-                seen, codes = self.earliness[name], self.true[name].codes
-                now = Pairs(codes, np.full(len(codes), 1 / (1 + rounds)))
-                self.earliness[name] = Pairs.union([seen, now])
-                last_news = (
-                    rounds if len(self.earliness[name].codes) > len(seen.codes) else last_news
-                )
+            for clause in due:
+                self._drawn[clause.head.symbol][clause] = self._draw(known, clause)
+            drawn = {clause.head.symbol for clause in due}
+            moved = set(filter(self._settle, drawn))
+            last_news = rounds if self._note_news(drawn, rounds) else last_news
+
+    def _note_news(self, names: Iterable[str], rounds: int) -> bool:
+        """Whether one of these relations has a pair that it never had before."""
+        has_news = False
+        for name in names:
+            seen, codes = self.earliness[name], self.true[name].codes
+            now = Pairs(codes, np.full(len(codes), 1 / (1 + rounds)))
+            self.earliness[name] = Pairs.union([seen, now])
+            has_news |= len(self.earliness[name].codes) > len(seen.codes)
+        return has_news
 
     def _draw(self, known: KnownTriples, clause: HornClause) -> Conclusions:
         pairs, shares = self._votes_and_shares(known, clause)
-        if clause.rule.kind == "default" or clause.rule.name in self.doubted:
+        if self._is_voted(clause):
             pairs = pairs._replace(weights=pairs.weights * shares)
         return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
 
@@ -165,7 +189,8 @@ class Chaining:
             return pairs, np.ones(len(pairs.codes))
         votes = votes * self.votes(KnownTriples(self.kb, self.earliness), clause, rows)
         totals = np.bincount(pairs.codes.searchsorted(codes), votes).astype(float)
-        return pairs, totals / np.minimum(_most(pairs.heads, totals), _most(pairs.tails, totals))
+        side = max(pairs.heads, pairs.tails, key=lambda ids: len(np.unique(ids)))
+        return pairs, totals / _most(side, totals)
 
     def _test(self, clause: HornClause) -> None:
         """If a rule has no exceptions, a conclusion is as likely to be listed with few votes."""

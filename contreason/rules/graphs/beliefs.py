@@ -20,15 +20,14 @@ from contreason.models.memory import Memory
 _MOST_GROUNDINGS = 5
 
 
-def stated_triples(chaining: Chaining) -> dict[str, Memory]:
-    """A fact needs no network: its triple is simply true, or false."""
+def entailed_triples(chaining: Chaining) -> dict[str, Memory]:
+    """What facts and strict rules entail needs no network: it is simply true, or false."""
     memories = {}
-    for name, standing in chaining.standing.items():
-        if facts := [one for one in standing if one.firmness == 2 and len(one.pairs.codes)]:
-            pairs = np.concatenate([np.stack([p.heads, p.tails], 1) for _, p in facts])
-            signs = np.concatenate([np.full(len(p.codes), c.sign) for c, p in facts])
-            chances = torch.as_tensor(np.stack([~signs, signs], 1)).float()
-            memories[name] = Memory(torch.as_tensor(pairs), chances)
+    for name, sides in chaining.entailed.items():
+        pairs = np.concatenate([np.stack([side.heads, side.tails], 1) for side in sides])
+        chances = np.eye(2, dtype=np.float32).repeat([len(side.codes) for side in sides], 0)
+        if len(pairs):
+            memories[name] = Memory(torch.as_tensor(pairs), torch.as_tensor(chances))
     return memories
 
 

@@ -17,6 +17,8 @@ from contreason.rules.interpretation import TRAINING_CELLS, Interpretation
 from contreason.tables.table import Table
 from contreason.tables.triples import RELATION, doubts_about
 
+_CERTAIN = 1e6
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -85,7 +87,11 @@ def _ranks(
             rows = [everyone, everyone[torch.as_tensor(cases["given"], device=everyone.device)]]
             step = -1 if place else 1
             shapes = [(1, len(sort)), (len(batch), 1)]
-            scores = networks.logits(name, rows[::step], shapes[::step]).cpu().numpy()
+            scores = networks.logits(name, rows[::step], shapes[::step]).cpu().double().numpy()
+        # As for `ask`, an entailed triple is certain. Among those, the network still decides.
+        codes = code_of(*[np.arange(len(sort)), cases["given"][:, None]][::step])
+        false, true = trained.chaining.entailed[name]
+        scores += _CERTAIN * (true.weight_of(codes) - false.weight_of(codes))
         own = scores[cases["case"], batch[:, place]][:, None]
         matches = answers.matches(cases)
         left_out = matches.extend(cases, np.arange(matches.total))
