@@ -68,8 +68,8 @@ def test_a_minority_of_votes_fades_and_a_strict_rule_that_the_data_doubts_is_tol
     chaining = chained(triples, f"{kind} spread: {NEAR}")
     found = weights(chaining, "in")
     assert found["a0 north"] == 1
-    assert 0.1 < found["a0 south"] < 0.3
-    assert found.get("a1 south", 0) < 0.05
+    assert found["a0 south"] == pytest.approx(1 / 16, abs=0.02)
+    assert "a1 south" not in found
     told = ["seems to have exceptions" in note.message for note in chaining.warnings()]
     assert told == [True] * (kind == "rule")
 

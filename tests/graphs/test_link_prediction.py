@@ -22,7 +22,7 @@ TRAIN = [triple for triple in EVERY if triple not in TEST]
 # Only a rule says how the new relation follows, since its one listed triple shows no pattern.
 LEADS = [(people[0], "leads", team) for team, people in TEAMS.items()]
 REPORTS = [(p, "reports_to", people[0]) for people in TEAMS.values() for p in people[1:]]
-RULE = "rule chain: member(X, Y) and leads(Z, Y) and X != Z -> reports_to(X, Z)"
+RULE = "default chain: member(X, Y) and leads(Z, Y) and X != Z -> reports_to(X, Z)"
 
 
 def tsv(triples):
@@ -91,7 +91,7 @@ def test_evaluate_tells_what_would_bend_its_figures(folder, cli, write):
 
 def test_a_taught_rule_brings_the_triples_that_the_data_could_not(run):
     asked = pd.DataFrame(REPORTS[4:])
-    taught = run.teach(RULE, **SMALL | {"steps": 300})
+    taught = run.teach(RULE, **SMALL)
     before, after = (side.evaluate(asked).metrics["Staff"].mrr for side in (run, taught))
     assert before < 0.7 < 0.9 < after
     assert taught.evaluate(pd.DataFrame(TEST)).metrics["Staff"].mrr > 0.7
@@ -99,6 +99,14 @@ def test_a_taught_rule_brings_the_triples_that_the_data_could_not(run):
     [reason] = taught.why("reports_to(p21, p20)").reasons
     assert (reason.role, reason.name) == ("wins", "chain")
     assert reason.formula == "member(p21, team2) and leads(p20, team2) -> reports_to(p21, p20)"
+
+
+def test_what_strict_rules_entail_is_certain_before_any_training():
+    rules = RULE.replace("default", "rule") + "\nreports_to(X, Y) -> not reports_to(Y, X)"
+    run = contreason.train(knowledge(EVERY + LEADS + REPORTS[:1], rules), steps=0)
+    up, down = run.ask("reports_to(p21, p20)"), run.ask("reports_to(p20, p21)")
+    assert (up.status, up.truth, down.status, round(down.truth, 9)) == ("true", 1, "false", 0)
+    assert run.evaluate(pd.DataFrame(REPORTS[1:])).metrics["Staff"].mrr == 1
 
 
 def test_a_lesson_adds_entities_and_retracts_a_triple(run, write):

@@ -47,7 +47,7 @@ class Chaining:
     A grounding's vote is the product of its premises' weights. A strict rule gives a triple its
     best vote as its weight, so all that the facts entail has the weight 1. A default gives it
 
-        its best vote · its votes in all / the most votes of any rival,
+        its best vote · (its votes in all / the most votes of any rival)²,
 
     where a vote counts less the later its premises were concluded. The rivals are the clause's
     conclusions with the same head; or with the same tail, if it concludes more tails than heads. So
@@ -176,7 +176,7 @@ class Chaining:
     def _draw(self, known: KnownTriples, clause: HornClause) -> Conclusions:
         pairs, shares = self._votes_and_shares(known, clause)
         if self._is_voted(clause):
-            pairs = pairs._replace(weights=pairs.weights * shares)
+            pairs = pairs._replace(weights=pairs.weights * shares**2)
         return Conclusions(clause, pairs.part(pairs.weights >= _LEAST_WEIGHT))
 
     def _votes_and_shares(self, known: KnownTriples, clause: HornClause) -> tuple[Pairs, Weights]:
