@@ -27,9 +27,9 @@ def shuffled_curriculum(file, seed):
 
 def chains(folder, options):
     print("seeds in which every class is 95% right on every predicate (worst accuracy)")
-    print("depth  defeasible   shuffled     plain")
+    print("depth ", *(f"{name:12}" for name in (*options.ways, "nearest true centre")))
     for depth in options.depths:
-        worst = {"defeasible": [], "shuffled": [], "plain": []}
+        worst, best = {name: [] for name in options.ways}, []
         for seed in SEEDS:
             file, *truth = theories.write_chain(folder, depth, seed, [options.rows] * (depth + 1))
             for name, accuracies in worst.items():
@@ -43,6 +43,9 @@ def chains(folder, options):
                     steps=900,
                 )
                 accuracies.append(theories.worst_class_accuracy(run, file, *truth))
+            centres = theories.chain_centres(depth, seed)
+            best.append(theories.worst_class_by_nearest_centre(run, file, truth[0], centres))
+        worst["nearest"] = best
         cells = (f"{sum(a >= 0.95 for a in s):2}/{len(s)} ({min(s):.2f})" for s in worst.values())
         print(f"{depth:5} ", *cells, flush=True)
 
@@ -88,6 +91,8 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--rows", type=int, default=100, help="of each class in a chain")
     parser.add_argument("--depths", type=int, nargs="+", default=range(2, 9))
+    ways = "defeasible", "shuffled", "plain"
+    parser.add_argument("--ways", nargs="+", choices=ways, default=ways, help="of training a chain")
     chosen = parser.parse_args()
     with TemporaryDirectory() as scratch:
         parts[chosen.part](scratch, chosen)

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import contreason
 from contreason.report.text import mean_and_spread
@@ -33,8 +33,8 @@ DEFAULTS = {"titanic": ("Sex", "female", "1", "0"), "credit": ("a9", "t", "+", "
 
 def read(name):
     """The columns that contreason takes as features, which the peers get too, and the labels."""
-    file, target = DATA / "tables" / f"{name}.csv", TARGETS.get(name, "label")
-    kb = contreason.parse(f'domain Row from "{file}" features all\nconcept y(Row) from {target}')
+    (file,), target = DATA.glob(f"*/{name}.csv"), TARGETS.get(name, "label")
+    kb = contreason.parse(f'domain Row from "{file}" features all\nconcept y(Row) from "{target}"')
     frame = pd.read_csv(file, na_values=["?"], skipinitialspace=True, dtype={target: str})
     features = frame[list(kb.sorts["Row"].features)]
     texts = features.select_dtypes(exclude="number").columns
@@ -48,6 +48,19 @@ def logistic_regression():
         (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
     )
     return make_pipeline(encoding, LogisticRegression())
+
+
+def boosting(seed):
+    """It takes at most 255 categories of a column, so rarer ones are missing to it."""
+
+    def commonest(frame):
+        wide = [title for title in frame.select_dtypes("category") if len(frame[title].cat.categories) > 255]
+        for title in wide:
+            kept.setdefault(title, frame[title].value_counts().index[:255].tolist())
+        return frame.assign(**{t: frame[t].cat.set_categories(kept[t]) for t in wide})
+
+    kept = {}
+    return make_pipeline(FunctionTransformer(commonest), HistGradientBoostingClassifier(random_state=seed))
 
 
 def trained(frame, knowledge, seed):
@@ -75,7 +88,7 @@ def accuracy(options):
         for seed in options.seeds:
             for train, test in folds(labels, seed):
                 own, took = ours(features, labels, train, test, seed)
-                peers = logistic_regression(), HistGradientBoostingClassifier(random_state=seed)
+                peers = logistic_regression(), boosting(seed)
                 fitted = (peer.fit(features.iloc[train], labels.iloc[train]) for peer in peers)
                 scores.append(
                     [own, *(p.score(features.iloc[test], labels.iloc[test]) for p in fitted)]
@@ -102,16 +115,17 @@ def defaults(options):
                     train, train_size=20, stratify=labels.iloc[train], random_state=seed
                 )
                 scores.setdefault("the default alone", []).append(alone[test].mean())
-                for title, rows, rules in (
-                    ("20 labels", few, ""),
-                    ("20 labels and the default", few, good),
-                    ("all labels", train, ""),
-                    ("all labels and the default reversed", train, bad),
+                some = labels.where(np.isin(np.arange(len(labels)), [*few, *test]))
+                for title, known, rules in (
+                    ("20 labels", some, ""),
+                    ("20 labels and the default", some, good),
+                    ("all labels", labels, ""),
+                    ("all labels and the default reversed", labels, bad),
                 ):
-                    score, _ = ours(features, labels, rows, test, seed, rules)
+                    score, _ = ours(features, known, train, test, seed, rules)
                     scores.setdefault(title, []).append(score)
-        for title, some in scores.items():
-            print(f"{name:8} {title:36} {mean_and_spread(some, 3)}", flush=True)
+        for title, found in scores.items():
+            print(f"{name:8} {title:36} {mean_and_spread(found, 3)}", flush=True)
 
 
 def hierarchies(options):

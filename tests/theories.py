@@ -4,6 +4,8 @@ import random
 from itertools import product
 from pathlib import Path
 
+import numpy as np
+
 import contreason
 
 
@@ -19,14 +21,17 @@ def write_table(folder, centres, counts, seed):
     return kinds
 
 
+def chain_centres(depth, seed):
+    generator = random.Random(f"centres {seed}")
+    return [[generator.gauss(0, 3) for _ in range(8)] for _ in range(depth + 1)]
+
+
 def write_chain(folder, depth, seed, counts=None):
     """Classes 1 to `depth`, each inside the one before, that fly and walk in turn; and outsiders.
 
     Returns the file, the kind of each row, and the intended truth of each predicate for each kind.
     """
-    generator = random.Random(f"centres {seed}")
-    centres = [[generator.gauss(0, 3) for _ in range(8)] for _ in range(depth + 1)]
-    kinds = write_table(folder, centres, counts or [100] * (depth + 1), seed)
+    kinds = write_table(folder, chain_centres(depth, seed), counts or [100] * (depth + 1), seed)
     levels = range(1, depth + 1)
     lines = ['domain Thing from "rows.csv"', "predicate flies(Thing), winged(Thing)"]
     for k in levels:
@@ -62,6 +67,18 @@ def worst_class_accuracy(run, file, kinds, intended):
         for name, truth in intended[kinds[row]].items():
             is_right = (predictions[row].predicates[name].truth > 0.5) == truth
             marks.setdefault((kinds[row], name), []).append(is_right)
+    return min(sum(own) / len(own) for own in marks.values())
+
+
+def worst_class_by_nearest_centre(run, file, kinds, centres):
+    """The same for the best possible classifier, which knows the true centres."""
+    rows, marks = (
+        np.loadtxt(file.parent / "rows.csv", delimiter=",", skiprows=1, usecols=range(2, 10)),
+        {},
+    )
+    for row in held_out_rows(run):
+        nearest = np.linalg.norm(np.array(centres) - rows[row], axis=1).argmin()
+        marks.setdefault(kinds[row], []).append(nearest == kinds[row])
     return min(sum(own) / len(own) for own in marks.values())
 
 

@@ -14,6 +14,7 @@ from contreason.models.classifier import MEMBERS
 from contreason.rules.classifiers import PRIOR_WEIGHT, Head
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.label_loss import LabelLoss, SquaredError
+from contreason.rules.weighing import weigh
 from contreason.semantics.grounding.frame import Frame, Scope
 from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
@@ -131,6 +132,9 @@ class _Fit:
         self._most_rounds = holding.rounds if holding and self._is_trained else _MOST_ROUNDS
         if len(head.columns) > 1 and not self._is_trained:
             self._fit_bias()
+        if not self._is_trained:
+            # At the network's rate, it would learn to cancel a wrong default before that gave way.
+            weigh(self.losses, self._weights)
         self._state: dict[str, Any] = {"losses": [], "scale": float(head.classifier.scale)}
         self._state |= {name: self._copies() for name in ("averaged", "best")}
 

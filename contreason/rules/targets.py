@@ -18,6 +18,7 @@ from contreason.semantics.grounding.frame import Frame, Sampling, Scope
 from contreason.semantics.grounding.population import Population
 
 _SURE = 1e-7
+_NOISE, _MOST_COMPARED = 0.25, 4096
 
 Moves = Callable[[str, Sequence[Tensor]], Tensor]
 """For a symbol and arguments that go together, whether training may move each atom."""
@@ -55,6 +56,10 @@ class Targets:
         self.index = AtomIndex(population, findings)
         self._symbol = population.kb.symbols[self.index.symbol]
         self._sorts = [sort.name for sort in population.kb.argument_sorts(self.index.symbol)]
+        self._is_of_rows = len(self._sorts) == 1 and bool(
+            population.kb.sorts[self._sorts[0]].features
+        )
+        self._spreads: Tensor | None = None
         targets = torch.tensor([finding.target for finding in findings], device=population.device)
         logs = targets.clamp(min=_SURE).log()
         self.logits = logs if self._symbol.values else logs[:, 1] - logs[:, 0]
@@ -73,13 +78,21 @@ class Targets:
         if self._cumulative is None:
             return self._weights.sum()
         ids, targets, weights = self._ids, self._targets, self._weights
+        if self._spreads is None:
+            self._spreads = self._margins(networks)
+        spreads = self._spreads
         if len(weights) > sampling.batch:
             draws = torch.rand(sampling.batch, generator=sampling.generator, dtype=torch.double)
             chosen = torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
             chosen = chosen.to(weights.device)
             ids, targets = [column[chosen] for column in ids], targets[chosen]
+            spreads = spreads[chosen] if len(spreads) else spreads
             weights = weights.new_full((sampling.batch,), 1 / sampling.batch)
-        logits = self._predict(networks, ids)
+        rows = self._rows(networks, ids)
+        if len(spreads):
+            noise = torch.randn(rows[0].shape, generator=sampling.generator)
+            rows = [rows[0] + spreads[:, None] * noise.to(spreads)]
+        logits = self._predict(networks, rows)
         if self._symbol.values:
             return functional.cross_entropy(logits, targets, reduction="none") @ weights
         return functional.binary_cross_entropy_with_logits(
@@ -90,13 +103,31 @@ class Targets:
         """How far each taught atom is from its target."""
         if self._cumulative is None:
             return self._weights
-        logits = self._predict(networks, self._ids)
+        logits = self._predict(networks, self._rows(networks, self._ids))
         if self._symbol.values:
             return (logits.softmax(-1) - self._targets).abs().amax(-1)
         return (logits.sigmoid() - self._targets[:, 1]).abs()
 
-    def _predict(self, networks: Networks, ids: list[Tensor]) -> Tensor:
-        rows = [networks.rows(sort, column) for sort, column in zip(self._sorts, ids, strict=True)]
+    def _margins(self, networks: Networks) -> Tensor:
+        """For each row of features, a noise that seldom carries it halfway to another target's row.
+
+        Under that noise a border settles midway between the kinds, and not beside one of them.
+        """
+        if not self._is_of_rows or self._sorts[0] in networks.user_domains:
+            return self._weights[:0]
+        rows, values = self._rows(networks, self._ids)[0], self._targets.argmax(1)
+        nearest = torch.zeros_like(self._weights)
+        for value in values.unique().tolist():
+            own, others = values == value, rows[values != value]
+            if len(others) > _MOST_COMPARED or int(own.sum()) > _MOST_COMPARED:
+                return self._weights[:0]
+            nearest[own] = torch.cdist(rows[own], others).amin(1) if len(others) else 0
+        return nearest * _NOISE * min(1, 3 / rows.shape[1] ** 0.5)
+
+    def _rows(self, networks: Networks, ids: list[Tensor]) -> list[Tensor]:
+        return [networks.rows(sort, column) for sort, column in zip(self._sorts, ids, strict=True)]
+
+    def _predict(self, networks: Networks, rows: list[Tensor]) -> Tensor:
         logits = networks.logits(self._symbol.name, rows, [(len(r),) for r in rows])
         return logits if rows else logits[None]
 

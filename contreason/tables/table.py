@@ -100,6 +100,11 @@ class Table:
         return len(self.lines)
 
     @cached_property
+    def inferred(self) -> dict[int, ColumnType]:
+        """The types that the cells of some columns have been found to show."""
+        return {}
+
+    @cached_property
     def _places(self) -> dict[str, int]:
         return {key(title): column for column, title in enumerate(self.header)}
 

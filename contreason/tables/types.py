@@ -33,6 +33,12 @@ def category(cell: str) -> str:
 def type_of(table: Table, column: int) -> ColumnType:
     if column in table.types:
         return table.types[column]
+    if column not in table.inferred:
+        table.inferred[column] = _inferred_type(table, column)
+    return table.inferred[column]
+
+
+def _inferred_type(table: Table, column: int) -> ColumnType:
     cells = table.columns[column]
     filled = [text for text in cells.texts if not is_gap(text)]
     if is_numeric(table, column):

@@ -190,4 +190,6 @@ def _stages(revision: Revision, old: set[str]) -> list[Stage]:
     if not rest and (are_left or not first):
         names = (r.name for r in kb.trainable if r.name not in supervised and r.name not in linked)
         rest = [Stage(tuple(filter(revision.rehearses, names)))]
-    return [*first, *(stage if revision.symbols else replace(stage, steps=0) for stage in rest)]
+    if (steps := revision.steps) is not None:
+        rest = [replace(stage, steps=steps and (stage.steps or steps)) for stage in rest]
+    return [*first, *rest]

@@ -17,6 +17,7 @@ from contreason.logic.grounding.groups import rule_groups
 from contreason.logic.rows.defaults import having_examples
 from contreason.rules.classifiers import Head
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.label_loss import LabelLoss
 from contreason.rules.objective import RuleObjective
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.stages import Learning
@@ -24,7 +25,7 @@ from contreason.rules.supervised import HOLDING, Holding, LabelObjective
 from contreason.rules.teaching import recall
 from contreason.rules.teaching.holding import Penalty, held_classifier, held_network
 from contreason.rules.teaching.reach import Cause, Reach, links
-from contreason.rules.teaching.weighing import weigh
+from contreason.rules.weighing import weigh
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.objective import Objective
 
@@ -34,7 +35,9 @@ _HOLD_A_ROW, _MOST_HOLD = 0.1, 2.0
 """The weight of a classifier's drift for each untouched row to a touched one, and its limit."""
 _RENEWED_FROM = 1 / 3
 """The share of touched rows from which a classifier starts anew, with bins that suit them."""
-_LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 30
+_LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 12
+_FEW_STEPS = 100
+"""Enough for a network that is asked only where the rules about one row leave its symbol open."""
 
 
 class Revision(Learning):
@@ -78,6 +81,23 @@ class Revision(Learning):
         graphs = self.interpretation.kb.graphs.items()
         return [sort for sort, relations in graphs if relations[0] in self.symbols]
 
+    @property
+    def steps(self) -> int | None:
+        """For each stage of rules, unless it takes as many as in a first training."""
+        kb, causes = self.interpretation.source, self.reach.causes
+        if not self.symbols:
+            return 0
+        is_laid_over = all(
+            self._is_laid_over(c) for c in causes if c.symbols.intersection(self.symbols)
+        )
+        is_settled = is_laid_over and having_examples(kb).isdisjoint(self.symbols)
+        settings = self.interpretation.settings
+        return (
+            _FEW_STEPS
+            if is_settled and settings.steps is None and settings.defaults != "plain"
+            else None
+        )
+
     def parameters(self) -> list[Parameter]:
         networks = self.interpretation.networks
         found = [p for name in self.symbols for p in networks.weights_of("symbol", name)]
@@ -116,7 +136,8 @@ class Revision(Learning):
         if later.training.supervised.intersection(stage.rules):
             for head in later.classifiers.heads:
                 if weights := self._taught_weights(head):
-                    weigh(later, head, weights)
+                    # So stating a default never moves a decision away from it.
+                    weigh(LabelLoss(later, head, lambda rule: True), weights, least=0)
         later.forget_tables()
         if is_last:
             later.networks.zero_grad()

@@ -1,27 +1,26 @@
-"""The weights of taught defaults, fitted while the classifier stays as it is."""
+"""The weights of defaults, fitted while the classifier stays as it is."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection
 
 import torch
 from torch import Tensor
 
-from contreason.rules.classifiers import PRIOR_WEIGHT, Head
-from contreason.rules.interpretation import Interpretation
+from contreason.rules.classifiers import PRIOR_WEIGHT
 from contreason.rules.label_loss import LabelLoss
 from contreason.training.optimiser import Adam
 
 _STEPS, _RATE, _MOST_ROWS = 60, 0.3, 4096
 
 
-def weigh(interpretation: Interpretation, head: Head, weights: Collection[Tensor]) -> None:
-    """Fits those of the `weights` that are about this head, on the rows where their defaults vote.
+def weigh(losses: LabelLoss, weights: Collection[Tensor], least: float = -math.inf) -> None:
+    """Fits these `weights`, down to `least`, on the rows where their defaults vote.
 
-    A row is judged by the member that has not learned from it, as a new row would be. No weight
-    falls below 0, so stating a default never moves a decision away from it.
+    A row is judged by the member that has not learned from it, as a new row would be.
     """
-    losses, wanted = LabelLoss(interpretation, head, lambda rule: True), set(weights)
+    wanted = set(weights)
     moved, voted = [], torch.zeros_like(losses.rows, dtype=torch.bool)
     for own, kinds, table in losses.votes.values():
         places = [place for place, weight in enumerate(own) if weight in wanted]
@@ -32,7 +31,7 @@ def weigh(interpretation: Interpretation, head: Head, weights: Collection[Tensor
     chosen = voted.nonzero()[:: 1 + count // _MOST_ROWS, 0]
     with torch.no_grad():
         outputs, bias = losses.out_of_fold(chosen)
-        outputs = (outputs * head.classifier.scale + bias)[None]
+        outputs = (outputs * losses.head.classifier.scale + bias)[None]
     optimiser = Adam(moved, _RATE)
     for step in range(_STEPS):
         priors = (torch.stack([*moved]) - PRIOR_WEIGHT).square().sum() / 2
@@ -42,4 +41,4 @@ def weigh(interpretation: Interpretation, head: Head, weights: Collection[Tensor
         optimiser.rate = _RATE * (1 - step / _STEPS)
         optimiser.step()
         for weight in moved:
-            weight.data.clamp_(min=0)
+            weight.data.clamp_(min=least)
