@@ -117,7 +117,7 @@ class Targets:
             return self._weights[:0]
         rows, values = self._rows(networks, self._ids)[0], self._targets.argmax(1)
         nearest = torch.zeros_like(self._weights)
-        for value in values.unique().tolist():
+        for value in torch.unique(values).tolist():
             own, others = values == value, rows[values != value]
             if len(others) > _MOST_COMPARED or int(own.sum()) > _MOST_COMPARED:
                 return self._weights[:0]

@@ -35,7 +35,7 @@ _HOLD_A_ROW, _MOST_HOLD = 0.1, 2.0
 """The weight of a classifier's drift for each untouched row to a touched one, and its limit."""
 _RENEWED_FROM = 1 / 3
 """The share of touched rows from which a classifier starts anew, with bins that suit them."""
-_LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 12
+_LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 6
 _FEW_STEPS = 100
 """Enough for a network that is asked only where the rules about one row leave its symbol open."""
 
