@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_LEAST = 1e-12
+_LEAST = 1e-24
 
 
 class Memory(NamedTuple):

@@ -57,6 +57,9 @@ from contreason.tables.reading import TableSource, read_table
 from contreason.tables.triples import read_triples
 from contreason.training.loop import Callback, Hooks
 
+_RULED_OUT = 1e-22
+"""What a rule forbids keeps a tinier probability than this, so that its logarithm is finite."""
+
 
 @dataclass(frozen=True)
 class Belief:
@@ -278,6 +281,7 @@ class Run:
 
     def _belief(self, query: ast.Statement) -> Belief:
         truth, held_out = measures.measure(self._interpretation, query)
+        truth = truth if truth > _RULED_OUT else 0.0
         return Belief(self._statuses.status(query, truth), truth, held_out)
 
 

@@ -9,7 +9,7 @@ import torch
 
 import contreason
 from contreason.diagnostics import InputWarning
-from contreason.rules.teaching import revision
+from contreason.rules.teaching import holding
 from tests import lessons
 
 SAVED = Path(__file__).parent.parent / "saved" / "v1"
@@ -153,8 +153,8 @@ def test_a_default_over_learned_premises_needs_no_training():
 def test_distillation_holds_the_untouched_rows_of_a_network_that_must_learn(by_facts, monkeypatch):
     rich = applicants(30, 3).assign(age=100, repaid=0, income=lambda rows: rows.income.abs())
     before, drifts = column(by_facts, NEW, "truth"), []
-    for weight in (revision._HOLD, 0):
-        monkeypatch.setattr(revision, "_HOLD", weight)
+    for weight in (holding._FIRMNESS, 0):
+        monkeypatch.setattr(holding, "_FIRMNESS", weight)
         taught = by_facts.teach('domain P from "more"', tables={"more": rich}, steps=150)
         assert column(taught, rich).mean() < 0.2 < column(by_facts, rich).mean()
         drifts.append(np.abs(column(taught, NEW, "truth") - before).mean())

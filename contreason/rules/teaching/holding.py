@@ -18,11 +18,12 @@ Penalty = Callable[[], Tensor | float]
 
 _STORED, _PERTURBED, _BATCH = 4096, 4096, 512
 _SWAPPED, _NOISE = 0.2, 0.2
+_FIRMNESS, _MOST_WEIGHT = 2.0, 40.0
+_BESIDE_LABELS = 0.05
+"""A classifier rehearses the labels of the untouched rows too, so it needs less of a penalty."""
 
 
-def held_network(
-    interpretation: Interpretation, reach: Reach, symbol: str, weight: float
-) -> Penalty:
+def held_network(interpretation: Interpretation, reach: Reach, symbol: str) -> Penalty:
     """The drift of a symbol's network from what it gives now, on its untouched training atoms."""
     kb, networks, generator = interpretation.kb, interpretation.networks, interpretation.generator
     if kb.symbols[symbol].is_real:  # All its rules are rehearsed, and it has no atoms to hold.
@@ -54,12 +55,13 @@ def held_network(
         inputs = [_with_perturbed(networks.rows(sorts[0].name, ids[0]), touched, generator)]
     with networks.measuring():
         stored = StoredOutputs(inputs, network(*inputs))
+    weight = _weight(touched)
     batch = _BATCH // 8 if any(sort.images for sort in sorts) else _BATCH
     return lambda: weight * stored.drift(network, batch, generator)
 
 
 def held_classifier(
-    interpretation: Interpretation, head: Head, earlier: Classifier, touched: Tensor, weight: float
+    interpretation: Interpretation, head: Head, earlier: Classifier, touched: Tensor
 ) -> Penalty:
     """Each member is held to its own `earlier` self, which never saw its validation rows.
 
@@ -78,12 +80,19 @@ def held_classifier(
         return torch.cat([part.log_softmax(-1) for part in parts], -1).transpose(0, 1)
 
     rows = interpretation.networks.rows(head.sort, torch.from_numpy(head.rows)[chosen])
+    weight = _BESIDE_LABELS * _weight(touched)
     inputs = _with_perturbed(rows, touched.to(rows.device), generator)
     with torch.no_grad():
         stored = StoredOutputs([inputs], beliefs(earlier.eval(), inputs), head.is_function)
     return lambda: (
         weight * stored.drift(lambda some: beliefs(head.classifier, some), _BATCH // 4, generator)
     )
+
+
+def _weight(touched: Tensor) -> float:
+    """The fewer atoms a lesson touches, the more firmly the others are held."""
+    count = int(touched.sum())
+    return min(_MOST_WEIGHT, _FIRMNESS * (len(touched) - count) / max(1, count))
 
 
 def _with_perturbed(rows: Tensor, touched: Tensor, generator: torch.Generator) -> Tensor:

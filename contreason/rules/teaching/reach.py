@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from contreason.rules.statuses import DISBELIEVED
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame
 from contreason.semantics.grounding.population import Population
+from contreason.tables.features import is_absent
 from contreason.tables.table import Mask
 
 Subjects = list[tuple[str, Sequence[int] | np.ndarray]]
@@ -105,11 +106,14 @@ class Reach:
             cause.mark(touched, sort)
         return touched
 
-    @cached_property
-    def with_new_columns(self) -> set[str]:
-        """The sorts that have gained a feature."""
-        sorts = self._earlier.source.sorts.items()
-        return {name for name, old in sorts if self._kb.sorts[name].features != old.features}
+    def with_new_cells(self, sort: str) -> Mask:
+        """The rows that have gained a feature's value: in a gap, or in a new column."""
+        new = self._kb.sorts[sort]
+        old, gained = self._earlier.source.sorts.get(sort, new), np.zeros(len(new), bool)
+        for place, values in enumerate(new.columns):
+            was_absent = is_absent(old.columns[place]) if place < len(old.columns) else True
+            gained[: len(old)] |= was_absent & ~is_absent(values[: len(old)])
+        return gained
 
     def _individuals(self, symbol: str, sort: str) -> Mask:
         is_classified = symbol in self._later.networks.absent
@@ -121,9 +125,8 @@ class Reach:
             and symbol in self._spread(frozenset(taught))
             for read, taught, rule in self._rules
         )
-        is_whole = symbol in self.new_symbols or (is_classified and sort in self.with_new_columns)
-        touched = np.full(
-            len(self._kb.sorts[sort]), is_whole or (spreads and symbol in self.symbols)
+        touched = self.with_new_cells(sort) | (
+            symbol in self.new_symbols or (spreads and symbol in self.symbols)
         )
         touched[len(self._earlier.source.sorts.get(sort, ())) :] = True
         for cause in (cause for cause in self.causes if symbol in cause.symbols):

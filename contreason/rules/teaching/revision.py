@@ -29,10 +29,6 @@ from contreason.rules.weighing import weigh
 from contreason.semantics.grounding.clauses import Clause
 from contreason.training.objective import Objective
 
-_HOLD = 8.0
-"""The weight of a network's drift, beside a loss on the touched atoms alone."""
-_HOLD_A_ROW, _MOST_HOLD = 0.1, 2.0
-"""The weight of a classifier's drift for each untouched row to a touched one, and its limit."""
 _RENEWED_FROM = 1 / 3
 """The share of touched rows from which a classifier starts anew, with bins that suit them."""
 _LEAST_ROUNDS, _ROUNDS_IN_ALL = 2, 6
@@ -66,7 +62,7 @@ class Revision(Learning):
             for rule in group
         }
         self._penalties = [
-            held_network(later, self.reach, name, _HOLD)
+            held_network(later, self.reach, name)
             for name in self.symbols
             if name not in self.reach.new_symbols and not later.kb.symbols[name].in_graph
         ]
@@ -171,15 +167,16 @@ class Revision(Learning):
             is_learned &= not is_bound(before if cause.kind == "withdrawn" else kb, cause.statement)
             if cause.statement.name in supervised and (was_learned or is_learned):
                 cause.mark(marks, head.sort)
-        touched = torch.from_numpy(marks[head.rows] | (head.sort in reach.with_new_columns))
+        if kb.sorts[head.sort].features != before.sorts[head.sort].features:
+            marks |= reach.with_new_cells(head.sort)
+        touched = torch.from_numpy(marks[head.rows])
         if not (share := float(touched.float().mean())):
             return False
         has_grown = any(kb.symbols[name].size != before.symbols[name].size for name in head.columns)
         if has_grown or share >= _RENEWED_FROM:
             later.classifiers.renew(head.key)
         revised = next(other for other in later.classifiers.heads if other.key == head.key)
-        weight = min(_MOST_HOLD, _HOLD_A_ROW * (1 - share) / share)
-        penalty = held_classifier(later, revised, head.classifier, touched, weight)
+        penalty = held_classifier(later, revised, head.classifier, touched)
         self._holdings[head.key] = Holding(
             penalty, _LEAST_ROUNDS + math.ceil(share * _ROUNDS_IN_ALL)
         )
@@ -278,7 +275,7 @@ class _Untrained(Objective):
 
 @dataclass
 class _Held(Objective):
-    """loss = the `inner` loss + 8 · the mean over the revised symbols of KL(old ‖ current beliefs).
+    """loss = the `inner` loss + the mean over the revised symbols of α · KL(old ‖ current beliefs).
 
     `kept` has the embeddings whose first rows must stay, with those rows.
     """
