@@ -155,7 +155,7 @@ def test_distillation_holds_the_untouched_rows_of_a_network_that_must_learn(by_f
     before, drifts = column(by_facts, NEW, "truth"), []
     for weight in (holding._FIRMNESS, 0):
         monkeypatch.setattr(holding, "_FIRMNESS", weight)
-        taught = by_facts.teach('domain P from "more"', tables={"more": rich}, steps=150)
+        taught = by_facts.teach('domain P from "more"', tables={"more": rich}, steps=300)
         assert column(taught, rich).mean() < 0.2 < column(by_facts, rich).mean()
         drifts.append(np.abs(column(taught, NEW, "truth") - before).mean())
     assert drifts[0] < min(0.03, drifts[1] / 2)
