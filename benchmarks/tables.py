@@ -54,13 +54,19 @@ def boosting(seed):
     """It takes at most 255 categories of a column, so rarer ones are missing to it."""
 
     def commonest(frame):
-        wide = [title for title in frame.select_dtypes("category") if len(frame[title].cat.categories) > 255]
+        wide = [
+            title
+            for title in frame.select_dtypes("category")
+            if len(frame[title].cat.categories) > 255
+        ]
         for title in wide:
             kept.setdefault(title, frame[title].value_counts().index[:255].tolist())
         return frame.assign(**{t: frame[t].cat.set_categories(kept[t]) for t in wide})
 
     kept = {}
-    return make_pipeline(FunctionTransformer(commonest), HistGradientBoostingClassifier(random_state=seed))
+    return make_pipeline(
+        FunctionTransformer(commonest), HistGradientBoostingClassifier(random_state=seed)
+    )
 
 
 def trained(frame, knowledge, seed):
