@@ -97,6 +97,7 @@ class Interpretation:
         )
         self.bounded = lru_cache(8)(BoundedDecider)
         self._tables: dict[str, Tensor] = {}
+        self._classified: dict[str, dict[str, Tensor]] = {}
         self._conditioned_tables: dict[str, Tensor] = {}
         self._untaught = lru_cache(4)(
             lambda decider: decider.among(lambda r: r.name not in self.source.taught)
@@ -143,6 +144,17 @@ class Interpretation:
         """They hold only until the weights move."""
         self._tables.clear()
         self._conditioned_tables.clear()
+        self._classified.clear()
+
+    def _classify(self, rows: Rows, features: Tensor, sort: str) -> dict[str, Tensor]:
+        """The classifiers' logits. Those of all the stored rows are asked for often, and kept."""
+        is_stored = rows.kb is self.source
+        if is_stored and sort in self._classified:
+            return {name: some[rows.ids] for name, some in self._classified[sort].items()}
+        logits = self.classifiers.logits(sort, features)
+        if is_stored and np.array_equal(rows.ids, np.arange(len(self.source.sorts[sort]))):
+            self._classified[sort] = logits
+        return logits
 
     def row_logits(
         self, rows: Rows, features: Tensor, decider: Decider
@@ -150,7 +162,7 @@ class Interpretation:
         """Of every symbol about one row, before the strict rules; and the defaults' premises."""
         networks, classifiers = self.networks, self.classifiers
         logits, premises = classifiers.with_defaults(
-            classifiers.logits(decider.sort, features), rows, decider
+            self._classify(rows, features, decider.sort), rows, decider
         )
         names = [symbol.name for symbol in row_symbols(self.source, decider.sort)]
         for name in (name for name in names if name not in logits):
@@ -228,9 +240,7 @@ class Interpretation:
             sort = self.source.argument_sorts(symbol)[0]
             rows = Rows.stored(self.source, range(len(sort)))
             with torch.no_grad():
-                logits = self.classifiers.logits(
-                    sort.name, self.networks.rows(sort.name, slice(None))
-                )
+                logits = self._classify(rows, self.networks.rows(sort.name, slice(None)), sort.name)
                 logits, _ = self.classifiers.with_defaults(logits, rows, self.decider(sort.name))
             found = self.decider(sort.name).conditioned_logits(rows, logits)
             self._tables |= {name: some.to(self.population.device) for name, some in found.items()}

@@ -24,6 +24,7 @@ class Network:
         self.kb, self.decider = run.knowledge, self._trained.decider(SORT)
         # In single precision, a row's last digits would vary with the rows beside it.
         self._trained.classifiers.double()
+        self._trained.forget_tables()
         sort = self._trained.kb.sorts[SORT]
         self._ranges = ranges_of(sort.encoding, sort.columns)
         # Where training already had categories too rare to learn, a further one is no news.
