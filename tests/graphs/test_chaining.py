@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import contreason
+from contreason.logic.defaults.revision import revise
 from contreason.logic.graphs.chaining import Chaining
 
 
@@ -72,6 +73,8 @@ def test_a_minority_of_votes_fades_and_a_strict_rule_that_the_data_doubts_is_tol
     assert "a1 south" not in found
     told = ["seems to have exceptions" in note.message for note in chaining.warnings()]
     assert told == [True] * (kind == "rule")
+    denied = chained(triples, f'{kind} spread: {NEAR}\nfact not "in"(a0, south)').kb
+    assert not revise(denied, contreason.Limits())
 
 
 def test_the_more_specific_default_wins_and_equals_conflict():

@@ -37,7 +37,9 @@ def for_consistency(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
         found = (chaining.clauses.get(rule.name) for rule in group)
         is_safe = all(some and all(clause.sign for clause in some) for some in found)
         for rule in group:
-            rules[rule.name] = None if is_safe else guards.narrowed(rule, keep_premises=True)
+            # A rule that trains like a default is no reason to retract a listed triple.
+            is_out = is_safe or rule.name in chaining.doubted
+            rules[rule.name] = None if is_out else guards.narrowed(rule, keep_premises=True)
     return guards.with_rules(rules)
 
 
