@@ -96,6 +96,12 @@ class Model(nn.Module):
         """
         _refuse_batch_as(rules)
         check_arguments(Model.loss, locals())
+        if batch and (chained := self._interpretation.kb.graphs and self._interpretation.chaining):
+            rules = [rule.name for clause in self._chosen(rules) for rule in clause.statements]
+            if links := [name for name in rules if name in chained.clauses]:
+                others = [name for name in rules if name not in chained.clauses]
+                on_batch = self.loss(others, batch=batch, progress=progress)
+                return on_batch + self.loss(links, progress=progress)
         clauses, binding = self._bound(rules, batch)
         if binding is None:
             if id(clauses) not in self._objectives:

@@ -198,6 +198,41 @@ def test_a_batch_of_images_goes_through_the_encoder_of_its_domain(tmp_path):
         )
 
 
+def test_a_graph_trains_beside_a_batch(write):
+    write("links.tsv", "a\tknows\tb\nb\tknows\tc\n")
+    graph = 'graph Entity from "links.tsv"\n'
+    model = model_of(graph + "domain D\npredicate p(D)\nrule all_p: p(X)", domains={"D": 2})
+    batch = {"D": torch.randn(3, 2)}
+    triples = [rule.name for rule in contreason.parse(graph).rules]
+    wanted = model.loss(triples) + model.loss("all_p", batch=batch)
+    torch.testing.assert_close(model.loss(batch=batch), wanted)
+    with pytest.raises(InputError, match="'Entity' is a graph"):
+        model.loss(batch={"Entity": torch.randn(3, 2)})
+
+
+@SEMANTICS
+def test_a_model_in_double_precision_is_saved_and_restored(semantics):
+    knowledge = """
+        domain D
+        domain Image
+        input a in Image
+        label n in 0..1
+        function f(D) in R^2
+        predicate near(R^2)
+        concept c(Image) in 0..1
+        near(f(X)) and c(a) = n
+    """
+    options = {"domains": {"D": 3, "Image": 3}, "semantics": semantics}
+    model, other = (model_of(knowledge, seed=seed, **options).double() for seed in (0, 1))
+    rows = torch.randn(4, 3, dtype=torch.double)
+    batch = {"D": rows, "f": rows[:, :2], "a": rows, "n": rows[:, 0] > 0}
+    before = model.loss(batch=batch)
+    fit(model, [batch] * 5)
+    other.load_state_dict(model.state_dict())
+    assert other.loss(batch=batch) == model.loss(batch=batch) < before
+    assert other("near", other("f", rows)).shape == (4,)
+
+
 KNOWLEDGE = """
     domain D
     domain Some = D

@@ -48,7 +48,7 @@ class Binding:
             named[constant.sort].add(constant.index)
         self._kept = {s: max([last_named.get(s, -1), *ids]) + 1 for s, ids in named.items()}
         columns = [column for some in needs for column in some.columns]
-        kb, rows = with_batch(stored.source, contents, self._kept, columns), self._rows()
+        kb, rows = with_batch(stored.guarded, contents, self._kept, columns), self._rows()
         if contents.examples:
             kb = with_examples(kb, contents.inputs, contents.examples)
         points = {sort for some in needs for sort in some.points if sort in rows}

@@ -81,6 +81,8 @@ class Contents:
         if inputs := inputs_of(sort):
             hint = f"give a tensor for each of {listing(inputs)}"
             raise InputError(f"the individuals of '{sort.name}' are its inputs", sort.span, hint)
+        if sort.is_graph:
+            raise InputError(f"'{sort.name}' is a graph, so a batch cannot replace it", sort.span)
         self.rows[sort.name] = checked_rows(sort.name, rows)
 
     def _add_input(self, sort: Sort, name: str, rows: Tensor) -> None:
