@@ -39,7 +39,20 @@ def write_blobs(path, seed):
                 writer.writerow([f"{'abcd'[blob]}{number}", *point])
 
 
+def write_disc(path, seed):
+    """As in LTNtorch's binary example: 100 points, and whether each is within 0.3 of the middle."""
+    generator = random.Random(seed)
+    with Path(path).open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["east", "north", "in_disc", "split"])
+        for number in range(100):
+            point = [round(generator.random(), 4) for _ in range(2)]
+            is_inside = sum((value - 0.5) ** 2 for value in point) < 0.09
+            writer.writerow([*point, int(is_inside), "train" if number < 50 else "test"])
+
+
 if __name__ == "__main__":
     write_animals("kb/animals.csv", {"bird": 100, "penguin": 50, "cow": 100}, seed=0)
     write_animals("kb/superpenguins.csv", {"superpenguin": 25}, seed=1)
     write_blobs("kb/blobs.csv", seed=0)
+    write_disc("kb/disc.csv", seed=0)
