@@ -200,12 +200,12 @@ def test_a_batch_of_images_goes_through_the_encoder_of_its_domain(tmp_path):
 
 def test_a_graph_trains_beside_a_batch(write):
     write("links.tsv", "a\tknows\tb\nb\tknows\tc\n")
-    graph = 'graph Entity from "links.tsv"\n'
-    model = model_of(graph + "domain D\npredicate p(D)\nrule all_p: p(X)", domains={"D": 2})
-    batch = {"D": torch.randn(3, 2)}
-    triples = [rule.name for rule in contreason.parse(graph).rules]
-    wanted = model.loss(triples) + model.loss("all_p", batch=batch)
-    torch.testing.assert_close(model.loss(batch=batch), wanted)
+    knowledge = 'graph Entity from "links.tsv"\ndomain D\npredicate p(D)\nrule all_p: p(X)'
+    model, twin = (model_of(knowledge, domains={"D": 2}) for _ in range(2))
+    torch.manual_seed(1)
+    wanted = twin.loss("knows_listed") + twin.loss("all_p", batch={"D": ROWS})
+    torch.manual_seed(1)
+    torch.testing.assert_close(model.loss(batch={"D": ROWS}), wanted)
     with pytest.raises(InputError, match="'Entity' is a graph"):
         model.loss(batch={"Entity": torch.randn(3, 2)})
 
