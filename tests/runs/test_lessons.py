@@ -172,6 +172,17 @@ def test_clashes_are_refused_or_revised_by_name(labelled):
         taught.teach("withdraw minor")
 
 
+def test_a_rule_that_yields_on_a_stored_row_is_reported_and_still_binds_new_ones(labelled):
+    first = labelled.teach(
+        "fixed predicate minor(P) where age < 18\nrule minors: minor(X) -> not ok(X)"
+    )
+    name = ROWS.name[ROWS.age < 18].iloc[0]
+    with pytest.warns(InputWarning, match="'minors' contradicts this lesson on 1 stored row"):
+        taught = first.teach(f"fact ok({name})")
+    assert column(taught, ROWS)[ROWS.age < 18].sum() == 1
+    assert not column(taught, NEW)[NEW.age < 18].any()
+
+
 def test_what_follows_about_a_named_individual_is_remembered_and_forgotten():
     text = (
         WHERE + "predicate offer(P)\ndefault ok(X) -> offer(X)\ndefault not ok(X) -> not offer(X)"

@@ -78,6 +78,20 @@ def forbidden_facts(
         yield warning(message, fact.span, "to keep it, withdraw that rule or make it a default")
 
 
+def narrowed_rules(whole: KnowledgeBase, retracted: Retractions) -> Iterator[Diagnostic]:
+    """The earlier rules that yield to the lesson on stored rows, but also bind new ones."""
+    for rule in (r for r in whole.rules if r.name in retracted and r.name not in whole.newest):
+        parts = as_row_rules(whole, rule)
+        if not isinstance(parts, str) and parts[0].row is None:
+            count = len(retracted[rule.name])
+            yield warning(
+                f"'{rule.name}' contradicts this lesson on {count:,} stored "
+                f"row{'s' * (count > 1)}, where it is retracted; it still binds new rows",
+                rule.span,
+                "withdraw it, or write 'default', if new rows have such exceptions too",
+            )
+
+
 def unbelieved(
     earlier: Interpretation, later: Interpretation, decided: Mapping[str, Decided]
 ) -> Iterator[Diagnostic]:

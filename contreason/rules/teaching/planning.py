@@ -22,7 +22,7 @@ from contreason.logic.graphs.horn import graph_rules
 from contreason.models.user_source import source_of
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.stages import Learning
-from contreason.rules.teaching.doubts import forbidden_facts, refuse_clashes
+from contreason.rules.teaching.doubts import forbidden_facts, narrowed_rules, refuse_clashes
 from contreason.rules.teaching.history import Lesson
 from contreason.rules.teaching.revision import Revision
 from contreason.settings.training import Settings
@@ -44,7 +44,7 @@ class TrainingPlan(NamedTuple):
     parent: str | None = None
     """The checksum of the weights that it goes on from."""
     forbidden: Sequence[Diagnostic] = ()
-    """Of the lesson's own facts that had to be retracted."""
+    """Of the lesson's own facts, and of rules for new rows too, that had to be retracted."""
     lessons: tuple[Lesson, ...] = ()
     """Those that the parent has had."""
 
@@ -114,7 +114,10 @@ def plan_teaching(
     interpretation = earlier.successor(kb, settings, held_out)
     refuse_clashes(interpretation)
     revision, parent = Revision(earlier, interpretation), checksum(as_bytes(earlier.state()))
-    forbidden = list(forbidden_facts(whole, kb, further, settings.limits))
+    forbidden = [
+        *forbidden_facts(whole, kb, further, settings.limits),
+        *narrowed_rules(whole, further),
+    ]
     return TrainingPlan(revision, _stages(revision, old), known, retractions, parent, forbidden)
 
 

@@ -99,7 +99,8 @@ class Reach:
         """The touched rows, with those on which strict rules tie it to a touched symbol."""
         touched, tied = self.individuals(symbol, sort).copy(), {symbol}
         strict = [read for read, _, rule in self._rules if not is_defeasible(rule)]
-        strict += [self._read(c.statement) for c in self.causes if c.kind == "withdrawn"]
+        gone = (cause.statement for cause in self.causes if cause.kind == "withdrawn")
+        strict += [self._read(rule) for rule in gone if not is_defeasible(rule)]
         while more := {name for read in strict if read & tied for name in read} - tied:
             tied |= more
         for cause in (cause for cause in self.causes if cause.symbols & tied):
