@@ -76,13 +76,14 @@ def test_python_warns_once_at_the_callers_line(points):
         assert [warning.filename for warning in caught] == [__file__]
 
 
-def test_every_kind_is_read_and_checked_without_torch(points):
+def test_every_kind_is_read_and_checked_without_torch(points, write):
+    stream = write("stream.toml", 'kind = "stream"\nknowledge = "palmer.fol"\nstage_column = "species"')
     program = f"""
 import sys
 from contreason.experiments import sweeps
 from contreason.experiments.kinds import KINDS, read_task
 kinds = set()
-for task in map(read_task, ("penguins", "{points}", "mnadd-seq", "cle4evr", "babi-qa1")):
+for task in map(read_task, ("penguins", "{points}", "{stream}", "mnadd-seq", "cle4evr", "babi-qa1")):
     experiment = KINDS[task.kind](task, None, None, None, None, {{}})
     experiment.recipe(), experiment.warnings(), experiment.unused()
     kinds.add(task.kind)
