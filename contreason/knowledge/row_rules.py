@@ -8,6 +8,7 @@ from typing import NamedTuple
 from contreason.knowledge.base import KnowledgeBase, Symbol, width_of
 from contreason.knowledge.shapes import (
     Shape,
+    concluded,
     conjuncts,
     is_defeasible,
     is_ground,
@@ -37,10 +38,17 @@ def as_row_rules(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] |
 
 
 def as_bounds(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | str:
-    """The same for a strict rule that compares the functions of one row."""
+    """The same for a rule that compares the functions of one row, and that decisions obey.
+
+    Those are the strict rules, and the defaults that conclude only symbols without labels.
+    """
     leaves = [node for node in ast.walk(statement.formula) if isinstance(node, ast.Smooth)]
-    if not leaves or is_defeasible(statement):
-        return "it is no strict rule about functions"
+    if not leaves:
+        return "it compares no function"
+    if is_defeasible(statement):
+        conclusion = shape_of(statement.formula).conclusion
+        if is_smooth(conclusion) or any(kb.symbols[n].source for n in concluded(kb, statement)):
+            return "it is a default about a function or a labelled symbol"
     if any(isinstance(leaf, ast.RealAtom) for leaf in leaves):
         return "it has a predicate of real numbers"
     if any(isinstance(leaf, ast.Comparison) and leaf.operator == "~=" for leaf in leaves):

@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from contreason.knowledge.relations import Ids
-from contreason.knowledge.row_rules import ROW, RowRule, as_bounds
+from contreason.knowledge.row_rules import ROW, RowRule, is_bound
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import Reason
@@ -23,7 +23,7 @@ _LEAST = 1e-300
 
 
 class BoundedDecider:
-    """Adds to a decider the strict rules about one row's functions.
+    """Adds to a decider the rules that compare one row's functions.
 
     `decider` reads the functions' values as evidence, from the rows that `move` gives.
     """
@@ -31,18 +31,17 @@ class BoundedDecider:
     def __init__(self, plain: Decider) -> None:
         kb, self._plain = plain.kb, plain
         self.bounds = Bounds(kb, plain.sort, plain.statements)
-        mixed = {r.statement.name for r in self.bounds.rules if r not in self.bounds.alone}
-        mixed |= {  # A conjunction about a named row may have parts that read no function.
-            rule.name
+        mixed = {
+            rule.name: replace(rule, formula=as_evidence(rule.formula, kb))
             for rule in plain.statements
-            if not isinstance(as_bounds(kb, rule), str)
+            if is_bound(kb, rule)
             and not all(kb.symbols[atom.symbol].is_real for atom in kb.learned_atoms(rule.formula))
         }
-        statements = (
-            replace(rule, formula=as_evidence(rule.formula, kb)) if rule.name in mixed else rule
-            for rule in plain.statements
-        )
-        self.decider = Decider(kb, plain.sort, statements, plain.limits) if mixed else plain
+        self.decider = plain
+        if mixed:
+            kb = replace(kb, statements=tuple(mixed.get(s.name, s) for s in kb.statements))
+            statements = (mixed.get(rule.name, rule) for rule in plain.statements)
+            self.decider = Decider(kb, plain.sort, statements, plain.limits)
 
     def move(self, rows: Rows, logits: Mapping[str, Tensor], scales: Mapping[str, float]) -> Moved:
         """The likeliest values that obey the rules, if each function errs by half its scale.
@@ -50,7 +49,7 @@ class BoundedDecider:
         A symbol without labels gives way to functions that have them.
         """
         errors = {name: scale / 2 for name, scale in scales.items()}
-        if self.decider is self._plain:
+        if self.decider is self._plain or not self.bounds.rules:
             return self.bounds.nearest(rows, errors)
         symbols = self._plain.kb.symbols
         defers = all(symbols[name].source for name in self.bounds.functions)

@@ -121,6 +121,13 @@ def test_a_bound_and_a_predicate_are_decided_together():
     assert lifted.why.text.startswith(f"rule dear moves it from {lifted.estimate:.6g}")
 
 
+def test_a_default_reads_a_functions_value_as_it_would_a_column(run):
+    lesson = "predicate dear(House)\ndefault not dear(X)\ndefault price(X) > 350000 -> dear(X)"
+    taught, table = run.teach(lesson, steps=2), far_rows()
+    assert 0 < (dear := values(taught, table, "dear", "decision")).sum() < len(table)
+    assert (dear == (values(run, table) > 350_000)).all()
+
+
 def test_a_lesson_may_not_leave_a_row_without_a_value(run):
     with pytest.raises(contreason.InputError, match="'cheap' contradicts dear, on rows such as"):
         run.teach("rule dear: area(X) > 150 -> price(X) > 5e5\nrule cheap: price(X) < 4e5")

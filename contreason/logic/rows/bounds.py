@@ -19,7 +19,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Crisp
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import ROW, RowRule, as_bounds
-from contreason.knowledge.shapes import Shape
+from contreason.knowledge.shapes import Shape, is_defeasible
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.logic.rows.evidence import Rows, truths_on
@@ -69,7 +69,9 @@ class Bounds:
     """
 
     def __init__(self, kb: KnowledgeBase, sort: str, statements: Iterable[ast.Statement]) -> None:
-        found = (as_bounds(kb, statement) for statement in statements)
+        found = (
+            as_bounds(kb, statement) for statement in statements if not is_defeasible(statement)
+        )
         self.rules = [
             rule._replace(shape=Shape((), *(as_evidence(f, kb) for f in rule.shape[1:])))
             for some in found
@@ -134,6 +136,8 @@ class Bounds:
             for some in (self.rules if further else self.alone, self.alone)
         )
         names = list(dict.fromkeys(n for rule in rules for n in functions_in(rule.shape.body)))
+        if not names:
+            return Moved(start, {})
         first = np.column_stack([start.values[name] for name in names])
 
         def rows_of(owners: Ids, states: Numbers) -> Rows:
