@@ -64,6 +64,7 @@ class Classifier(nn.Module):
         return classifier
 
     def expanded(self, rows: Tensor) -> Tensor:
+        rows = rows.to(self.centre)
         squashed = rows * (1 + (rows / _SOFT_LIMIT).square()).rsqrt()
         filled = rows.index_select(1, self.columns).sub_(self.starts).div_(self.widths).clamp_(0, 1)
         return torch.cat([squashed, filled.mul_(_BIN_HEIGHT)], 1).sub_(self.centre)

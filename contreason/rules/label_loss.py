@@ -19,6 +19,8 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.likelihood import Likelihood
 from contreason.tables.labels import UNKNOWN
 
+_LEAST_VARIANCE = 1e-6
+
 
 class LabelLoss:
     """Adds the defaults' votes to the classifier's outputs, and conditions on the strict rules.
@@ -87,7 +89,7 @@ class LabelLoss:
         return self(outputs, rows).mean(1)
 
     def variance(self, validated: float | None) -> float:
-        """The factor on the priors, given the last `validation`."""
+        """By which the loss is divided to be a log-likelihood, given the best `validation`."""
         return 1.0
 
     def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
@@ -127,7 +129,7 @@ class SquaredError(LabelLoss):
         return (outputs - self._targets[rows]).square().mean((1, 2)).sqrt()
 
     def variance(self, validated: float | None) -> float:
-        return 1.0 if validated is None else min(1.0, validated**2)
+        return 1.0 if validated is None else min(1.0, max(_LEAST_VARIANCE, validated**2))
 
     def __call__(self, outputs: Tensor, rows: Tensor) -> Tensor:
         return (outputs - self._targets[rows]).square().sum(-1) / 2

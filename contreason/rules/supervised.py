@@ -170,9 +170,10 @@ class _Fit:
             w.square().sum() for w in classifier.weights
         )
         priors = priors + MEMBERS * sum((w - PRIOR_WEIGHT).square().sum() for w in self._weights)
-        priors = priors * self.losses.variance(min(self._state["losses"], default=None))
+        variance = self.losses.variance(min(self._state["losses"], default=None))
         drift = self._holding.penalty() if self._holding else 0
-        return (losses * self._learns(chosen)).sum() / len(rows) + priors / (2 * count) + drift
+        fit = (losses * self._learns(chosen)).sum() / len(rows) + drift
+        return fit / variance + priors / (2 * count)
 
     def outputs(self, rows: Tensor) -> Tensor:
         classifier = self.head.classifier

@@ -21,7 +21,15 @@ from contreason.language.arithmetic import Operation, name_of
 from contreason.language.evaluation import COMPARISONS
 from contreason.semantics.exact.chains import IMPOSSIBLE
 from contreason.semantics.grounding.frame import Frame, Scope
-from contreason.semantics.terms.operations import Odds, OddsOf, addends, finished, given, operated
+from contreason.semantics.terms.operations import (
+    Odds,
+    OddsOf,
+    addends,
+    finished,
+    given,
+    operated,
+    require_numbers,
+)
 
 MAX_PRODUCTS = 2**24
 """Of one convolution, over all the cases of the outer variables."""
@@ -87,6 +95,7 @@ class Counts:
         zero = given(ast.Value(0), frame, scope)[0]
         if isinstance(term, ast.Apply):
             weights = frame.logits(term, scope).log_softmax(-1).to(zero)
+            require_numbers(weights, term)
             values = zero.new_tensor(list(frame.kb.symbols[term.symbol].values or ()))
             return _Linear(zero, (Spread(_lifted(values, scope), _lifted(weights, scope)),))
         if isinstance(term, ast.Aggregate):

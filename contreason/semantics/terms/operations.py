@@ -12,9 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from contreason.diagnostics import InputError
 from contreason.knowledge.crisp import too_many_to_add
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import Operation, name_of, undefined
+from contreason.language.printer import show
 from contreason.semantics.exact.chains import IMPOSSIBLE
 from contreason.semantics.grounding.frame import Frame, Scope
 
@@ -75,6 +77,12 @@ def finished(false: Tensor, true: Tensor, has_value: Tensor) -> Odds:
     return first, second
 
 
+def require_numbers(weights: Tensor, term: ast.Term) -> None:
+    if weights.isnan().any():
+        hint = "check its inputs and its module; if training has diverged, lower learning_rate"
+        raise InputError(f"a network gives NaN in '{show(term)}'", term.span, hint)
+
+
 def odds_from(logits: Tensor) -> Odds:
     return functional.logsigmoid(-logits), functional.logsigmoid(logits)
 
@@ -104,6 +112,7 @@ def addends(total: ast.Aggregate, frame: Frame, scope: Scope, odds_of: OddsOf) -
         raise too_many_to_add(total)
     inner = inner._replace(cap=scope.cap)
     false, true = (side.to(precision(frame)) for side in odds_of(body, (frame, inner)))
+    require_numbers(true if mask is None else true.where(mask, 0), total)
     if mask is not None:
         false, true = false.where(mask, 0), true.where(mask, IMPOSSIBLE)
     return Addends(inner, dims, (false, true))
