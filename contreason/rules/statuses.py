@@ -127,15 +127,16 @@ class Statuses:
             if isinstance(node, ast.Smooth):
                 read = self._kb.learned_atoms(node)
                 yield from (COVERED if a.symbol in self._by_degrees else OPEN for a in read)
-            elif isinstance(node, ast.Aggregate):
-                added = () if node.term is None else (node.term,)
-                cases = replace(node.cases, body=ast.Connective("and", (node.body, *added)))
-                pending += [] if self._kb.is_crisp(node) else [(cases, scope, mask)]
-            elif isinstance(node, ast.Quantified):
-                body, scope, _, guard, missed = frame.open(node, scope)
+            elif isinstance(node, ast.Aggregate) and self._kb.is_crisp(node):
+                continue
+            elif isinstance(node, ast.Binder):
+                cases = node if isinstance(node, ast.Quantified) else node.cases
+                body, scope, _, guard, missed = frame.open(cases, scope)
                 yield from [OPEN] if missed is not None and missed.any() else []
                 mask = mask if guard is None else guard if mask is None else mask & guard
                 pending.append((body, scope, mask))
+                if isinstance(node, ast.Aggregate) and node.term is not None:
+                    pending.append((node.term, scope, mask))
             elif not isinstance(node, ast.Atom | ast.Apply):
                 pending += [(child, scope, mask) for child in ast.children(node)]
             elif not self._kb.symbols[node.symbol].fixed:

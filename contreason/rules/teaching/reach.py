@@ -269,7 +269,7 @@ def _applying(
     measuring = side.measuring_frame()
     frame = Frame(side.networks, everyone, measuring.sampling)
     outer = Clause([rule], rule.formula).scope(frame)
-    if outer.cap < min(measuring.sampling.batch, max(len(kb.sorts[sort]) for sort in sorts)):
+    if outer.cap < min(measuring.sampling.batch, max((len(ids) for _, ids in anyone), default=0)):
         return anyone
     known = (
         part
