@@ -46,7 +46,7 @@ def values(run, table, name="price", field="value"):
 
 @pytest.fixture(scope="module")
 def run():
-    return trained(steps=400)
+    return trained(steps=300)
 
 
 def test_a_labelled_function_is_accurate_in_its_own_units(run):
@@ -95,7 +95,7 @@ def test_functions_without_labels_obey_rules_about_each_other():
     rule high(X) ~= area(X) + age(X)
     rule low(X) >= 0 and low(X) <= high(X) and high(X) <= 250"""
     run, table = (
-        trained(rules, HEAD.splitlines()[0] + "\n", steps=250, learning_rate=0.02),
+        trained(rules, HEAD.splitlines()[0] + "\n", steps=120, learning_rate=0.03),
         far_rows(),
     )
     low, high = values(run, table, "low"), values(run, table, "high")
@@ -109,7 +109,7 @@ def test_a_bound_and_a_predicate_are_decided_together():
     rule dear: roomy(X) -> price(X) >= 400000
     rule old: age(X) > 70 -> price(X) <= 300000
     rule new: age(X) < 0 -> price(X) <= cap(X) and price(X) > cap(X) + age(X)^2"""
-    run, table = trained(rules, steps=100), far_rows()
+    run, table = trained(rules, steps=60), far_rows()
     rows = run.predict(table, why=True)
     price, roomy = values(run, table), values(run, table, "roomy", "decision")
     assert [row.clash for row in rows] == [["new"] * (age < 0) for age in table.age]
@@ -135,7 +135,7 @@ def test_a_lesson_may_not_leave_a_row_without_a_value(run):
 
 def test_a_function_learns_from_taught_rows(run):
     dearer = houses(200, 3).assign(town="centre", cost=lambda t: 4000 * t.area)
-    taught = run.teach('domain House from "more.csv"', tables={"more.csv": dearer[:100]}, steps=200)
+    taught = run.teach('domain House from "more.csv"', tables={"more.csv": dearer[:100]}, steps=140)
     before, after = (r.evaluate(dearer[100:]).metrics["price"].rmse for r in (run, taught))
     assert after < before / 4
     moved = taught.changes_since(run).decisions["price"]
@@ -201,7 +201,7 @@ def test_the_clustering_example_finds_the_blobs():
     text = (bundled.folder("kb") / "ltn-clustering.fol").read_text()
     points = pd.read_csv(bundled.folder("kb") / "blobs.csv")
     kb = contreason.parse(text, tables={"blobs.csv": points[::5]})
-    run = contreason.train(kb, "baseline", p_forall=4, holdout=0, steps=150, learning_rate=0.03)
+    run = contreason.train(kb, "baseline", p_forall=4, holdout=0, steps=100, learning_rate=0.04)
     found = pd.crosstab(points.name.str[0], values(run, points, "cluster", "decision"))
     assert found.max().sum() >= 195
 

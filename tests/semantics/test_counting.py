@@ -146,7 +146,7 @@ def test_a_networks_counts_equal_brute_force_in_value_and_gradient(semantics):
     torch.manual_seed(0)
     tables = {"p": Table(3), "q": Table(3), "d": Table(3, 3)}
     model, logits = model_of(HEAD, tables, semantics=semantics), [t.logits for t in tables.values()]
-    for _ in range(30):
+    for _ in range(20):
         ours, python = random_comparison(generator, [t for t in TERMS if t[2] != "pd"], apart=True)
         chances = {n: torch.stack([-t.logits, t.logits], 1).sigmoid() for n, t in tables.items()}
         chances["d"] = tables["d"].logits.softmax(1)

@@ -180,8 +180,9 @@ def test_a_nan_from_a_module_is_an_error(world):
     with pytest.raises(contreason.InputError, match=r"6:6: error: 'f\(X\)' is not finite"):
         model_of(world, "rule f(X) > 0").loss()
     world[0]["p"].bias.data.fill_(torch.nan)
+    kb = contreason.parse(HEAD + "rule count(x: p(x)) > 0")
     with pytest.raises(contreason.InputError, match="6:6: error: a network gives NaN in 'count"):
-        model_of(world, "rule count(x: p(x)) > 0").loss()
+        contreason.train(kb, predicates=world[0], domains={"P": world[1]}, steps=1)
 
 
 @pytest.mark.parametrize("semantics", ["fuzzy", "exact"])
