@@ -79,7 +79,12 @@ def compare(name, options):
                 f"by unrelated {sum(sum(run['unrelated']) for run in whole)}",
             ]
         seconds = [each for run in runs for each in run["seconds"]]
-        print(*cells, f"seconds: mean {np.mean(seconds):.1f}, most {max(seconds):.1f}", sep="  ", flush=True)
+        print(
+            *cells,
+            f"seconds: mean {np.mean(seconds):.1f}, most {max(seconds):.1f}",
+            sep="  ",
+            flush=True,
+        )
         if method == "teach":
             kinds = ((k, [s for r in runs for s in r[f"seconds for {k}"]]) for k in lessons.KINDS)
             print(" " * 22, *(f"{kind} {max(some):.1f} s" for kind, some in kinds), flush=True)

@@ -77,7 +77,7 @@ def test_python_warns_once_at_the_callers_line(points):
 
 
 def test_every_kind_is_read_and_checked_without_torch(points, write):
-    stream = write("stream.toml", 'kind = "stream"\nknowledge = "palmer.fol"\nstage_column = "species"')
+    stream = write("stream.toml", 'kind = "stream"\nknowledge = "palmer.fol"')
     program = f"""
 import sys
 from contreason.experiments import sweeps
