@@ -83,7 +83,8 @@ import sys
 from contreason.experiments import sweeps
 from contreason.experiments.kinds import KINDS, read_task
 kinds = set()
-for task in map(read_task, ("penguins", "{points}", "{stream}", "mnadd-seq", "cle4evr", "babi-qa1")):
+names = "penguins", "{points}", "{stream}", "mnadd-seq", "cle4evr", "babi-qa1"
+for task in map(read_task, names):
     experiment = KINDS[task.kind](task, None, None, None, None, {{}})
     experiment.recipe(), experiment.warnings(), experiment.unused()
     kinds.add(task.kind)
