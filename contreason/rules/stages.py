@@ -123,7 +123,7 @@ def teach_stages(
 
     def objective_of(number: int) -> Objective:
         objective = chosen_for(number)
-        optimiser.rate = settings.learning_rate or objective.rate or rate
+        optimiser.rate = settings.learning_rate or objective.learning_rate or rate
         return objective
 
     def chosen_for(number: int) -> Objective:

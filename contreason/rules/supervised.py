@@ -85,7 +85,7 @@ class LabelObjective(Objective):
         return f"{' and '.join(sorted({*kinds}))} of the labels" + further + HOLDING * self._distils
 
     @property
-    def rate(self) -> float:
+    def learning_rate(self) -> float:
         return min(fit.rate for fit in self._fits)
 
     def loss(self, step: int, progress: float) -> Tensor:

@@ -16,7 +16,7 @@ class Objective(ABC):
         """In the field's words, as the commands print it."""
 
     @property
-    def rate(self) -> float | None:
+    def learning_rate(self) -> float | None:
         """The learning rate that suits it, if it has one of its own."""
         return None
 

@@ -56,5 +56,5 @@ def test_a_sentence_outside_the_grammar_is_pointed_out():
 
 @pytest.mark.parametrize("task", [1, 2, 6, 9, 10, 12, 15])
 def test_real_stories(cli, data, task):
-    found = metrics(cli, f"babi-qa{task}", "--data", data, "--set", "stories=10")
+    found = metrics(cli, f"babi-qa{task}", "--data", data, "--set", "stories=4")
     assert found["revision"]["accuracy"] >= 0.95

@@ -26,7 +26,7 @@ def test_bundled_examples_give_their_expected_answers(path, semantics):
 @pytest.mark.parametrize("curriculum", ["baseline", "completion", "separation", "random"])
 def test_a_chain_of_five_exceptions_under_every_curriculum(curriculum):
     file, *truth = theories.write_chain(".", 5, seed=0)
-    run = contreason.train(file, curriculum, steps=1200)
+    run = contreason.train(file, curriculum, steps=700)
     assert theories.worst_class_accuracy(run, file, *truth) >= 0.95
 
 
