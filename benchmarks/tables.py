@@ -161,7 +161,7 @@ def hierarchies(options):
             )
 
 
-def million(_options):
+def million(options):
     """Rows of adult, each with an id, and with noise that makes three columns differ in all."""
     features, labels = read("adult")
     rules = "predicate rich(Row) from label\nrule age(X) < 18 -> not rich(X)\n"
@@ -176,7 +176,7 @@ def million(_options):
     with TemporaryDirectory() as folder:
         trained(features.assign(label=labels == ">50K"), rules, 0).save(Path(folder, "run"))
         rows, noise = features.sample(10**6, replace=True, random_state=0), np.random.default_rng(0)
-        for column in ("age", "fnlwgt", "hours_per_week"):
+        for column in () if options.no_noise else ("age", "fnlwgt", "hours_per_week"):
             rows[column] += noise.random(len(rows)).round(6)
         rows.insert(0, "id", [f"p{number}" for number in range(len(rows))])
         rows.to_csv(Path(folder, "rows.csv"), index=False)
@@ -197,5 +197,6 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts, nargs="?", default="accuracy")
     parser.add_argument("--tables", nargs="+", default=TABLES.split())
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--no-noise", action="store_true", help="in the million rows")
     chosen = parser.parse_args()
     parts[chosen.part](chosen)
