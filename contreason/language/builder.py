@@ -370,20 +370,19 @@ def _numbers(option: _Option, least: float, most: float, rule: str) -> list[floa
     return [float(number.value) for number in option.numbers]
 
 
-def _weight(option: _Option) -> float:
-    rule = "a weight is one number above 0, at most a million"
-    numbers = _numbers(option, 1e-12, 1e6, rule)
+def _one_number(option: _Option, least: float, most: float, rule: str) -> float:
+    numbers = _numbers(option, least, most, rule)
     if len(numbers) != 1:
         raise InputError(rule, option.name.span)
     return numbers[0]
+
+
+def _weight(option: _Option) -> float:
+    return _one_number(option, 1e-12, 1e6, "a weight is one number above 0, at most a million")
 
 
 def _scale(option: _Option) -> float:
-    rule = "a scale is one number above 0"
-    numbers = _numbers(option, 1e-30, 1e30, rule)
-    if len(numbers) != 1:
-        raise InputError(rule, option.name.span)
-    return numbers[0]
+    return _one_number(option, 1e-30, 1e30, "a scale is one number above 0")
 
 
 def _unit(option: _Option) -> str:

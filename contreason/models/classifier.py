@@ -98,7 +98,7 @@ class Classifier(nn.Module):
     def logits(self, rows: Tensor) -> Tensor:
         """The members' mean, calibrated: (rows, outputs)."""
         self.eval()
-        parts = [self(batch).mean(0) for batch in torch.split(rows.to(self.scale), _BATCH // 4)]
+        parts = [self(batch).mean(0) for batch in torch.split(rows, _BATCH // 4)]
         return torch.cat(parts) * self.scale + self.bias.mean(0)
 
 
