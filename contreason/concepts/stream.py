@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contreason.knowledge.base import KnowledgeBase, RowIds
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.sorts import RowIds
 from contreason.tables.labels import UNKNOWN, Positions
 
 

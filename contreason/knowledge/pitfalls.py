@@ -9,9 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from contreason.diagnostics import Diagnostic, listing, warning
-from contreason.knowledge.base import KnowledgeBase, Sort
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError, stated_literals
 from contreason.knowledge.shapes import concluded, named_individuals, shape_of, signed_atoms
+from contreason.knowledge.sorts import Sort
 
 Labels = dict[str, dict[int, bool]]
 """For each predicate of one argument, what the knowledge says of some rows."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from contreason.knowledge.base import KnowledgeBase, Sort
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.sorts import Sort
 from contreason.tables.conditions import columns_read
 from contreason.tables.numbers import is_gap
 from contreason.tables.table import key

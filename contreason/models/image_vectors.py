@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from contreason.knowledge.base import Sort
+from contreason.knowledge.sorts import Sort
 from contreason.models.encoders import checked_encoder, encoder_named, load_weights
 from contreason.models.pixels import read_images
 from contreason.models.scaling import Scaling

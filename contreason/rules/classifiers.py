@@ -15,8 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
+from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.row_rules import supervised_symbols
+from contreason.knowledge.sorts import Sort
 from contreason.knowledge.split import HeldOut
 from contreason.language.printer import show
 from contreason.logic.rows.defaults import defaults_about, premises_of, votes

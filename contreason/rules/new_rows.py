@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
-from contreason.knowledge.base import Domain, KnowledgeBase, Sort
+from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.definedness import is_partial, require_defined
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.taught_tables import with_rows
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import is_bound, row_rules
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.decisions import Decider

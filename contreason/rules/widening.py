@@ -11,10 +11,12 @@ import torch
 from torch import Tensor
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.base import KnowledgeBase, Sort, Symbol
+from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.sorts import Sort
 from contreason.knowledge.split import HeldOut
 from contreason.models.classifier import Classifier
-from contreason.models.networks import FeatureVectors, section
+from contreason.models.networks import section
+from contreason.models.vectors import FeatureVectors
 from contreason.rules.classifiers import Head
 from contreason.tables.features import encoded_names, is_absent
 

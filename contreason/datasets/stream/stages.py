@@ -13,11 +13,12 @@ import numpy as np
 from contreason.concepts.stream import Arrival, Stream
 from contreason.datasets.stream.task import StreamStage, StreamTask
 from contreason.diagnostics import Diagnostic, Faults, InputError, listing, read_text, warning
-from contreason.knowledge.base import KnowledgeBase, RowIds, Sort
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import MAX_FOL_MB, Layer, Reader
 from contreason.knowledge.row_rules import as_row_rules
 from contreason.knowledge.shapes import named_individuals
+from contreason.knowledge.sorts import RowIds, Sort
 from contreason.language.declarations import DomainDeclaration
 from contreason.language.printer import show_name
 from contreason.logic.checking import check

@@ -9,8 +9,9 @@ from math import isnan, prod
 from typing import TypeVar
 
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
-from contreason.knowledge.base import KnowledgeBase, Sort
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.evidence import columns_in
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.printer import show, show_name
 from contreason.tables.dates import day_of

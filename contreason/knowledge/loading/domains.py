@@ -14,7 +14,7 @@ from contreason.diagnostics import (
     suggest,
     warning,
 )
-from contreason.knowledge.base import Domain, Sort
+from contreason.knowledge.base import Domain
 from contreason.knowledge.loading.features import LABEL, WHERE, added_features, choose_features
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.loading.taught_tables import (
@@ -24,6 +24,7 @@ from contreason.knowledge.loading.taught_tables import (
     with_unseen_rows,
 )
 from contreason.knowledge.loading.where import doubts_about, having_columns, meeting
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
     DomainDeclaration,

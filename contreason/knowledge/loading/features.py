@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from contreason.diagnostics import Diagnostic, InputError, warning
-from contreason.knowledge.base import Sort
+from contreason.knowledge.sorts import Sort
 from contreason.language.declarations import DomainDeclaration
 from contreason.tables.features import Feature
 from contreason.tables.numbers import is_numeric, is_partly_numeric

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from contreason.diagnostics import InputError
-from contreason.knowledge.base import Domain, Sort, Symbol
+from contreason.knowledge.base import Domain, Symbol
 from contreason.knowledge.loading.where import having_columns
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.declarations import SymbolDeclaration
 from contreason.tables.labels import UNKNOWN, read_quantities

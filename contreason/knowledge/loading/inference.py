@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from contreason.diagnostics import Faults
-from contreason.knowledge.base import Domain, Sort, Symbol
+from contreason.knowledge.base import Domain, Symbol
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
 

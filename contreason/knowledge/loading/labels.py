@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
-from contreason.knowledge.base import Domain, KnowledgeBase, Sort, Symbol
+from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.functions import with_targets
 from contreason.knowledge.loading.where import doubts_about, having_columns, labelled_by, meeting
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.tables.conditions import columns_read
 from contreason.tables.labels import UNKNOWN, classes_in, read_positions

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from contreason.diagnostics import Faults, InputError, listing, suggest
-from contreason.knowledge.base import RowIds, Sort
+from contreason.knowledge.sorts import RowIds, Sort
 from contreason.tables.features import ColumnValues, is_absent
 from contreason.tables.table import Table, bookkeeping, key
 from contreason.tables.types import category

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from contreason.diagnostics import Diagnostic, Faults, InputError, Span, listing, suggest, warning
-from contreason.knowledge.base import Correction, Sort
 from contreason.knowledge.loading.matching import NEW, stored_rows
+from contreason.knowledge.sorts import Correction, Sort
 from contreason.tables.features import Feature, is_absent
 from contreason.tables.folders import pictures_in
 from contreason.tables.numbers import possible_marks

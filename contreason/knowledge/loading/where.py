@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from contreason.diagnostics import Diagnostic
-from contreason.knowledge.base import Sort
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.boolean import BooleanEvaluator
 from contreason.tables.conditions import Where, comparisons_in, doubts

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from contreason.diagnostics import InputError, listing, suggest
-from contreason.knowledge.base import KnowledgeBase, RowIds, Sort, Symbol
+from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.symbols import MAX_CONCEPT_VALUES
+from contreason.knowledge.sorts import RowIds, Sort
 from contreason.tables.labels import UNKNOWN, Positions
 from contreason.tables.table import key
 

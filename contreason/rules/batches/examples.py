@@ -13,8 +13,9 @@ from itertools import product
 
 import torch
 
-from contreason.knowledge.base import Domain, KnowledgeBase, Sort, Symbol
+from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
 from contreason.knowledge.shapes import TRUE
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.semantics.grounding.clauses import EXAMPLE, Clause
 from contreason.semantics.grounding.population import Population, Range

@@ -27,6 +27,7 @@ from contreason.rules.teaching.holding import Penalty, held_classifier, held_net
 from contreason.rules.teaching.reach import Cause, Reach, links
 from contreason.rules.weighing import weigh
 from contreason.semantics.grounding.clauses import Clause
+from contreason.tables.labels import UNKNOWN
 from contreason.training.objective import Objective
 
 _RENEWED_FROM = 1 / 3
@@ -153,7 +154,7 @@ class Revision(Learning):
         marks = np.zeros(len(kb.sorts[head.sort]), bool)
         for name in head.columns:
             old, new = (np.asarray(side.symbols[name].labels) for side in (before, kb))
-            marks |= np.pad(old, (0, len(new) - len(old)), constant_values=-1) != new
+            marks |= np.pad(old, (0, len(new) - len(old)), constant_values=UNKNOWN) != new
             if head.is_function:
                 old, new = (np.asarray(side.symbols[name].targets) for side in (before, kb))
                 marks[: len(old)] |= ~np.isclose(old, new[: len(old)], 0, 0, True).all(1)
