@@ -167,6 +167,13 @@ class KnowledgeBase:
             found.setdefault(symbol.domains[0], []).append(symbol.name)
         return found
 
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The names of the individuals of one example."""
+        return [
+            n for sort in self.sorts.values() if sort.source == "inputs" for n in sort.individuals
+        ]
+
     @property
     def checksums(self) -> dict[str, str]:
         """Of each file that it was read from."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import lark
 
 from contreason.diagnostics import InputError, Span, suggest
 from contreason.language import syntax as ast
+from contreason.language.arrays import constant, element_name, named
 from contreason.language.declarations import (
     DomainDeclaration,
     GraphDeclaration,
@@ -115,8 +117,21 @@ class Builder(lark.Transformer[Any, list[Item]]):
             declared.append(replace(symbol, kind=keyword.value.value, values=values))
         return declared[::-1]
 
-    def inputs(self, names: tuple[ast.Name, ...], domain: Any) -> list[Item]:
-        return [InputDeclaration(name.text, _name(domain), span=name.span) for name in names]
+    def inputs(self, *parts: Any) -> list[Item]:
+        *arrays, domain = parts
+        names = tuple(name for array in arrays for name in array)
+        return [InputDeclaration(names, _name(domain), span=names[0].span)]
+
+    def array(self, name: Any, *dimensions: _Values) -> list[ast.Name]:
+        ranges = [d.values for d in dimensions if isinstance(d.values, range)]
+        if math.prod(indices.stop - indices.start for indices in ranges) > MAX_LISTED:
+            raise InputError(f"this array has more than {MAX_LISTED:,} members", name.value.span)
+        names = (element_name(name.value.value, indices) for indices in product(*ranges))
+        return [ast.Name(text, span=name.value.span) for text in names]
+
+    def element(self, name: Any, *indices: Any) -> ast.Term:
+        terms = tuple(map(_term, indices))
+        return named(ast.Element(name.value.value, terms, span=name.value.span))
 
     def include(self, path: Any) -> list[Item]:
         return [Include(path.value.value, span=path.value.span)]
@@ -157,6 +172,12 @@ class Builder(lark.Transformer[Any, list[Item]]):
         if low.value > high.value:
             raise InputError("this range is empty", low.span, f"write {high.value}..{low.value}")
         return _Values(range(low.value, high.value + 1), (low.span,))
+
+    def calculated_range(self, low: ast.Value, high: ast.Tree) -> _Values:
+        """As in `0..2 * 10^100`."""
+        if not isinstance(value := constant(_term(high)), int):
+            raise InputError("a range runs between whole numbers", low.span)
+        return self.value_range(low, ast.Value(value))
 
     def options(self, *parts: Any) -> tuple[Any, ...]:
         return parts
@@ -303,6 +324,9 @@ def _formula(tree: ast.Tree) -> ast.Formula:
         return tree
     if isinstance(tree, ast.Vector):
         raise InputError(_COMMA_MESSAGE, tree.span, _COMMA_HINT)
+    if isinstance(tree, ast.Element | ast.Name):
+        hint = "apply a predicate to it"
+        raise InputError("expected a formula, but this is an individual", tree.span, hint)
     if isinstance(tree, ast.Arithmetic) and tree.operator == "^":
         raise InputError("expected a formula, but '^' is a power", tree.span, "write 'and'")
     if error := hyphen_error(tree.span):

@@ -62,7 +62,7 @@ class SymbolDeclaration(Node):
 
 @dataclass(frozen=True)
 class InputDeclaration(Node):
-    name: str
+    names: tuple[Name, ...]
     domain: Name
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from contreason.language.builder import Builder
 from contreason.language.declarations import Item
 from contreason.language.notations import notation_hint
 from contreason.language.syntax import Atom, Formula, Statement, Term, children
-from contreason.language.syntax_errors import syntax_error
+from contreason.language.syntax_errors import syntax_error, touch
 from contreason.language.tokens import OPENERS, Token, tokenise
 
 MAX_DEPTH = 150
@@ -175,6 +176,8 @@ def _placed(item: Item, span: Span) -> Item:
 def _in_context(raw: list[Token]) -> list[Token]:
     """Settles the tokens whose meaning depends on their place in the statement."""
     tokens = list(raw)
+    for index in _index_brackets(raw):
+        tokens[index] = tokens[index]._replace(kind="_INDEX")
     opened = _opens_statement(tokens)
     if opened:
         for index in range(2 if tokens[0].value in ("closed", "fixed") else 1):
@@ -194,6 +197,16 @@ def _in_context(raw: list[Token]) -> list[Token]:
         if _is_word(token, "count", "sum") and _binds_variables(tokens[index + 1 :]):
             tokens[index] = token._replace(kind="AGGREGATE")
     return tokens
+
+
+def _index_brackets(tokens: list[Token]) -> Iterator[int]:
+    """The places of each `[` that opens an index: it touches a name, and holds no option."""
+    for index, (before, token) in enumerate(pairwise(tokens), 1):
+        if token.kind == "_OPTIONS" and before.kind in ("NAME", "_OPTIONS_END"):
+            kinds = (tokens[later].kind for later in range(index + 1, len(tokens)))
+            end = next((kind for kind in kinds if kind in ("EQUALS", "_OPTIONS_END")), None)
+            if end != "EQUALS" and touch(before, token):
+                yield index
 
 
 def _binds_variables(tokens: list[Token]) -> bool:

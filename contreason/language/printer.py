@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from contreason.language import syntax as ast
@@ -9,6 +10,7 @@ from contreason.language.tokens import needs_quotes
 
 _QUANTIFIER, _NOT, _COMPARISON, _PRIMARY = 0, 5, 6, 10
 _TIGHTNESS = {"<->": 1, "->": 2, "or": 3, "xor": 3, "and": 4, "+": 7, "-": 7, "*": 8, "/": 8}
+_ELEMENT = re.compile(r"([^][]+)((?:\[(?:0|-?[1-9][0-9]{0,20})\])+)")
 
 
 def show(tree: ast.Tree) -> str:
@@ -30,6 +32,10 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
     match tree:
         case ast.Constant(name) if name.isascii() and name.isdigit() and name[0] != "0":
             return name, _PRIMARY
+        case ast.Name(name) | ast.Constant(name) if found := _ELEMENT.fullmatch(name):
+            return show_name(found[1]) + found[2], _PRIMARY
+        case ast.Element(array, indices):
+            return show_name(array) + "".join(f"[{show(i)}]" for i in indices), _PRIMARY
         case ast.Name(name) | ast.Variable(name) | ast.Constant(name) | ast.Value(str(name)):
             return show_name(name), _PRIMARY
         case ast.Value(number):
@@ -118,6 +124,8 @@ def _with_variables(
     names = {binding.name for binding in bindings}
 
     def variable(node: ast.Tree) -> ast.Tree | None:
+        if isinstance(node, ast.Constant) and node.element:
+            return ast.rewrite(node.element, variable)
         name = node.stands_for if isinstance(node, ast.Value | ast.Constant) else None
         return ast.Name(name) if name in names else None
 

@@ -25,6 +25,15 @@ class Node:
 @dataclass(frozen=True)
 class Name(Node):
     text: str
+    element: Element | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Element(Node):
+    """`a[i + 1]`. Once its indices are numbers it becomes a `Name`, which keeps it for printing."""
+
+    array: str
+    arguments: tuple[Term, ...]
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,7 @@ class Constant(Node):
     sort: str
     index: int
     stands_for: str | None = field(default=None, compare=False, repr=False, kw_only=True)
+    element: Element | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -247,7 +257,7 @@ Binder = Quantified | Aggregate
 Smooth = SmoothComparison | RealAtom
 Term = (
     Name | Variable | Constant | Value | Apply | Column | Numeral | Arithmetic
-    | Call | Vector | Point | Target | Aggregate | Series
+    | Call | Vector | Point | Target | Aggregate | Series | Element
 )  # fmt: skip
 Formula = Truth | Atom | RealAtom | Comparison | Member | Missing | Not | Connective | Quantified
 Tree = Term | Formula
@@ -277,7 +287,7 @@ def query(formula: Formula) -> Statement:
 
 def children(tree: Tree) -> tuple[Tree, ...]:
     match tree:
-        case Atom() | Apply() | Column() | Call() | Vector() | Target() | Series():
+        case Atom() | Apply() | Column() | Call() | Vector() | Target() | Series() | Element():
             return tree.arguments
         case Connective():
             return tree.operands

@@ -5,7 +5,12 @@ from __future__ import annotations
 from contreason.diagnostics import InputError, suggest
 from contreason.language.tokens import OPENERS, Token, hyphen_error, hyphen_hint
 
-_BRACKETS = {"_OPEN": "_CLOSE", "_SET": "_SET_END", "_OPTIONS": "_OPTIONS_END"}
+_BRACKETS = {
+    "_OPEN": "_CLOSE",
+    "_SET": "_SET_END",
+    "_OPTIONS": "_OPTIONS_END",
+    "_INDEX": "_OPTIONS_END",
+}
 _FOREIGN_HINTS = {
     "<-": "rules read from left to right: write 'head :- a, b' as 'a and b -> head'",
     "\\+": "write 'not'; for negation as failure, declare a 'closed predicate'",
@@ -74,7 +79,7 @@ def _foreign(token: Token) -> InputError:
 
 def _after_full_stop(tokens: list[Token], position: int) -> InputError:
     stop = tokens[position - 1]
-    if position > 1 and _touch(tokens[position - 2], stop) and _touch(stop, tokens[position]):
+    if position > 1 and touch(tokens[position - 2], stop) and touch(stop, tokens[position]):
         name = "".join(token.spelling for token in tokens[position - 2 : position + 1])
         if tokens[position - 2].kind == "NAME":
             return InputError(f"a name cannot hold '{stop.spelling}'", stop.span, f'write "{name}"')
@@ -88,12 +93,18 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
     after_formula = "AND" in expected or (in_formula and not expected & {"_COMMA", "NAME"})
     if position and (hint := hyphen_hint(tokens[position - 1].span)):
         return hint
-    if token.kind == "_COMMA" and after_formula:
+    if token.kind == "_COMMA" and after_formula and "_OPTIONS_END" not in expected:
         return "write 'and' between formulas"
     if token.kind == "TIMES" and position and tokens[position - 1].kind == "TIMES":
         return "a power is written with '^'"
     if token.kind == "_OPTIONS" and position and tokens[position - 1].kind == "NOT":
         return "write 'forall x: ...' for a quantifier"
+    if token.kind == "_OPTIONS" and position and tokens[position - 1].kind == "NAME":
+        return "an index follows its array without a space, as in a[0]"
+    if any(bracket.kind == "_INDEX" for bracket in _unclosed(tokens[:position])):
+        if tokens[0].kind == "_INPUT":
+            return "give each dimension a range, as in cell[0..3][0..3]"
+        return "give each index its own brackets, as in cell[1][2]"
     if position == 1 and tokens[0].kind == "NUMBER":
         return "write a weight as 'rule [weight = 1.5]: ...' and a probability as '0.3::atom'"
     if position == 1 and tokens[0].value == "graph":
@@ -132,5 +143,5 @@ def _unclosed(tokens: list[Token]) -> list[Token]:
     return opened
 
 
-def _touch(left: Token, right: Token) -> bool:
+def touch(left: Token, right: Token) -> bool:
     return left.span.column + left.span.length == right.span.column

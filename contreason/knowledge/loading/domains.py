@@ -192,7 +192,7 @@ class Domains:
         if self.sorts[domain.text].source != "inputs":
             hint = f"write 'domain {domain.text}' with no source"
             raise InputError(f"'{domain.text}' has its own individuals", domain.span, hint)
-        self.add_names(domain.text, [declaration.name])
+        self.add_names(domain.text, [name.text for name in declaration.names])
 
     def _add_table(
         self, declaration: DomainDeclaration, table: Table, items: list[Item], reader: Reader

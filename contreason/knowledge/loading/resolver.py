@@ -14,6 +14,7 @@ from contreason.knowledge.loading.domains import AlreadyReportedError
 from contreason.knowledge.loading.inference import looks_like_variable
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
+from contreason.language.arrays import indices_of
 from contreason.language.printer import show, show_name
 from contreason.language.tokens import hyphen_error, hyphen_hint
 
@@ -202,6 +203,7 @@ class Resolver:
         return tuple(terms)
 
     def individual(self, term: ast.Term, domain: Domain, scope: Scope) -> ast.Term:
+        self._require_element(term)
         if not isinstance(term, ast.Name | ast.Value):
             names = (n.text for n in ast.walk(term) if isinstance(n, ast.Name))
             if scope.keys().isdisjoint(names) and (error := hyphen_error(term.span)):
@@ -227,9 +229,15 @@ class Resolver:
             message = f"{len(rows)} rows of '{sort.name}' are named '{name}'"
             raise InputError(message, term.span, "give the table an 'id' column of unique names")
         if rows and (domain.is_root or rows[0] in domain.member_set):
-            return ast.Constant(name, sort.name, rows[0], span=term.span, stands_for=stands_for)
+            element = term.element if isinstance(term, ast.Name) else None
+            return ast.Constant(
+                name, sort.name, rows[0], span=term.span, stands_for=stands_for, element=element
+            )
         if (owner := self.sort_of(term, scope)) is not None:
             raise InputError(f"'{name}' is in {owner.name}, but not in {domain.name}", term.span)
+        if dimensions := indices_of(name, self.kb.inputs):
+            hint = f"write {name}" + "".join(f"[{indices[0]}]" for indices in dimensions)
+            raise InputError(f"'{name}' is an array, so it needs an index", term.span, hint)
         if looks_like_variable(name):
             hint = "a fact is about named individuals; write 'rule' for a general statement"
         else:
@@ -237,6 +245,24 @@ class Resolver:
                 suggest(name, [*scope, *sort.rows_named]) or f"for a variable: forall {name}: ..."
             )
         raise InputError(f"unknown individual '{name}'", term.span, hint)
+
+    def _require_element(self, term: ast.Term) -> None:
+        """If the term has indices, they must be numbers that its array has."""
+        element = term.element if isinstance(term, ast.Name) else term
+        if not isinstance(element, ast.Element) or self.sort_of(term, {}):
+            return
+        if not (dimensions := indices_of(element.array, self.kb.inputs)):
+            hint = f"declare it: input {show_name(element.array)}[0..9] in Image"
+            raise InputError(f"unknown array '{element.array}'", term.span, hint)
+        if element is term:
+            hint = f"bind it to numbers, as in: forall i in {dimensions[0][0]}..{dimensions[0][-1]}"
+            message = f"an index of '{show(term)}' is no number or variable over numbers"
+            raise InputError(message, term.span, hint)
+        declared = "".join(f"[{indices[0]}..{indices[-1]}]" for indices in dimensions)
+        message = f"'{show(term)}' is outside the array {show_name(element.array)}{declared}"
+        raise InputError(
+            message, term.span, "narrow the variable's range, or guard it with 'where'"
+        )
 
     def sort_of(self, term: ast.Term, scope: Scope) -> Domain | None:
         if not isinstance(term, ast.Name):
@@ -404,8 +430,9 @@ class Resolver:
         return isinstance(term, ast.Apply | ast.Arithmetic)
 
     def value(self, term: ast.Term, scope: Scope) -> ast.Term:
+        self._require_element(term)
         match term:
-            case ast.Name(name) if name in scope:
+            case ast.Name(name) if name in scope or (term.element and self.sort_of(term, scope)):
                 message = f"'{name}' is an individual, not a value"
                 raise InputError(message, term.span, "apply a concept to it")
             case ast.Name(name) if self.is_valued(term, scope) or name in self._failed:

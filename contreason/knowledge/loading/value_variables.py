@@ -13,11 +13,13 @@ from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.shapes import TRUE, conjuncts, guarded
 from contreason.language import syntax as ast
+from contreason.language.arrays import indices_of, named
 
 if TYPE_CHECKING:
     from contreason.knowledge.loading.resolver import Resolver, Scope
 
 MAX_COPIES = 10_000
+_Values = range | tuple[int | float | str, ...]
 
 
 class Cases(NamedTuple):
@@ -31,11 +33,15 @@ class Cases(NamedTuple):
 def written_out(resolver: Resolver, binder: ast.Binder, scope: Scope) -> Cases | None:
     """`None` if all its variables range over individuals."""
     ranges: dict[str, ast.Binding] = {}
-    shared = None
+    shared: _Values | None = None
+    values: _Values | None
     for binding in reversed(binder.bindings):
         if sum(other.name == binding.name for other in binder.bindings) > 1:
             raise InputError(f"'{binding.name}' is bound twice here", binding.span)
-        if binding.values is not None or binding.domain:
+        if binding.values is None and (indexed := _as_index(resolver, binding, binder, shared)):
+            values = indexed
+            shared = values if binding.domain else shared
+        elif binding.values is not None or binding.domain:
             shared = values = binding.values or _named(resolver.kb, binding)
         elif resolver.stands_for_individual(binding.name, binder, scope):
             continue
@@ -104,6 +110,33 @@ def _named(kb: KnowledgeBase, binding: ast.Binding) -> range | tuple[int | str, 
     return symbol.values if symbol else None
 
 
+def _as_index(
+    resolver: Resolver, binding: ast.Binding, binder: ast.Binder, shared: _Values | None
+) -> _Values | None:
+    """An index ranges over its domain of numbers, or else over the array that it indexes alone."""
+    kb, variable = resolver.kb, ast.Name(binding.name)
+    elements = [
+        n for n in ast.walk(binder) if isinstance(n, ast.Element) and variable in ast.walk(n)
+    ]
+    if not elements or binding.domain:
+        domain = kb.domains.get(binding.domain or "")
+        if not (elements and domain and resolver.is_numbered(domain.sort)):
+            return None
+        return tuple(int(kb.sorts[domain.sort].individuals[row]) for row in domain.members)
+    found = (
+        indices
+        for element in elements
+        for index, indices in zip(
+            element.arguments, indices_of(element.array, kb.inputs), strict=False
+        )
+        if index == variable
+    )
+    if shared or not (indices := next(found, None)):
+        return shared
+    whole = range(indices[0], indices[-1] + 1)
+    return whole if len(whole) == len(indices) else tuple(indices)
+
+
 def _concepts_beside(kb: KnowledgeBase, name: str, binder: ast.Tree) -> Iterator[Symbol]:
     """Those in the comparisons that have the variable as a term."""
     for node in ast.children(binder):
@@ -139,6 +172,9 @@ def _with_values(tree: ast.AnyTree, values: Mapping[str, int | float | str]) -> 
     def change(node: ast.Tree) -> ast.Tree | None:
         if isinstance(node, ast.Name) and node.text in values:
             return ast.Value(values[node.text], span=node.span, stands_for=node.text)
+        if isinstance(node, ast.Element):
+            indices = tuple(_with_values(index, values) for index in node.arguments)
+            return named(replace(node, arguments=indices))
         hidden = {b.name for b in node.bindings} if isinstance(node, ast.Binder) else set()
         if hidden.isdisjoint(values):
             return None
