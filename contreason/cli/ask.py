@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,11 +23,14 @@ _TOP, _TOP_IN_JSON = 20, 1000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|RUN", help="a .fol file, or a run folder")
+    parser.add_argument("source", metavar="FILE|RUN", help="a .fol or .pl file, or a run folder")
     parser.add_argument(
         "formula", nargs="?", metavar="FORMULA", help="or a query's name; default: all queries"
     )
     parser.add_argument("--why", action="store_true", help="show the rules behind each answer")
+    parser.add_argument(
+        "--most-likely", action="store_true", help="show the likeliest world, given the evidence"
+    )
     parser.add_argument(
         "--top",
         type=shared.positive,
@@ -40,6 +44,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> None:
     source = _open(options)
+    if options.most_likely:
+        return _show_likeliest(options, source)
     asked = source.queries if options.formula is None else {"formula": source.ask(options.formula)}
     if not asked:
         hint = "give a formula, or add a 'query' line"
@@ -57,10 +63,26 @@ def run(options: Namespace) -> None:
 
         texts = {query.name: show(query.formula) for query in source.knowledge.queries}
         for name, answer in answers.items():
-            explanation = source.why(options.formula or texts[name])
+            explanation = source.why(options.formula or texts.get(name, name))
             answer["why"] = asdict(explanation)
             blocks.append(reasons(explanation))
     shared.emit(options, {"answers": answers}, *blocks)
+
+
+def _show_likeliest(options: Namespace, source: Reasoner | Run) -> None:
+    if not hasattr(source, "most_likely"):
+        hint = "for a run, 'contreason predict' gives each row's likeliest assignment"
+        raise InputError("--most-likely takes a file, not a run", None, hint)
+    if options.formula or options.why:
+        hint = "state what is observed in the file, as: evidence FORMULA"
+        raise InputError("--most-likely takes no formula, and no --why", None, hint)
+    likeliest = source.most_likely()
+    rows = [
+        [atom, json.dumps(v) if isinstance(v, bool) else str(v)]
+        for atom, v in likeliest.world.items()
+    ]
+    summary = f"probability: {_cell(likeliest.probability)}"
+    shared.emit(options, asdict(likeliest), table([["atom", "value"], *rows]), summary)
 
 
 def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
@@ -86,7 +108,7 @@ def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
 
 def _open(options: Namespace) -> Reasoner | Run:
     if not Path(options.source).is_dir():
-        if not options.source.endswith(".fol") and not bundled.find(options.source, "kb"):
+        if not options.source.endswith((".fol", ".pl")) and not bundled.find(options.source, "kb"):
             nearby = (str(path) for path in Path(options.source).parent.glob("*"))
             hint = suggest(options.source, nearby)
             raise InputError(f"there is no run or file '{options.source}'", None, hint)

@@ -24,7 +24,8 @@ def run(options: Namespace) -> None:
     kb = load(options.file)
     warnings = check(kb, shared.limits_from(options, QUICK))
     shared.warn(warnings)
-    rules, queries = [*map(_entry, kb.rules)], [*map(_entry, kb.queries)]
+    stated = (*kb.definitions, *kb.rules, *kb.evidence)
+    rules, queries = [*map(_entry, stated)], [*map(_entry, kb.queries)]
     tabled = (sort for sort in kb.sorts.values() if sort.tables and not sort.images)
     columns = {sort.name: column_roles(kb, sort) for sort in tabled}
     result = {
@@ -34,7 +35,7 @@ def run(options: Namespace) -> None:
         "warnings": [str(warning) for warning in warnings],
         "features": {sort.name: sort.features for sort in kb.sorts.values() if sort.tables},
     }
-    shown = (*kb.rules[:_MOST_SHOWN], *kb.queries[:_MOST_SHOWN])
+    shown = (*stated[:_MOST_SHOWN], *kb.queries[:_MOST_SHOWN])
     rows = [[statement.kind, statement.name, _gist(kb, statement)] for statement in shown]
     summary = f"rules: {len(rules)}, queries: {len(queries)}, warnings: {len(warnings)}"
     shared.emit(

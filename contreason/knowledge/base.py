@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from contreason.diagnostics import Diagnostic, Span
+from contreason.knowledge.definitions.program import Program
 from contreason.knowledge.loading.sources import Layer
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
@@ -86,6 +87,9 @@ class Symbol:
     """A function's labels, as (rows, width). They are NaN where `labels` is `UNKNOWN`."""
     in_graph: bool = False
     """Whether it is a relation of a graph."""
+    is_defined: bool = False
+    """Whether it is true exactly where it is derived. If the data settles that, it is also
+    `fixed`, but its `true_for` is empty: `Crisp` derives what is asked."""
 
     @property
     def is_real(self) -> bool:
@@ -130,6 +134,10 @@ class KnowledgeBase:
     """The symbols of which teaching has added or retracted facts."""
     layer_of: Mapping[str, int] = field(default_factory=dict)
     """For each statement that is written and not withdrawn, the layer that first said just that."""
+    definitions: tuple[ast.Definition, ...] = ()
+    """As they are written. `program` has their clauses."""
+    program: Program = field(default_factory=lambda: Program({}, {}))
+    evidence: tuple[ast.Statement, ...] = ()
 
     def __repr__(self) -> str:
         return f"<KnowledgeBase: {len(self.rules)} rules, {len(self.queries)} queries>"

@@ -12,6 +12,9 @@ import numpy as np
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
+from contreason.knowledge.definitions.ground import Answer
+from contreason.knowledge.definitions.tabling import Tabling
+from contreason.knowledge.definitions.values import Free, free
 from contreason.knowledge.evidence import as_cell, asks_for_missing_text
 from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
 from contreason.knowledge.relations import Ids, Relation, take
@@ -58,12 +61,14 @@ class Crisp(BooleanEvaluator[Assignments]):
     def __init__(
         self,
         kb: KnowledgeBase,
-        spend: Callable[[int], None] = lambda _: None,
+        spend: Callable[[int], None] | None = None,
         present: Mapping[str, Truths] | None = None,
     ) -> None:
-        self.kb, self.spend, self._present = kb, spend, present
+        self.kb, self.spend, self._present = kb, spend or (lambda _: None), present
+        self.tabling = Tabling(self, spend or at_most(MAX_CASES))
         self.radix = max(map(len, kb.sorts.values()), default=1)
         self.tuples, self.plan = cache(self._tuples), cache(self._plan)
+        self._derived = cache(self._derived_tuples)
         self.guarded = cache(lambda formula: guarded(kb, formula))
         self._members = cache(lambda domain: np.array(kb.domains[domain].members, np.int64))
         # Python's own integers, since a product of 64-bit ones could overflow.
@@ -77,11 +82,15 @@ class Crisp(BooleanEvaluator[Assignments]):
 
     def crisp(self, leaf: Leaf, context: Assignments) -> Truths:
         match leaf:
+            case ast.Atom(symbol, terms) if self.kb.symbols[symbol].is_defined and all(
+                isinstance(context[name], int) for name in ast.free_variables(leaf)
+            ):
+                return np.asarray(bool(self.answers(leaf, context)))
             case ast.Atom(symbol, terms):
                 ids = tuple(self.value(term, context) for term in terms)
                 if all(isinstance(one, int) for one in ids):
                     return np.asarray(ids in (self.kb.symbols[symbol].true_for or ()))
-                return self.tuples(symbol).contains({str(i): one for i, one in enumerate(ids)})
+                return self.tuples_for(leaf).contains({str(i): one for i, one in enumerate(ids)})
             case ast.Member(term, domain):
                 if isinstance(one := self.value(term, context), int):
                     return np.asarray(one in self.kb.domains[domain].member_set)
@@ -91,6 +100,41 @@ class Crisp(BooleanEvaluator[Assignments]):
             case ast.Comparison():
                 return self._compared(leaf, context)
         return np.asarray(leaf.value)
+
+    def answers(self, atom: ast.Atom, assignment: Assignment) -> list[Answer]:
+        """What may be derived of a defined atom. Its variables outside `assignment` are unbound."""
+        lookup, unbound = self.tabling.lookup, dict[str, int]()
+        pattern = (
+            free(unbound.setdefault(term.name, len(unbound)))
+            if isinstance(term, ast.Variable) and term.name not in assignment
+            else lookup.value(term, assignment, sort.name)
+            for term, sort in zip(atom.arguments, self.kb.argument_sorts(atom.symbol), strict=True)
+        )
+        return self.tabling.answers(atom.symbol, tuple(pattern))
+
+    def tuples_for(self, atom: ast.Atom) -> Relation:
+        """Of a defined predicate, only those that have the atom's constants are derived."""
+        is_defined = self.kb.symbols[atom.symbol].is_defined
+        return self._derived(atom) if is_defined else self.tuples(atom.symbol)
+
+    def _derived_tuples(self, atom: ast.Atom) -> Relation:
+        ids = [self.tabling.lookup.ids_of(s.name) for s in self.kb.argument_sorts(atom.symbol)]
+        rows: list[tuple[Any, ...]] = []
+        for answer in self.answers(atom, {}):
+            places = zip(atom.arguments, answer.values, ids, strict=True)
+            choices = (
+                [term.value]
+                if isinstance(term, ast.Value)
+                else known.values()
+                if type(value) is Free
+                else [known[value]]
+                if value in known
+                else []
+                for term, value, known in places
+            )
+            rows += product(*choices)
+        table = np.array(rows, np.int64).reshape(-1, len(ids))
+        return Relation({str(place): some for place, some in enumerate(table.T)}, self.radix)
 
     def _compared(self, comparison: ast.Comparison, context: Assignments) -> Truths:
         """A comparison with a missing cell, or with a term that has no value, is false."""

@@ -122,8 +122,8 @@ class Plan:
 def _generated(crisp: Crisp, formula: ast.Formula) -> Rows:
     """Distinct tuples of some of its variables, among which are all that satisfy the formula."""
     match formula:
-        case ast.Atom(symbol, terms) if terms:
-            return _unified(terms, crisp.tuples(symbol).columns.values())
+        case ast.Atom(_, terms) if terms:
+            return _unified(terms, crisp.tuples_for(formula).columns.values())
         case ast.Comparison(
             "=", ast.Variable() | ast.Constant() as left, ast.Variable() | ast.Constant() as right
         ):

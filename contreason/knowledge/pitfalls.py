@@ -35,8 +35,12 @@ def evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
 
 
 def one_sided_predicates(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    conditions = (c for name in kb.program.clauses for c in kb.program.conditions(name))
+    # What a definition reads is taught through it.
+    read = {atom.symbol for condition in conditions for atom in kb.learned_atoms(condition)}
     for name, signs in evidence(kb).items():
-        symbol = kb.symbols[name]
+        if (symbol := kb.symbols[name]).is_defined or name in read:
+            continue
         if not signs:
             yield warning(
                 f"no rule or fact teaches '{name}', so its network would give arbitrary answers",

@@ -22,6 +22,7 @@ from contreason.language.declarations import (
     Values,
     Withdrawal,
 )
+from contreason.language.definitions import Head, written_definition
 from contreason.language.tokens import hyphen_error
 
 MAX_LISTED = 100_000
@@ -141,7 +142,11 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def statement(self, keyword: Any, title: Any, options: Any, chance: Any, body: Any) -> Any:
         kind = keyword.value.value if keyword else "fact" if chance else "rule"
-        chosen = _options(options, "p") if kind == "query" else _options(options, "weight", "p")
+        chosen = (
+            _options(options, "p")
+            if kind in ("query", "evidence")
+            else _options(options, "weight", "p")
+        )
         statement = ast.Statement(
             kind,
             title.value.value if title else "",
@@ -153,6 +158,20 @@ class Builder(lark.Transformer[Any, list[Item]]):
             span=title.value.span if title else None,
         )
         return [statement]
+
+    def definition(self, title: Any, *parts: Any) -> list[Item]:
+        *heads, body = parts
+        made = written_definition(heads[::2], body and _formula(body))
+        if title is None:
+            return [made]
+        return [replace(made, name=title.value.value, unnamed=False, span=title.value.span)]
+
+    def head(self, chance: Any, atom: ast.Tree) -> Head:
+        if not isinstance(atom, ast.Atom):
+            raise InputError("a definition's head is a predicate and its arguments", atom.span)
+        if isinstance(chance, lark.Token):
+            return ast.LearnedChance(0, span=chance.value.span), atom
+        return chance and _term(chance), atom
 
     def names(self, *names: Any) -> tuple[ast.Name, ...]:
         return tuple(_name(name) for name in names)
@@ -435,7 +454,7 @@ def _layer_sizes(option: _Option) -> tuple[int, ...]:
 
 def _probability(number: ast.Value, kind: str) -> float:
     if kind != "fact":
-        hint = "for a soft rule, write 'default ...' or 'rule [weight = 0.5]: ...'"
+        hint = "write 'default ...', 'rule [weight = 0.5]: ...' or 'define 0.5::head if body'"
         raise InputError("only a fact can have a probability", number.span, hint)
     if not 0 <= float(number.value) <= 1:
         raise InputError("a probability lies between 0 and 1", number.span)

@@ -19,8 +19,8 @@ _ADVICE = {
     r"^/\*|\*/$": "a comment starts with '#', and ends with its line",
     r"^\w+\s*=\s*\{": "for a Markov-logic type, put 'domain' before it",
     r"[(,]\s*\+\w": "Markov logic's +x has no counterpart: write a rule for each individual",
-    r"::[^;]*;[^;]*::": "for one value of several, declare a concept: 0.5::coin = heads",
-    r"::.*:-": "only facts have probabilities: add one, like 0.3::cause, to the rule's condition",
+    r"^(?!define).*::[^;]*;[^;]*::": "for one of several, write: define 0.5::heads or 0.5::tails",
+    r"::.*:-": "for a rule with a chance, write: define 0.3::head if body",
     r"^\d+,\d+\s*::": "write a probability with a decimal point: 0.3::atom",
     r"^\((forall|exists|=>|and|or|not)\s*\(": "a connective stands between formulas: a -> b",
     r"(?i)^if\b.*\bthen\b": "write 'if a then b' as 'a -> b'",
@@ -50,7 +50,7 @@ def _prolog(text: str) -> str | None:
         return None
     if not head.strip():
         return f"not ({_goals(body)})"
-    note = "  # for negation as failure, declare a 'closed predicate'" * ("\\+" in body)
+    note = "  # for negation as failure, write: define head if body" * ("\\+" in body)
     return f"{_goals(body)} -> {head}{note}"
 
 

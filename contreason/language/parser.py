@@ -83,6 +83,7 @@ def _chunks(lines: list[list[Token]]) -> list[list[Token]]:
     chunks: list[list[Token]] = []
     for line in lines:
         joined = chunks and (chunks[-1][-1].kind in _DANGLES or _continues(chunks[-1][-1], line))
+        joined = joined or (chunks and _is_word(line[0], "if") and _defines(chunks[-1]))
         if joined and not _opens_statement(line):
             chunks[-1] += line
         else:
@@ -168,9 +169,9 @@ def _placed(item: Item, span: Span) -> Item:
     """A statement stands where its first token does, and is named after that line."""
     if not isinstance(item, Statement):
         return item
-    prefix = "query" if item.kind == "query" else "rule"
+    prefix = item.kind if item.kind in ("query", "define", "evidence") else "rule"
     name = f"{prefix}_{span.line}" if item.unnamed else item.name
-    return Statement(**{**vars(item), "name": name, "span": item.span or span})
+    return type(item)(**{**vars(item), "name": name, "span": item.span or span})
 
 
 def _in_context(raw: list[Token]) -> list[Token]:
@@ -182,7 +183,9 @@ def _in_context(raw: list[Token]) -> list[Token]:
     if opened:
         for index in range(2 if tokens[0].value in ("closed", "fixed") else 1):
             tokens[index] = tokens[index]._replace(kind=OPENERS[tokens[index].value])
-    if not opened or tokens[0].kind == "KIND":
+    if tokens[0].kind == "_DEFINE":
+        _settle_heads(tokens)
+    if not opened or tokens[0].kind in ("KIND", "_DEFINE"):
         first = int(opened)
         kinds = [token.kind for token in tokens[first : first + 2]]
         if kinds in (["NAME", "_COLON"], ["NAME", "_OPTIONS"], ["NUMBER", "_COLON"]):
@@ -197,6 +200,22 @@ def _in_context(raw: list[Token]) -> list[Token]:
         if _is_word(token, "count", "sum") and _binds_variables(tokens[index + 1 :]):
             tokens[index] = token._replace(kind="AGGREGATE")
     return tokens
+
+
+def _settle_heads(tokens: list[Token]) -> None:
+    """Up to a definition's `if`, `?` is a chance to learn, and `;` stands between two heads."""
+    for index, token in enumerate(tokens[1:], 1):
+        if _is_word(token, "if") and tokens[index - 1].kind in ("NAME", "TRUTH", "_CLOSE"):
+            tokens[index] = token._replace(kind="_IF")
+            return
+        if token.kind == "FOREIGN" and token.value == "?":
+            tokens[index] = token._replace(kind="LEARNED")
+        elif token.kind == "_END" and token.spelling == ";" and index + 1 < len(tokens):
+            tokens[index] = token._replace(kind="OR")
+
+
+def _defines(tokens: list[Token]) -> bool:
+    return tokens[0].value == "define" and _opens_statement(tokens)
 
 
 def _index_brackets(tokens: list[Token]) -> Iterator[int]:
@@ -238,10 +257,15 @@ def _quantifier_dots(tokens: list[Token]) -> Iterator[int]:
 def _opens_statement(tokens: list[Token]) -> bool:
     if not _is_word(tokens[0], *OPENERS):
         return False
-    if OPENERS[tokens[0].value] == "KIND":
+    if OPENERS[tokens[0].value] == "KIND" and tokens[0].value != "evidence":
         return True
     if len(tokens) == 1:
         return False
+    if tokens[0].value in ("define", "evidence"):
+        starts = tokens[1].kind in ("NAME", "NUMBER", "NOT", "QUANTIFIER") or tokens[1].value == "?"
+        return starts and not (
+            _is_word(tokens[1], *_CLAUSES) and tokens[2:3] and tokens[2].kind != "_OPEN"
+        )
     if tokens[0].value == "graph":
         # A statement may go on in a line such as `graph from "x.csv"`, where it is a name.
         has_names = [token.kind for token in tokens[1:3]] == ["NAME", "NAME"]

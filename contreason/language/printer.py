@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import zip_longest
 
 from contreason.language import syntax as ast
 from contreason.language.tokens import needs_quotes
@@ -23,8 +24,20 @@ def show_name(name: str) -> str:
 
 def show_statement(statement: ast.Statement) -> str:
     """The statement's formula, with its probability if it has one."""
+    if isinstance(statement, ast.Definition):
+        heads = zip_longest(statement.chances, statement.heads)
+        written = " or ".join(_chance(chance) + show(head) for chance, head in heads)
+        return written + (
+            "" if statement.body == ast.Truth(True) else f" if {show(statement.body)}"
+        )
     chance = "" if statement.probability is None else f"{_number(statement.probability)}::"
     return chance + show(statement.formula)
+
+
+def _chance(chance: ast.Term | None) -> str:
+    if isinstance(chance, ast.LearnedChance):
+        return "?::"
+    return "" if chance is None else f"{show(chance)}::"
 
 
 def _show(tree: ast.Tree) -> tuple[str, int]:
@@ -36,6 +49,8 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return show_name(found[1]) + found[2], _PRIMARY
         case ast.Element(array, indices):
             return show_name(array) + "".join(f"[{show(i)}]" for i in indices), _PRIMARY
+        case ast.Variable(name) if re.fullmatch("_[0-9]+", name):
+            return "_", _PRIMARY
         case ast.Name(name) | ast.Variable(name) | ast.Constant(name) | ast.Value(str(name)):
             return show_name(name), _PRIMARY
         case ast.Value(number):

@@ -7,9 +7,9 @@ every `Binding` its domain.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 from contreason.diagnostics import Span
 
@@ -266,7 +266,7 @@ AnyTree = TypeVar("AnyTree", bound=Tree)
 
 @dataclass(frozen=True)
 class Statement(Node):
-    """A `fact`, `rule`, `default` or `query`; or `closed`, which a closed predicate adds."""
+    """A `fact`, `rule`, `default`, `query` or `evidence`; or what a `closed` predicate adds."""
 
     kind: str
     name: str
@@ -279,6 +279,39 @@ class Statement(Node):
     """Whether it is a fact that a column of labels states."""
     is_listing: bool = False
     """Whether it is a fact that a graph's file states: the triples of one relation."""
+    is_prolog: bool = False
+    """Whether it is from a `.pl` file. Its goals then run in their order, and its variables stand
+    for whatever is derived."""
+
+
+@dataclass(frozen=True)
+class LearnedChance(Value):
+    """`?::`. Its `value` is where learning starts."""
+
+
+@dataclass(frozen=True)
+class Definition(Statement):
+    """`formula` is `body -> heads`. Each head has one of the `chances`, unless there are none.
+
+    Facts that are certain may be listed together: `rows` then has the arguments of each.
+    """
+
+    chances: tuple[Term, ...] = ()
+    rows: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def body(self) -> Formula:
+        return cast("Connective", self.formula).operands[0]
+
+    @property
+    def heads(self) -> tuple[Atom, ...]:
+        heads = cast("Connective", self.formula).operands[1]
+        return (heads,) if isinstance(heads, Atom) else cast("tuple[Atom, ...]", children(heads))
+
+
+def definition(heads: Sequence[Atom], body: Formula, **fields: Any) -> Definition:
+    formula = Connective("->", (body, disjunction(*heads)))
+    return Definition("define", formula=formula, **fields)
 
 
 def query(formula: Formula) -> Statement:

@@ -12,8 +12,8 @@ _BRACKETS = {
     "_INDEX": "_OPTIONS_END",
 }
 _FOREIGN_HINTS = {
-    "<-": "rules read from left to right: write 'head :- a, b' as 'a and b -> head'",
-    "\\+": "write 'not'; for negation as failure, declare a 'closed predicate'",
+    "<-": "write 'head :- a, b' as 'define head if a and b', or as the rule 'a and b -> head'",
+    "\\+": "write 'not'; in a 'define' statement, it is negation as failure",
     "&&": "write 'and'",
     "||": "write 'or'",
     "?": "write 'exists x: ...' for a quantifier, or 'query ...' for a question",
@@ -36,6 +36,7 @@ _EXPECTED = {
     "_ALL": "'all'",
     "_EXCEPT": "'except'",
     "_IN": "'in'",
+    "_IF": "'if'",
     "$END": "the end of the statement",
 }
 
@@ -105,6 +106,8 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
         if tokens[0].kind == "_INPUT":
             return "give each dimension a range, as in cell[0..3][0..3]"
         return "give each index its own brackets, as in cell[1][2]"
+    if tokens[0].kind == "_DEFINE" and all(t.kind != "_IF" for t in tokens[:position]):
+        return "write: define head(X) if body(X); a head is one atom, without 'not'"
     if position == 1 and tokens[0].kind == "NUMBER":
         return "write a weight as 'rule [weight = 1.5]: ...' and a probability as '0.3::atom'"
     if position == 1 and tokens[0].value == "graph":
@@ -126,6 +129,10 @@ def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str |
 def _describe(expected: set[str]) -> str:
     if "QUANTIFIER" in expected:
         return "a formula"
+    if "LEARNED" in expected:
+        return "a head"
+    if "_IF" in expected:
+        return "'if'"
     if "TRUTH" in expected:
         return "a term"
     if "AND" in expected:

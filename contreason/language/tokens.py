@@ -75,11 +75,13 @@ OPENERS = {
     "input": "_INPUT",
     "include": "_INCLUDE",
     "withdraw": "_WITHDRAW",
+    "define": "_DEFINE",
     "closed": "CLOSED",
     "fixed": "FIXED",
-    **dict.fromkeys(("fact", "rule", "default", "query"), "KIND"),
+    **dict.fromkeys(("fact", "rule", "default", "query", "evidence"), "KIND"),
 }
-_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - {"function", "graph", "withdraw"}
+_UNRESERVED = {"function", "graph", "withdraw", "define", "evidence"}
+_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - _UNRESERVED
 _SYMBOLS = "|".join(
     re.escape(text) for text in sorted(_TERMINALS, key=len, reverse=True) if not text.isalpha()
 )

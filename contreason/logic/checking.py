@@ -9,10 +9,12 @@ from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.definitions.pitfalls import definition_pitfalls
 from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.domain_size import DomainSize
 from contreason.logic.graphs.chaining import chaining_of
 from contreason.logic.graphs.guards import for_consistency
@@ -37,6 +39,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
     kb = as_knowledge(knowledge)
     warnings = [*kb.notes, *pitfalls.featureless_tables(kb), *pitfalls.rules_about_test_rows(kb)]
     warnings += [*pitfalls.total_rows(kb), *vacuous_statements(kb, limits.groundings)]
+    warnings += definition_pitfalls(kb)
     # Where inputs or labels are declared, the evidence is in data that the file does not hold.
     has_own_data = all(sort.source != "inputs" for sort in kb.sorts.values())
     if has_own_data and all(symbol.kind != "label" for symbol in kb.symbols.values()):
@@ -50,7 +53,8 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         kb = for_consistency(kb, Limits())
         consistent = with_consistent_labels(kb, limits)
         warnings += consistent.notes[len(kb.notes) :]
-        alike = kinds_of(consistent, kb.trainable) if kb.trainable == kb.rules else None
+        is_plain = kb.trainable == kb.rules and not kb.definitions
+        alike = kinds_of(consistent, kb.trainable) if is_plain else None
         theory = Theory(consistent, kb.rules, limits, among=alike)
         if clashing := theory.clash():
             if any(rule.is_label for rule in clashing):
@@ -61,12 +65,23 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
             warnings += DomainSize(kb, limits).behind_contradiction()
         else:
             warnings += theory.ranking.warnings
+            _try_the_program(consistent, limits)
             warnings += altered_probabilities(consistent, limits)
             warnings += DomainSize(kb, limits).behind_answers(kb.queries)
     except (BudgetError, UndecidedError):
         message = "the consistency test was skipped, since this file is too large for a quick one"
         warnings.append(Diagnostic(message, None, "raise --max-groundings, or use 'ask'", "note"))
     return warnings
+
+
+def _try_the_program(kb: KnowledgeBase, limits: Limits) -> None:
+    """Raises what only grounding shows, such as impossible evidence."""
+    if kb.evidence or kb.definitions:
+        theory = Theory(kb, kb.rules, limits)
+        theory.observe(kb.evidence)
+        theory.instances(
+            q for query in kb.queries for q in instances_of(theory.grounder.data, query)
+        )
 
 
 def _labels(kb: KnowledgeBase, limits: Limits) -> pitfalls.Labels:

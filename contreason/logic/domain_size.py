@@ -25,7 +25,7 @@ class DomainSize:
     def __init__(self, kb: KnowledgeBase, limits: Limits) -> None:
         self._kb, self._limits = kb, limits
         sort = kb.sorts.get(ast.IMPLICIT_DOMAIN)
-        self._named = sort.individuals if sort is not None and sort.span is None else ()
+        self._named = sort.individuals if sort and sort.span is None and not kb.definitions else ()
         self._theories: dict[int, Theory | None] = {}
 
     def behind_contradiction(self) -> Iterator[Diagnostic]:

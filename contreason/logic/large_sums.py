@@ -45,7 +45,7 @@ def summarised(
 ) -> tuple[Theory, int] | None:
     """A theory that answers this query alone, and the ground query; `None` if no sum is large."""
     is_asked = _most_addends(kb, query) >= LARGE_IN_A_QUERY
-    if not is_asked and _most_in_rules(kb) < LARGE_IN_A_RULE:
+    if kb.evidence or (not is_asked and _most_in_rules(kb) < LARGE_IN_A_RULE):
         return None
     survey = _Survey(kb, limits, least := LARGE_IN_A_QUERY if is_asked else LARGE_IN_A_RULE)
     try:

@@ -47,8 +47,11 @@ class BudgetError(InputError):
     def __init__(self, limits: Limits, passed: str, rule: Statement | None) -> None:
         amount = f"{getattr(limits, passed):,} {passed.replace('memory_mb', 'MB of memory')}"
         self.subject = f"'{rule.name}'" if rule else "this formula"
+        otherwise = ", or train with --semantics fuzzy --defaults plain"
+        if rule and rule.kind == "define":
+            otherwise = ", or see whether this definition derives new numbers without end"
         super().__init__(
             f"exact reasoning passes its budget of {amount} at {self.subject}",
             rule.span if rule else None,
-            f"raise it with {FLAGS[passed]}, or train with --semantics fuzzy --defaults plain",
+            f"raise it with {FLAGS[passed]}{otherwise}",
         )

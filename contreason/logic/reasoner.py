@@ -9,11 +9,14 @@ from pathlib import Path
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.definitions.pitfalls import definition_pitfalls
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.definitions.open_goals import instances_of
+from contreason.logic.definitions.worlds import World, likeliest_world
 from contreason.logic.domain_size import DomainSize
 from contreason.logic.large_sums import summarised
 from contreason.logic.limits import QUICK, Limits
@@ -48,6 +51,7 @@ class Reasoner:
         theory, _ = self._grounded(ast.query(ast.Truth(True)))
         if clashing := theory.clash():
             raise InputError([contradiction(clashing), *self._domain_size.behind_contradiction()])
+        theory.observe(kb.evidence)
         self._ranking = theory.ranking
 
     @cached_property
@@ -67,6 +71,7 @@ class Reasoner:
         return [
             *kb.notes,
             *vacuous_statements(kb, QUICK.groundings),
+            *definition_pitfalls(kb),
             *self._ranking.warnings,
             *altered_probabilities(kb, QUICK),
             *self._domain_size.behind_answers(kb.queries),
@@ -75,7 +80,27 @@ class Reasoner:
     @property
     def queries(self) -> dict[str, Answer]:
         """The answer to each of the file's queries."""
-        return {query.name: self._answer(query) for query in self.knowledge.queries}
+        grounded = {name: self._grounded(query) for name, query in self._queries.items()}
+        return {name: Answer(*theory.answer(f)) for name, (theory, f) in grounded.items()}
+
+    @cached_property
+    def _queries(self) -> dict[str, ast.Statement]:
+        kb = self.knowledge
+        if not any(query.is_prolog for query in kb.queries):
+            return {query.name: query for query in kb.queries}
+        grounder = self._theory.grounder
+        with grounder.apart():
+            return {q.name: q for query in kb.queries for q in instances_of(grounder.data, query)}
+
+    def most_likely(self) -> World:
+        """The likeliest `world` given the evidence, and its `probability` given the evidence."""
+        return likeliest_world(self._theory)
+
+    def _formula(self, text: str) -> ast.Formula:
+        is_named = (
+            any(query.is_prolog for query in self.knowledge.queries) and text in self._queries
+        )
+        return self._queries[text].formula if is_named else read_formula(self.knowledge, text)
 
     def ask(self, formula: str) -> Answer:
         """The status and probability of any formula.
@@ -84,7 +109,7 @@ class Reasoner:
             formula: In the syntax of the file. Free variables such as `X` are universal.
         """
         check_arguments(Reasoner.ask, locals())
-        query = ast.query(read_formula(self.knowledge, formula))
+        query = ast.query(self._formula(formula))
         answer = self._answer(query)
         if all(query.formula != stated.formula for stated in self.knowledge.queries):
             warn(self._domain_size.behind_answers([query]))
@@ -97,7 +122,7 @@ class Reasoner:
             formula: As for `ask`. Of a `forall`, the least likely case is explained.
         """
         check_arguments(Reasoner.why, locals())
-        case = read_formula(self.knowledge, formula)
+        case = self._formula(formula)
         if weakest := self._theory.least_likely(ast.query(case)):
             case = case_of(self.knowledge, case, weakest.assignment)
         return self._theory.explain(case)

@@ -10,9 +10,12 @@ from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.shapes import concluded, is_defeasible
 from contreason.language import syntax as ast
+from contreason.language.printer import show
 from contreason.logic.defaults.closure import Closure
 from contreason.logic.defaults.explanation import Explanation, explain
 from contreason.logic.defaults.ranking import Ranking, rank_defaults
+from contreason.logic.definitions.derivations import with_derivations
+from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.grounding.components import connected, propagate
 from contreason.logic.grounding.generic import GenericWorld
 from contreason.logic.grounding.grounder import GroundAtom, Grounder, Instance
@@ -60,9 +63,10 @@ class Theory:
         self.grounder = grounder or Grounder(kb, limits, among)
         self.graph = self.grounder.propositions
         self.strict = [Constraint(bound, None) for bound in self.grounder.label_bounds()]
-        self.chances: dict[int, Sequence[float]] = {}
+        self.chances = self.grounder.chances
         self._uniform: set[str] = set()
         self._weighed = 0
+        self._observed: list[int] = []
         shares: dict[int, _Shares] = {}
         for rule in self.rules:
             if not is_defeasible(rule) and not (ranking and rule.name in ranking.ranks):
@@ -115,6 +119,27 @@ class Theory:
         self.solver.require(formula)
         self.strict.append(Constraint(formula, None))
 
+    def observe(self, evidence: Iterable[ast.Statement]) -> None:
+        """Conditions all answers on the evidence. It comes before the closure's first use.
+
+        Evidence about chances alone drops the assignments that break it, as a strict rule does.
+        Other evidence must not choose among defaults, so answers are divided by its probability.
+        """
+        with self.grounder.apart():
+            cases = [case for one in evidence for case in instances_of(self.grounder.data, one)]
+        formulas = [self.ground(case) for case in cases]
+        given = [constraint.formula for constraint in self.strict] if cases else []
+        if clashing := Solver(self.graph).clash(formulas, given):
+            raise _impossible([cases[position] for position in clashing])
+        self.weigh_concepts()
+        for case, formula in zip(cases, formulas, strict=True):
+            if all(variable in self.chances for variable in self.graph.variables_in(formula)):
+                self.strict.append(Constraint(formula, case))
+            else:
+                self._observed.append(formula)
+        if self._observed and self.closure.answer(self.graph.all_of(self._observed))[0] == "false":
+            raise _impossible(cases)
+
     def assume_uniform_concepts(self) -> None:
         """Each value of a concept is equally likely, unless it is for defaults to choose."""
         kb = self.kb
@@ -150,7 +175,11 @@ class Theory:
 
     def answer(self, formula: int) -> tuple[str, float]:
         """The formula's status and probability, under the lexicographic closure."""
-        return self._weighed_closure().answer(formula)
+        return self._weighed_closure().answer(formula, self._observed)
+
+    def likeliest(self) -> tuple[dict[int, int], float]:
+        """Each variable's value in the likeliest world, and that world's probability."""
+        return self._weighed_closure().likeliest(self._observed)
 
     def probability_of(self, fact: ast.Statement) -> float:
         """Of one of its probabilistic facts. The fact's own variable needs no further circuit."""
@@ -161,14 +190,13 @@ class Theory:
     def least_likely(self, query: ast.Statement) -> Instance | None:
         """The case of a `forall` that holds least, if it has any."""
         cases = self.instances([query])
-        closure = self._weighed_closure()
-        return min(cases, key=lambda case: closure.probability(case.formula), default=None)
+        return min(cases, key=lambda case: self.answer(case.formula)[1], default=None)
 
     def explain(self, case: ast.Formula, evidence: Sequence[Instance] = ()) -> Explanation:
         """The rules, and those of the `evidence`, that bear on a formula."""
         instances, asked = [*self.instances(self.rules), *evidence], self.ground(ast.query(case))
         self._weighed_closure()
-        return explain(self, instances, asked, case)
+        return with_derivations(self, case, explain(self, instances, asked, case))
 
     def _weighed_closure(self) -> Closure:
         closure = self.closure
@@ -229,3 +257,11 @@ def contradiction(rules: Sequence[ast.Statement], severity: str = "error") -> Di
         "if one of them has exceptions, write 'default' in place of its 'rule' or 'fact'",
         severity,
     )
+
+
+def _impossible(evidence: Sequence[ast.Statement]) -> InputError:
+    shown = listing(show(statement.formula) for statement in evidence)
+    together = " together" if evidence[1:] else ""
+    hint = "evidence derives nothing; to make an atom true, write 'define' or 'fact'"
+    message = f"this evidence is impossible: the file gives no chance to {shown}{together}"
+    return InputError(message, evidence[-1].span, hint)

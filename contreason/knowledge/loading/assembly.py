@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from contreason.diagnostics import Faults, InputError, suggest
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.definedness import require_defined
+from contreason.knowledge.loading.defined_symbols import with_defined_symbols
+from contreason.knowledge.loading.definitions import program_of
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.graphs import with_graphs
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
@@ -117,18 +120,35 @@ def assemble(
     symbols = declare_all(layers, readers, domains, faults)
     declared = {i.name for items in layers for i in items if isinstance(i, SymbolDeclaration)}
     failed = domains.failed | domains.subdomain_names | declared
+    stated = [item for item in chain(*layers) if isinstance(item, ast.Statement)]
+    defined = {head.symbol for s in stated if isinstance(s, ast.Definition) for head in s.heads}
     # Without its table, each column in a rule would be reported as an unknown name.
     if any(
         isinstance(i, DomainDeclaration) and i.path and i.name in domains.failed for i in layers[-1]
     ):
         faults.raise_any()
     if not domains.failed:
-        symbols = infer_predicates(inferred, failed, kb.sorts, kb.domains, faults) | symbols
+        known = replace(kb, symbols=symbols)
+        symbols = (
+            infer_predicates(inferred, failed | (defined if declared else set()), known, faults)
+            | symbols
+        )
     elif inferred:
         faults.raise_any()
     kb = replace(kb, symbols=symbols)
+    if defined:
+        kb = with_defined_symbols(kb, stated, _live_definitions(layers), failed, faults)
+        faults.raise_any()
     resolver = Resolver(kb, faults, failed)
-    statements, newest, layer_of = _resolve(kb, layers, resolver, faults)
+    resolved, newest, layer_of = _named(layers, partial(_resolved, resolver, faults), faults)
+    statements = [s for s in resolved if s.kind not in ("define", "evidence")]
+    definitions = tuple(s for s in resolved if isinstance(s, ast.Definition))
+    kb = replace(
+        kb,
+        definitions=definitions,
+        program=program_of(definitions, resolver, faults) if defined else kb.program,
+        evidence=tuple(s for s in resolved if s.kind == "evidence"),
+    )
     refuse_labels_as_evidence(kb, statements, faults)
     faults.raise_any()
     for name in readers[-1].unread_frames.values():
@@ -138,7 +158,9 @@ def assemble(
     if layers[1:]:
         taught = [i.span for i in layers[-1] if isinstance(i, SymbolDeclaration)]
         newest |= {fact.name for fact, _ in labels if fact.span in taught}
-    written = [item for item in layers[-1] if isinstance(item, ast.Statement)]
+    written = [
+        item for item in layers[-1] if isinstance(item, ast.Statement) and not item.is_prolog
+    ]
     kb = replace(kb, symbols=_with_fixed_facts(kb, statements))
     require_defined(kb, (statement.formula for statement in statements), faults)
     faults.raise_any()
@@ -190,8 +212,29 @@ def _add_implicit_domain(
     domains.add_implicit([*names, *constants_in(statements, taken)])
 
 
-def _resolve(
-    kb: KnowledgeBase, layers: list[list[Item]], resolver: Resolver, faults: Faults
+def _live_definitions(layers: list[list[Item]]) -> list[ast.Definition]:
+    """Those that no later statement replaces or withdraws. Faults are reported later."""
+    found = _named(layers, lambda statement: statement, Faults())[0]
+    return [statement for statement in found if isinstance(statement, ast.Definition)]
+
+
+def _resolved(resolver: Resolver, faults: Faults, written: ast.Statement) -> ast.Statement:
+    if isinstance(written, ast.Definition):
+        return written
+    formula = written.formula
+    if written.is_prolog and (names := ast.free_variables(formula)):
+        formula = ast.substitute(formula, {name: ast.Name(name) for name in names})
+        formula = ast.Quantified("forall", tuple(map(ast.Binding, names)), formula)
+    formula = resolver.closed(formula, quantify=written.kind != "fact")
+    statement = replace(written, formula=formula)
+    with faults:
+        _check_probability(resolver.kb, statement)
+        _require_something_learned(resolver.kb, statement)
+    return statement
+
+
+def _named(
+    layers: list[list[Item]], resolved: Callable[[ast.Statement], ast.Statement], faults: Faults
 ) -> tuple[list[ast.Statement], frozenset[str], dict[str, int]]:
     """All statements, the last layer's names, and each one's layer.
 
@@ -215,11 +258,7 @@ def _resolve(
                     faults.add(f"there is no statement '{item.name}' to withdraw", item.span, hint)
                 newest.discard(item.name)
                 continue
-            formula = resolver.closed(item.formula, quantify=item.kind != "fact")
-            statement = replace(item, formula=formula)
-            with faults:
-                _check_probability(kb, statement)
-                _require_something_learned(kb, statement)
+            statement = resolved(item)
             if item.unnamed:
                 name = earlier.pop(replace(statement, name=""), None) if earlier else None
                 while name is None or (name in titles):
@@ -257,7 +296,7 @@ def _with_fixed_facts(kb: KnowledgeBase, statements: list[ast.Statement]) -> dic
     true_for: dict[str, set[Individuals]] = {
         name: set(symbol.true_for)
         for name, symbol in kb.symbols.items()
-        if symbol.true_for is not None
+        if symbol.true_for is not None and not symbol.is_defined
     }
     for statement in statements if true_for else ():
         shape = shape_of(statement.formula)
@@ -270,7 +309,7 @@ def _with_fixed_facts(kb: KnowledgeBase, statements: list[ast.Statement]) -> dic
                 if symbol in true_for and sign:
                     true_for[symbol].add(individuals)
     return {
-        name: replace(symbol, true_for=frozenset(true_for[name])) if symbol.fixed else symbol
+        name: replace(symbol, true_for=frozenset(true_for[name])) if name in true_for else symbol
         for name, symbol in kb.symbols.items()
     }
 

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 
 from contreason.diagnostics import Faults
-from contreason.knowledge.base import Domain, Symbol
-from contreason.knowledge.sorts import Sort
+from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.loading.columns import sorts_with_column
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
+from contreason.language.printer import show
+
+Place = tuple[str | int, str | int]
+"""A predicate and the number of an argument, or a statement's number and a name in it."""
 
 
 def looks_like_variable(name: str) -> bool:
@@ -17,37 +22,39 @@ def looks_like_variable(name: str) -> bool:
 
 
 def constants_in(statements: Sequence[ast.Statement], not_constants: Collection[str]) -> list[str]:
-    names = (
-        name
-        for statement in statements
-        for name in _unbound_names(statement.formula, frozenset(), not_constants)
-        if statement.kind == "fact" or not looks_like_variable(name)
-    )
-    return [name for name in dict.fromkeys(names) if name not in not_constants]
+    names: dict[str, None] = {}
+    for statement in statements:
+        for term in _unbound_names(statement.formula, frozenset(), not_constants):
+            name = term.text if isinstance(term, ast.Name) else str(term.value)
+            is_named = statement.kind == "fact" or isinstance(term, ast.Value)
+            names |= {name: None} if is_named or not looks_like_variable(name) else {}
+        if isinstance(statement, ast.Definition):
+            names |= dict.fromkeys(chain.from_iterable(statement.rows))
+    return [name for name in names if name not in not_constants]
 
 
 def _unbound_names(
     tree: ast.Tree, bound: frozenset[str], declared: Collection[str]
-) -> Iterator[str]:
+) -> Iterator[ast.Name | ast.Value]:
     if isinstance(tree, ast.Binder):
         bound |= {binding.name for binding in tree.bindings}
     elif isinstance(tree, ast.Name) and tree.text not in bound:
-        yield tree.text
+        yield tree
     takes_individuals = isinstance(tree, ast.Atom) or (
         isinstance(tree, ast.Apply) and (tree.symbol not in BUILT_IN or tree.symbol in declared)
     )
     for child in ast.children(tree):
         if takes_individuals and isinstance(child, ast.Value):
-            yield str(child.value)
+            yield child
         yield from _unbound_names(child, bound, declared)
 
 
 def infer_predicates(
     statements: Sequence[ast.Statement],
     known: Collection[str],
-    sorts: Mapping[str, Sort],
-    domains: Mapping[str, Domain],
+    kb: KnowledgeBase,
     faults: Faults,
+    found: Mapping[Place, str] | None = None,
 ) -> dict[str, Symbol]:
     """A predicate takes the arguments of its first use, and their sorts from any use."""
     first_use: dict[str, ast.Atom] = {}
@@ -63,8 +70,8 @@ def infer_predicates(
                 )
             ):
                 first_use.setdefault(node.symbol, node)
-    only_sort = next(iter(sorts)) if len(sorts) == 1 else None
-    found = {} if only_sort else _argument_sorts(statements, sorts, domains)
+    only_sort = next(iter(kb.sorts)) if len(kb.sorts) == 1 else None
+    found = found or ({} if only_sort else argument_sorts(statements, kb, {}))
     symbols = {}
     for name, atom in first_use.items():
         arguments = [found.get((name, i), only_sort) for i in range(len(atom.arguments))]
@@ -75,23 +82,29 @@ def infer_predicates(
     return symbols
 
 
-def _argument_sorts(
-    statements: Sequence[ast.Statement], sorts: Mapping[str, Sort], domains: Mapping[str, Domain]
-) -> dict[tuple[str | int, str | int], str]:
-    """Spreads sorts from constants and `x in D` to argument places and variables, and back."""
-    found: dict[tuple[str | int, str | int], str] = {}
+def argument_sorts(
+    statements: Sequence[ast.Statement], kb: KnowledgeBase, given: Mapping[Place, str]
+) -> dict[Place, str]:
+    """Spreads sorts from constants, `x in D` and declarations to places and variables, and back."""
+    found, sorts, domains = dict(given), kb.sorts, kb.domains
+    for symbol in kb.symbols.values():
+        declared = enumerate(kb.argument_sorts(symbol.name))
+        found.update({(symbol.name, place): sort.name for place, sort in declared})
     links: list[tuple[tuple[str, int], tuple[int, str]]] = []
     for number, statement in enumerate(statements):
         for node in ast.walk(statement.formula):
             if isinstance(node, ast.Binder):
                 typed = (b for b in node.bindings if b.domain in domains)
                 found.update({(number, b.name): domains[b.domain or ""].sort for b in typed})
-            elif isinstance(node, ast.Atom):
+            elif isinstance(node, ast.Member) and isinstance(node.term, ast.Name):
+                if node.domain in domains:
+                    found.setdefault((number, node.term.text), domains[node.domain].sort)
+            elif isinstance(node, ast.Atom | ast.Apply):
                 for place, term in enumerate(node.arguments):
-                    name = term.text if isinstance(term, ast.Name) else ""
+                    name = show(term) if not isinstance(term, ast.Name) else term.text
                     links.append(((node.symbol, place), (number, name)))
                     for sort in sorts.values():
-                        if name in sort.rows_named:
+                        if name in sort.rows_named or sort in sorts_with_column(kb, node):
                             found.setdefault((number, name), sort.name)
     size = -1
     while size != len(found):

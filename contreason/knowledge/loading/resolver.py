@@ -133,7 +133,7 @@ class Resolver:
                 case ast.Quantified():
                     return self._quantified(formula, scope)
                 case ast.Member(term, name):
-                    root = self.kb.domains[self._domain(name, formula.span).sort]
+                    root = self.kb.domains[self.domain(name, formula.span).sort]
                     return replace(formula, term=self.individual(term, root, scope))
                 case ast.Comparison():
                     return self._comparison(formula, scope)
@@ -177,7 +177,7 @@ class Resolver:
             hint = f"write {show_name(name)}(X)"
             raise InputError(f"the column '{name}' is a function of one row", span, hint)
 
-    def _domain(self, name: str, span: Span | None) -> Domain:
+    def domain(self, name: str, span: Span | None) -> Domain:
         if name in self.kb.domains:
             return self.kb.domains[name]
         if name in self._failed:
@@ -197,10 +197,18 @@ class Resolver:
         faults, terms = Faults(), []
         for term, name in zip(use.arguments, symbol.domains, strict=True):
             with faults:
+                if symbol.is_defined and self._may_be_calculated(term, name):
+                    terms.append(term)
+                    continue
                 terms.append(self.individual(term, self.kb.domains[name], scope))
         if len(terms) < len(symbol.domains):
             raise InputError(faults.found)
         return tuple(terms)
+
+    def _may_be_calculated(self, term: ast.Term, domain: str) -> bool:
+        """Whether it is a number that the file does not name, in a domain that none declares."""
+        is_new = isinstance(term, ast.Value) and domain == ast.IMPLICIT_DOMAIN
+        return is_new and str(term.value) not in self.kb.sorts[domain].rows_named  # type: ignore[union-attr]
 
     def individual(self, term: ast.Term, domain: Domain, scope: Scope) -> ast.Term:
         self._require_element(term)
@@ -212,7 +220,7 @@ class Resolver:
             if isinstance(term, ast.Arithmetic):
                 hint = f"calculate in a guard: forall next where next = {show(term)}: ..."
             if term.span and term.span.text.lstrip().startswith("evidence"):
-                hint = f"write ProbLog's evidence as a fact: fact {show(term)}"
+                hint = f"write it without brackets: evidence {show(term)}"
             raise InputError(f"'{show(term)}' is not an individual", term.span, hint)
         name = term.text if isinstance(term, ast.Name) else str(term.value)
         stands_for = term.stands_for if isinstance(term, ast.Value) else None
@@ -238,7 +246,9 @@ class Resolver:
         if dimensions := indices_of(name, self.kb.inputs):
             hint = f"write {name}" + "".join(f"[{indices[0]}]" for indices in dimensions)
             raise InputError(f"'{name}' is an array, so it needs an index", term.span, hint)
-        if looks_like_variable(name):
+        if looks_like_variable(name) and term.span and term.span.text.lstrip().startswith("define"):
+            hint = f"without a body, only a capital letter is a variable: write {name.upper()}"
+        elif looks_like_variable(name):
             hint = "a fact is about named individuals; write 'rule' for a general statement"
         else:
             hint = (
@@ -273,7 +283,7 @@ class Resolver:
         return next((self.kb.domains[sort.name] for sort in owners), None)
 
     def stands_for_individual(self, name: str, binder: ast.Binder, scope: Scope) -> bool:
-        return any(self._needs(name, binder, scope, outermost=True))
+        return any(self.needs(name, binder, scope, outermost=True))
 
     def bound(self, formula: ast.Binder, scope: Scope) -> tuple[tuple[ast.Binding, ...], Scope]:
         """Its bindings with their domains, and the scope inside it."""
@@ -284,9 +294,9 @@ class Resolver:
             if names.count(binding.name) > 1:
                 raise InputError(f"'{binding.name}' is bound twice here", binding.span)
             if binding.domain is not None:
-                inner[binding.name] = shared = self._domain(binding.domain, binding.span)
+                inner[binding.name] = shared = self.domain(binding.domain, binding.span)
                 continue
-            needs = list(self._needs(binding.name, formula, inner, outermost=True))
+            needs = list(self.needs(binding.name, formula, inner, outermost=True))
             # `x, y in D` puts both in D, unless x is used as something else.
             if shared and all(need.sort == shared.sort for need in needs):
                 inner[binding.name] = shared
@@ -316,7 +326,7 @@ class Resolver:
             )
         )
 
-    def _needs(
+    def needs(
         self, name: str, tree: ast.Tree, scope: Scope, *, outermost: bool = False
     ) -> Iterator[Domain]:
         """The domains that the uses of a variable ask for."""
@@ -344,10 +354,10 @@ class Resolver:
                 if sort := self.sort_of(right if left == variable else left, scope):
                     yield sort
         for child in ast.children(tree):
-            yield from self._needs(name, child, scope)
+            yield from self.needs(name, child, scope)
 
     def _fallback_domain(self, binding: ast.Binding, formula: ast.Binder, scope: Scope) -> Domain:
-        if need := next(self._needs(binding.name, formula, scope, outermost=True), None):
+        if need := next(self.needs(binding.name, formula, scope, outermost=True), None):
             return need
         if len(self.kb.sorts) == 1:
             return self.kb.domains[next(iter(self.kb.sorts))]

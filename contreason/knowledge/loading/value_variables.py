@@ -66,9 +66,9 @@ def written_out(resolver: Resolver, binder: ast.Binder, scope: Scope) -> Cases |
     where, copies = TRUE, list[ast.Binder]()
     for choice in product(*(binding.values or () for binding in bindings)):
         chosen = {binding.name: value for binding, value in zip(bindings, choice, strict=True)}
-        where = resolver.formula(_with_values(ast.conjunction(*own), chosen), scope)  # type: ignore[assignment]
+        where = resolver.formula(with_values(ast.conjunction(*own), chosen), scope)  # type: ignore[assignment]
         if not own or holds(resolver.kb, where, {}):
-            copies.append(_with_values(rest, chosen))
+            copies.append(with_values(rest, chosen))
     return Cases(bindings, where if own else None, copies)
 
 
@@ -168,16 +168,16 @@ def _reads_only(
     )
 
 
-def _with_values(tree: ast.AnyTree, values: Mapping[str, int | float | str]) -> ast.AnyTree:
+def with_values(tree: ast.AnyTree, values: Mapping[str, int | float | str]) -> ast.AnyTree:
     def change(node: ast.Tree) -> ast.Tree | None:
         if isinstance(node, ast.Name) and node.text in values:
             return ast.Value(values[node.text], span=node.span, stands_for=node.text)
         if isinstance(node, ast.Element):
-            indices = tuple(_with_values(index, values) for index in node.arguments)
+            indices = tuple(with_values(index, values) for index in node.arguments)
             return named(replace(node, arguments=indices))
         hidden = {b.name for b in node.bindings} if isinstance(node, ast.Binder) else set()
         if hidden.isdisjoint(values):
             return None
-        return _with_values(node, {n: value for n, value in values.items() if n not in hidden})
+        return with_values(node, {n: value for n, value in values.items() if n not in hidden})
 
     return ast.rewrite(tree, change)

@@ -37,7 +37,8 @@ def lay_out(
     """
     shaping = variable_order(graph, [c.formula for c in constraints if c.rule])
     others = [v for c in constraints if not c.rule for v in graph.variables_in(c.formula)]
-    order = [*(v for v in dict.fromkeys([*shaping, *others, *also]) if v not in last), *last]
+    order = graph.locality.regrouped(list(dict.fromkeys([*shaping, *others, *also])))
+    order = [*(variable for variable in order if variable not in last), *last]
     diagram = compile_diagram(graph, constraints, order, limits)
     given = {level for level, variable in enumerate(order) if variable in random}
     frontier = max(given, default=-1) + 1

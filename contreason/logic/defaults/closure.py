@@ -69,13 +69,42 @@ class Closure:
         }
         self._compiled: dict[int, tuple[dict[int, int], KeptModels]] = {}
 
-    def answer(self, formula: int) -> tuple[str, float]:
-        """The formula's status and probability."""
-        verdict = self._verdict(self._graph.restrict(formula, self._values))
+    def answer(self, formula: int, observed: Sequence[int] = ()) -> tuple[str, float]:
+        """The formula's status and probability, given some formulas that have a chance."""
+        graph = self._graph
+        formula, *given = (graph.restrict(one, self._values) for one in (formula, *observed))
+        verdict = self._verdict(formula)
+        if given and (given := connected([formula, *given], self._touched)[0][1:]):
+            holds, fails = (self._verdict(graph.all_of([f, *given])) for f in (formula, -formula))
+            share = holds.probability / (holds.probability + fails.probability or 1)
+            verdict = Verdict(share, holds.may_hold, fails.may_hold, verdict.pulls)
         if verdict.may_hold != verdict.may_fail:
             return ("true", 1.0) if verdict.may_hold else ("false", 0.0)
         is_torn = bool(self._ranks) and (True, True) in verdict.pulls()
         return "conflict" if is_torn else "unknown", min(1.0, max(0.0, verdict.probability))
+
+    def likeliest(self, observed: Sequence[int]) -> tuple[dict[int, int], float]:
+        """The likeliest kept model in which the formulas hold, and its probability given them."""
+        graph, values, probability = self._graph, dict(self._values), 1.0
+        given = [graph.restrict(formula, values) for formula in observed]
+        items = [
+            *((f, self._touched(f)) for f in given),
+            *((TRUE, [n]) for n in range(len(self._parts))),
+        ]
+        for group in connected(items, lambda item: item[1]):
+            formula = graph.all_of(formula for formula, _ in group)
+            parts = list({part: None for _, touched in group for part in touched})
+            levels, kept, asked = self._with_truth_of(formula, parts)
+            path, chance = kept.likeliest(levels[asked], 1)
+            values |= dict(zip(levels, path, strict=True))
+            probability *= chance / kept.marginals[levels[asked]][1]
+        for variable, key in enumerate(graph.keys):
+            if variable not in values and not isinstance(key, Asked):
+                size = graph.sizes[variable]
+                chances = self._chances.get(variable) or [1 / size] * size
+                values[variable] = max(range(size), key=chances.__getitem__)
+                probability *= chances[values[variable]]
+        return values, probability
 
     def probability(self, formula: int) -> float:
         return self._verdict(self._graph.restrict(formula, self._values)).probability
@@ -120,10 +149,15 @@ class Closure:
         groups = connected(graph.conjuncts(formula), self._touched)
         if len(groups) > 1:
             return _all_of([self._verdict(graph.all_of(group)) for group in groups])
-        asked = graph.variable(Asked(formula))
-        definition = Constraint(graph.iff(formula, graph.test(asked, 1)), None)
-        constraints = [*self._constraints(self._touched(formula)), definition]
-        return self._read(*self._compile(constraints, asked), asked, 1)
+        return self._read(*self._with_truth_of(formula, self._touched(formula)), 1)
+
+    def _with_truth_of(
+        self, formula: int, parts: Sequence[int]
+    ) -> tuple[dict[int, int], KeptModels, int]:
+        """The parts compiled with a further variable, which is the formula's truth."""
+        asked = self._graph.variable(Asked(formula))
+        definition = Constraint(self._graph.iff(formula, self._graph.test(asked, 1)), None)
+        return *self._compile([*self._constraints(parts), definition], asked), asked
 
     def _touched(self, formula: int) -> list[int]:
         """The parts that a formula touches. An unconstrained variable is a part of its own."""

@@ -30,7 +30,7 @@ class Reason:
 
     `role` is `wins`, `agrees`, `conflicts`, `defeated`, `supports` (it gives a premise),
     `decides` (it gives the answer backwards, since its conclusion fails),
-    `bears` (it is weighed with others) or `teaches` (it gave a network its examples).
+    `bears` (it is weighed with others), `teaches` (it gave a network its examples) or `derives`.
     `rank` is a default's.
     """
 
@@ -49,15 +49,26 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Derivation:
+    """One way to derive `atom`: the definitions that it uses, and the chance that it holds."""
+
+    atom: str
+    probability: float
+    steps: tuple[Reason, ...]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """`case` is the formula explained. Of a `forall`, it is a case that holds least.
 
     `notes` are sentences on the steps of the argument that the roles do not show.
+    `derivations` are the likeliest ones of each defined atom in the case.
     """
 
     case: str
     reasons: tuple[Reason, ...]
     notes: tuple[str, ...] = ()
+    derivations: tuple[Derivation, ...] = ()
 
 
 def case_of(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> ast.Formula:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from math import exp, inf, log, log1p
 
@@ -17,6 +17,8 @@ An extension is one way to choose which defaults to break.
 """
 _Paths = frozenset[tuple[int, int]]
 """The nodes that one extension reaches on a level, each with a mark."""
+_Trail = tuple[int, "_Trail"] | None
+"""The values on a path, from its end."""
 
 
 class KeptModels:
@@ -33,7 +35,13 @@ class KeptModels:
         self._pulls: dict[tuple[int, int], Pulls] = {}
         self._reached: dict[int, list[set[_Paths]]] = {}
         self._diagram = _cheapest(diagram, frontier, _costs(ranks)) if ranks else diagram
-        self.marginals = self._marginals(chances)
+        self._weights = [
+            [log(chance) for chance in chances[level]] if level in chances else [0.0] * size
+            for level, size in enumerate(diagram.sizes)
+        ]
+        self._masses = {len(diagram.sizes): [0.0]}
+        self._weigh()
+        self.marginals = self._marginals()
         """For each level, the probability of each value that some kept model gives it."""
 
     def pulls(self, level: int, value: int, limits: Limits) -> Pulls:
@@ -83,29 +91,48 @@ class KeptModels:
             for choice in choices
         } - {frozenset()}
 
-    def _marginals(self, chances: Mapping[int, Sequence[float]]) -> list[dict[int, float]]:
-        diagram, depth = self._diagram, len(self._diagram.sizes)
-        weights = [
-            [log(chance) for chance in chances[level]] if level in chances else [0.0] * size
-            for level, size in enumerate(diagram.sizes)
-        ]
-        below = [[0.0]]
-        for level in reversed(range(depth)):
-            masses = [-inf] * diagram.width(level)
-            for node, value, child in diagram.edges(level):
-                # Each assignment's models share its probability, so they add up to 1 here.
-                rest = 0.0 if level + 1 == self._frontier else below[-1][child]
-                masses[node] = _log_add(masses[node], weights[level][value] + rest)
-            below.append(masses)
-        below.reverse()
+    def likeliest(self, level: int, value: int) -> tuple[list[int], float]:
+        """The values on the likeliest path that gives the level this one, and its probability."""
+        best: dict[int, tuple[float, _Trail]] = {0: (0.0, None)}
+        for at in range(len(self._diagram.sizes)):
+            above, best = best, {}
+            for node, taken, child, share in self._steps(at):
+                if node in above and (at != level or taken == value):
+                    score, trail = above[node]
+                    if child not in best or score + share > best[child][0]:
+                        best[child] = score + share, (taken, trail)
+        (score, trail), path = best[0], []
+        while trail:
+            taken, trail = trail
+            path.append(taken)
+        return path[::-1], exp(score)
+
+    def _steps(self, level: int) -> Iterator[tuple[int, int, int, float]]:
+        """Each edge, with the logarithm of its share of the probability of its node."""
+        weights, own, below = self._weights[level], self._masses[level], self._below(level)
+        for node, value, child in self._diagram.edges(level):
+            yield node, value, child, weights[value] + below[child] - own[node]
+
+    def _below(self, level: int) -> list[float]:
+        """Each assignment's models share its probability, so they add up to 1 at the frontier."""
+        masses = self._masses[level + 1]
+        return [0.0] * len(masses) if level + 1 == self._frontier else masses
+
+    def _weigh(self) -> None:
+        for level in reversed(range(len(self._diagram.sizes))):
+            masses = self._masses[level] = [-inf] * self._diagram.width(level)
+            weights, below = self._weights[level], self._below(level)
+            for node, value, child in self._diagram.edges(level):
+                masses[node] = _log_add(masses[node], weights[value] + below[child])
+
+    def _marginals(self) -> list[dict[int, float]]:
         marginals, flows = [], {0: 1.0}
-        for level in range(depth):
+        for level in range(len(self._diagram.sizes)):
             marginal: dict[int, float] = {}
             onward: dict[int, float] = {}
-            for node, value, child in diagram.edges(level):
+            for node, value, child, share in self._steps(level):
                 if node in flows:
-                    rest = 0.0 if level + 1 == self._frontier else below[level + 1][child]
-                    flow = flows[node] * exp(weights[level][value] + rest - below[level][node])
+                    flow = flows[node] * exp(share)
                     marginal[value] = marginal.get(value, 0) + flow
                     onward[child] = onward.get(child, 0) + flow
             marginals.append(marginal)

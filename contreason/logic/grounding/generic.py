@@ -148,6 +148,10 @@ class GenericWorld(Grounder):
             return self.propositions.flag(Others(closed(formula, context)))
         return super().evaluate(formula, context)
 
+    def atom(self, atom: ast.Atom, context: Assignment) -> int:
+        """A derivation rests on individuals that this world lacks."""
+        return self.propositions.flag(self._key(atom, context, 0))
+
     def crisp(self, leaf: Leaf, context: Assignment) -> int:
         """What the data says of a generic individual is open, except whether it is another."""
         match leaf:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial, reduce
@@ -17,6 +17,7 @@ from contreason.knowledge.shapes import is_learned, shape_of
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import Operation, exact, exactly, name_of
 from contreason.language.evaluation import Evaluator, Leaf
+from contreason.logic.definitions.formulas import Formulas
 from contreason.logic.grounding.arithmetic import Arithmetic, Linear, Piece
 from contreason.logic.grounding.digits import Digit, digits_of
 from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
@@ -63,6 +64,9 @@ class Grounder(Evaluator[Assignment, int]):
         self.propositions = propositions or Propositions()
         self.arithmetic = Arithmetic(self.propositions, self._spend)
         self.data = Crisp(kb, self._spend)
+        self.definitions = Formulas(self, self._spend)
+        self.chances: dict[int, Sequence[float]] = {}
+        """The probability of each value of the random variables."""
         self._reals = RealAtoms(self.propositions)
         self._digits: dict[str, list[Digit]] = {}
         self._spent = 0
@@ -100,6 +104,8 @@ class Grounder(Evaluator[Assignment, int]):
         return TRUE if self.data.crisp(leaf, context) else FALSE
 
     def atom(self, atom: ast.Atom, context: Assignment) -> int:
+        if self.kb.symbols[atom.symbol].is_defined:
+            return self.definitions.any_of(self.data.answers(atom, context))
         return self.propositions.flag(self._key(atom, context, 0))
 
     def negation(self, operand: int) -> int:
@@ -163,7 +169,10 @@ class Grounder(Evaluator[Assignment, int]):
     def _spend(self, amount: int) -> None:
         self._spent += amount
         if self._spent > self.limits.groundings:
-            raise BudgetError(self.limits, "groundings", self._rule)
+            clause = self.data.tabling.clause
+            raise BudgetError(
+                self.limits, "groundings", clause.definition if clause else self._rule
+            )
 
     def _outer_choices(
         self, bindings: tuple[ast.Binding, ...], guard: ast.Formula

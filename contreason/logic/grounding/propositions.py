@@ -6,10 +6,11 @@ or a conjunction, and is numbered after its parts. A Boolean variable has the va
 
 from __future__ import annotations
 
-from collections.abc import Container, Hashable, Iterable, Mapping
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 from contreason.language.syntax import Statement
+from contreason.logic.grounding.locality import Locality
 
 TRUE, FALSE = 1, -1
 
@@ -27,6 +28,7 @@ class Propositions:
         self.sizes: list[int] = []
         self.tests: dict[int, tuple[int, int]] = {}
         self.parts: dict[int, tuple[int, ...]] = {}
+        self.locality = Locality()
         self._variables: dict[Hashable, int] = {}
         self._test_nodes: dict[tuple[int, int], int] = {}
         self._conjunctions: dict[tuple[int, ...], int] = {}
@@ -132,8 +134,20 @@ class Propositions:
                 pending += [(node, True), *((abs(p), False) for p in self.parts.get(node, ()))]
         return list(ordered)
 
+    def truths(self, formulas: Collection[int], values: Mapping[int, int]) -> list[bool]:
+        """Where every variable is set."""
+        holds = {TRUE: True}
+        for node in sorted(self.reachable(formulas)):
+            if node in self.parts:
+                holds[node] = all(holds[abs(part)] == (part > 0) for part in self.parts[node])
+            else:
+                holds[node] = values[self.tests[node][0]] == self.tests[node][1]
+        return [holds[abs(formula)] == (formula > 0) for formula in formulas]
+
     def restrict(self, formula: int, values: Mapping[int, int]) -> int:
         """The formula with some variables set."""
+        if not values:
+            return formula
         result = {TRUE: TRUE}
         for node in sorted(self.reachable([formula])):
             if node in self.parts:

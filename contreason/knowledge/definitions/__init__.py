@@ -1,0 +1,1 @@
+"""Definitions as a logic program, and its evaluation on demand."""

@@ -1,0 +1,58 @@
+"""Warnings for files that read as logic programs, but may not mean what those do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from contreason.diagnostics import Diagnostic, suggest, warning
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.definitions.recursion import components
+from contreason.knowledge.shapes import concluded, is_fact, shape_of, signed_atoms
+from contreason.language import syntax as ast
+
+
+def definition_pitfalls(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    yield from _closed_like_defined(kb)
+    yield from _open_in_bodies(kb)
+
+
+def _closed_like_defined(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    """Classical rules run backwards too, so a closed predicate may be made true to obey one."""
+    closed = [symbol for symbol in kb.symbols.values() if symbol.closed]
+    reads: dict[str, set[str]] = {name: set() for name in kb.symbols}
+    negated = set()
+    for rule in (rule for rule in kb.trainable if closed and rule.kind == "rule"):
+        shape = shape_of(rule.formula)
+        premises = list(signed_atoms(shape.antecedent))
+        negated |= {atom.symbol for atom, sign in premises if not sign}
+        for head in (atom for atom, sign in signed_atoms(shape.conclusion) if sign):
+            reads[head.symbol] |= {atom.symbol for atom, _ in premises}
+    groups = components([symbol.name for symbol in closed], reads.__getitem__)
+    recursive = {name for group in groups for name in group if reads[name].intersection(group)}
+    for symbol in (symbol for symbol in closed if symbol.name in recursive | negated):
+        use = "recursively" if symbol.name in recursive else "under 'not'"
+        message = f"the closed predicate '{symbol.name}' is used {use}"
+        message += ", where it may be true without a derivation"
+        hint = "for 'true exactly when derived', write its facts and rules as: define head if body"
+        yield Diagnostic(message, symbol.span, hint, "note")
+
+
+def _open_in_bodies(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    """A predicate without features that only facts speak of is unknown wherever they do not."""
+    atoms = (n for d in kb.definitions for n in ast.walk(d.body) if isinstance(n, ast.Atom))
+    uses = {atom.symbol: atom for atom in atoms if atom.symbol in kb.symbols}
+    taught = {n for r in kb.trainable if uses and not is_fact(kb, r) for n in concluded(kb, r)}
+    stated = {name for rule in kb.trainable if uses for name in concluded(kb, rule)}
+    for name, atom in uses.items():
+        symbol, sorts = kb.symbols[name], kb.argument_sorts(name)
+        is_settled = symbol.fixed or symbol.is_defined or symbol.in_graph or name in taught
+        if is_settled or any(sort.source != "names" for sort in sorts):
+            continue
+        if name not in stated:
+            hint = suggest(name, kb.program.clauses) or "a network may learn it"
+            yield warning(f"nothing defines or states '{name}', so it is unknown", atom.span, hint)
+        elif sorts:
+            message = (
+                f"'{name}' is not defined, so where no fact states it, it is unknown, not false"
+            )
+            yield warning(message, atom.span, "write 'define' before each of its facts")

@@ -1,0 +1,85 @@
+"""All the clauses of a knowledge base, and the order in which their predicates are settled."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from contreason.diagnostics import InputError, Span
+from contreason.knowledge.definitions.clauses import Call, Clause, Condition, Goal
+from contreason.knowledge.definitions.factoring import Factoring, factorings
+from contreason.knowledge.definitions.recursion import components, shortest_path
+from contreason.knowledge.definitions.values import Values
+from contreason.language import syntax as ast
+
+
+class Program:
+    """A predicate with `#` in its name is a part of the one named before that.
+
+    Args:
+        clauses: Those of each defined predicate.
+        facts: For each defined predicate, the arguments for which it is certain without a body.
+    """
+
+    def __init__(
+        self, clauses: Mapping[str, list[Clause]], facts: Mapping[str, Collection[Values]]
+    ) -> None:
+        self.clauses, self.facts = dict(clauses), dict(facts)
+        self.factorings: dict[str, Factoring] = {}
+        self.strata = self._stratified()
+        self._refuse_negative_cycles()
+        self.factorings = factorings(self)
+        for name, factoring in self.factorings.items():
+            self.clauses |= factoring.clauses
+            self.facts[f"{name}#base"] = facts.get(name, ())
+        self.strata = self._stratified()
+
+    def uses(self, predicate: str) -> list[str]:
+        """The defined predicates in its bodies."""
+        goals = (goal for clause in self.clauses[predicate] for goal in clause.goals)
+        return [name for goal in goals for name in _predicates_in(goal) if name in self.clauses]
+
+    def conditions(self, predicate: str) -> Iterator[ast.Formula]:
+        """One case of each condition that it rests on, directly or not."""
+        for name in (name for some in components([predicate], self.uses) for name in some):
+            goals = (goal for clause in self.clauses[name] for goal in clause.goals)
+            for goal in (goal for goal in goals if isinstance(goal, Condition)):
+                yield from list(goal.cases.values())[:1]
+
+    def _stratified(self) -> dict[str, int]:
+        """A predicate comes after those that stand in for it."""
+
+        def needs(name: str) -> Iterable[str]:
+            factoring = self.factorings.get(name)
+            return [*self.uses(name), *(factoring.clauses if factoring else ())]
+
+        return {name: n for n, some in enumerate(components(self.clauses, needs)) for name in some}
+
+    def _refuse_negative_cycles(self) -> None:
+        """ProbLog minds only those among ground atoms, which show when they are grounded."""
+        for clause in (clause for some in self.clauses.values() for clause in some):
+            for goal in clause.goals:
+                is_negation = isinstance(goal, Call) and goal.negated
+                if isinstance(goal, Condition) or (is_negation and not clause.definition.is_prolog):
+                    for name in _predicates_in(goal):
+                        if self.strata.get(name) == self.strata[clause.predicate]:
+                            path = shortest_path(name, clause.predicate, self.uses)
+                            raise cycle_through_not(path, getattr(goal, "span", None))
+
+
+def cycle_through_not(path: list[str], span: Span | None) -> InputError:
+    """The last of the `path` has the first under `not`, and each other one uses the next."""
+    names = [name for name in path if "#" not in name] or [path[0].partition("#")[0]]
+    shown = names if len(names) < 12 else [*names[:5], "...", *names[-5:]]
+    hint = (
+        "nothing may depend on its own negation, and 'forall', '->' and 'count' hold one;"
+        " for a tie between two statements, write defaults"
+    )
+    cycle = " -> ".join([names[-1], f"not {shown[0]}", *shown[1:]])
+    return InputError(f"these definitions make a cycle through 'not': {cycle}", span, hint)
+
+
+def _predicates_in(goal: Goal) -> Iterator[str]:
+    if isinstance(goal, Call):
+        yield goal.predicate
+    for formula in list(goal.cases.values())[:1] if isinstance(goal, Condition) else ():
+        yield from (node.symbol for node in ast.walk(formula) if isinstance(node, ast.Atom))

@@ -1,0 +1,1 @@
+"""What definitions derive, as ground formulas over chances and learned atoms."""

@@ -1,0 +1,136 @@
+"""An order for the variables of a ground program, which follows the program's own graph.
+
+A diagram must remember each atom that links the variables above a level to those below it. The
+formula of a recursive atom hides those atoms, so they are recorded as it is made.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import count
+
+_SMALL = 3
+"""An atom of so few variables counts as those variables."""
+_STEPS = 30_000
+"""Further starts are tried until about so many vertices have been placed."""
+
+_Edge = tuple[Hashable, ...]
+
+
+class Locality:
+    """A hypergraph with an edge for each ground clause. A variable is its number."""
+
+    def __init__(self) -> None:
+        self._edges: dict[frozenset[Hashable], _Edge] = {}
+        self._small: dict[Hashable, tuple[Hashable, ...]] = {}
+        self._ages: dict[Hashable, int] = {}
+        self._blocks: dict[int, list[int]] | None = {}
+
+    def add(
+        self, links: Sequence[tuple[Hashable, list[Hashable]]], formulas: Mapping[Hashable, int]
+    ) -> None:
+        """`links` are the clauses of the atoms in `formulas`: a head, and what its body reads."""
+        self._small |= {atom: () for atom, formula in formulas.items() if abs(formula) == 1}
+        edges = [(head, *self._expanded(body)) for head, body in links if head not in self._small]
+        read = tuple({vertex: None for edge in edges for vertex in edge[1:]})
+        if len(formulas) == 1 and len(read) <= _SMALL and all(type(v) is int for v in read):
+            self._small |= dict.fromkeys(formulas, read)
+            edges = [read] if read[1:] else []
+        self._ages |= dict.fromkeys(formulas, len(self._ages))
+        self._edges |= {frozenset(edge): edge for edge in edges}
+        self._blocks = None if edges else self._blocks
+
+    def regrouped(self, order: list[int]) -> list[int]:
+        """Where a variable of the program first stands, those that it is linked with follow."""
+        if self._blocks is None:
+            self._blocks = {v: block for block in self._ordered_blocks() for v in block}
+        blocks = (self._blocks.get(variable) or [variable] for variable in order)
+        wanted = set(order)
+        return [v for block in {b[0]: b for b in blocks}.values() for v in block if v in wanted]
+
+    def _expanded(self, body: Iterable[Hashable]) -> Iterable[Hashable]:
+        return {vertex: None for read in body for vertex in self._small.get(read, (read,))}
+
+    def _ordered_blocks(self) -> Iterable[list[int]]:
+        """A variable follows its clause's last vertex. That of one clause alone is no vertex."""
+        edges_of: dict[Hashable, list[_Edge]] = {}
+        for edge in self._edges.values():
+            for vertex in edge:
+                edges_of.setdefault(vertex, []).append(edge)
+        shared = {v for v, edges in edges_of.items() if type(v) is not int or edges[1:]}
+        neighbours = {
+            v: list({u: None for edge in edges for u in edge if u in shared and u != v})
+            for v, edges in edges_of.items()
+            if v in shared
+        }
+        yield from ([*edge] for edge in self._edges.values() if shared.isdisjoint(edge))  # type: ignore[misc]
+        placed: set[Hashable] = set()
+        for start in (vertex for vertex in neighbours if vertex not in placed):
+            order = self._forwards(_narrowest(neighbours, start), edges_of)
+            variables: dict[int, None] = {}
+            for vertex in order:
+                placed.add(vertex)
+                for edge in edges_of[vertex]:
+                    if all(other in placed or other not in shared for other in edge):
+                        variables |= {v: None for v in edge if type(v) is int}
+            yield list(variables)
+
+    def _forwards(
+        self, order: list[Hashable], edges_of: Mapping[Hashable, list[_Edge]]
+    ) -> list[Hashable]:
+        """A diagram is narrower if it learns causes before their effects."""
+        place, ages = {vertex: number for number, vertex in enumerate(order)}, self._ages
+        votes = sum(
+            1 if place[read] < place[head] else -1
+            for head in order
+            if head in ages
+            for edge in edges_of[head]
+            if edge[0] == head
+            for read in edge[1:]
+            if read in place and ages.get(read) != ages[head]
+        )
+        return order if votes >= 0 else order[::-1]
+
+
+def _narrowest(neighbours: Mapping[Hashable, list[Hashable]], start: Hashable) -> list[Hashable]:
+    """The connected vertices, so that few placed ones at a time have a neighbour still to come."""
+    best = _greedy(neighbours, start, 1)
+    others = sorted(best[1], key=lambda vertex: len(neighbours[vertex]))
+    for first in [best[1][-1], *others][: min(12, _STEPS // len(others)) + 1]:
+        tried = (_greedy(neighbours, first, direction) for direction in (1, -1))
+        best = min(best, *tried, key=lambda found: found[0])
+    return best[1]
+
+
+def _greedy(
+    neighbours: Mapping[Hashable, list[Hashable]], start: Hashable, direction: int
+) -> tuple[float, list[Hashable]]:
+    """Takes the vertex that leaves the fewest waiting: of equals the oldest, or else the newest."""
+    missing: dict[Hashable, int] = {}
+    frees: dict[Hashable, int] = {}
+    placed: dict[Hashable, None] = {}
+    clock, queue = count(), [(0, 0, 0, start)]
+    waiting, size = 0, 0.0
+
+    def offer(vertex: Hashable) -> None:
+        growth = bool(missing[vertex]) - frees.get(vertex, 0)
+        known = len(neighbours[vertex]) - missing[vertex]
+        heapq.heappush(queue, (growth, -known, direction * (next(clock) + 1), vertex))
+
+    while queue:
+        if (vertex := heapq.heappop(queue)[-1]) in placed:
+            continue
+        placed[vertex] = None
+        waiting += bool(missing.setdefault(vertex, len(neighbours[vertex]))) - frees.get(vertex, 0)
+        size += 4.0 ** min(waiting, 400)
+        for other in neighbours[vertex]:
+            missing[other] = missing.get(other, len(neighbours[other])) - 1
+            if other not in placed:
+                offer(other)
+        for other in (vertex, *neighbours[vertex]):
+            if other in placed and missing[other] == 1:
+                last = next(v for v in neighbours[other] if v not in placed)
+                frees[last] = frees.get(last, 0) + 1
+                offer(last)
+    return size, list(placed)
