@@ -34,9 +34,9 @@ def test_a_pasted_formula_is_translated_in_the_hint(pasted, notation, meant):
 @pytest.mark.parametrize(
     ("pasted", "advice"),
     [
-        ("0.3::s(X) :- p(X).", "only facts have probabilities"),
+        ("0.3::s(X) :- p(X).", "define 0.3::head if body"),
         ("nn(net,[X],Y,[0,1]) :: digit(X,Y).", "declare a concept"),
-        ("evidence(b(tweety), true).", "fact b(tweety)"),
+        ("evidence(b(tweety), true).", "evidence b(tweety)"),
         ("person = {Anna, Bob}", "'domain'"),
         ("b('Tweety Pie')", 'b("Tweety Pie")'),
     ],
