@@ -44,7 +44,7 @@ def run(options: Namespace) -> None:
 
     if options.folds:
         return _cross_validate(options)
-    if Path(options.run).suffix == ".fol":
+    if Path(options.run).suffix in (".fol", ".pl"):
         hint = "add --folds 5 to cross-validate it, or give the folder that 'train' saved"
         raise InputError(f"'{options.run}' is knowledge, not a run", None, hint)
     if manifest_in(Path(options.run))[1].get("kind") == "task":

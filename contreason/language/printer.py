@@ -57,6 +57,11 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             return repr(number), _PRIMARY
         case ast.Numeral(individual) | ast.Point(individual) | ast.RealAtom(individual):
             return _show(individual)
+        case ast.Call("//" | "mod" | "rem" | "div" as name, (left, right)):
+            level = _TIGHTNESS["/"]
+            return f"{_within(left, level)} {name} {_within(right, level + 1)}", level
+        case ast.Comparison(name, first, ast.Vector(others)) if name[0].isalpha():
+            return _show(ast.Call(name, (first, *others)))
         case ast.Call(name, terms):
             return f"{name}({', '.join(map(show, terms))})", _PRIMARY
         case ast.Vector(terms):

@@ -90,7 +90,8 @@ class Reasoner:
             return {query.name: query for query in kb.queries}
         grounder = self._theory.grounder
         with grounder.apart():
-            return {q.name: q for query in kb.queries for q in instances_of(grounder.data, query)}
+            found = {q.name: q for query in kb.queries for q in instances_of(grounder.data, query)}
+        return dict(sorted(found.items()))
 
     def most_likely(self) -> World:
         """The likeliest `world` given the evidence, and its `probability` given the evidence."""

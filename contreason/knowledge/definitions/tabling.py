@@ -13,6 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from contreason.diagnostics import InputError, Span
+from contreason.knowledge.definitions.built_ins import prolog_solutions
 from contreason.knowledge.definitions.clauses import Call, Clause, Condition, Goal, Test, Within
 from contreason.knowledge.definitions.ground import Absence, Answer, Body, Chosen, Leaf, Literal
 from contreason.knowledge.definitions.lookup import Lookup, Places
@@ -278,6 +279,8 @@ def _bound_places(pattern: Values) -> Places:
 def _solutions(test: Test, clause: Clause, env: Values) -> Iterable[Values]:
     """In a `.fol` file, a variable may range over names too, and a name is less than nothing."""
     try:
+        if clause.definition.is_prolog:
+            return prolog_solutions(test.operator, test.operands, env, test.span)
         return solutions(test.operator, test.operands, env)
     except (UnboundError, NotANumberError, ArithmeticError, ValueError, TypeError) as error:
         if isinstance(error, NotANumberError) and not clause.definition.is_prolog:

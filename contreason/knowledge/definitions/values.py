@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from contreason.knowledge.definitions.functions import FUNCTIONS
 from contreason.language.evaluation import COMPARISONS
 
 MAX_BITS = 4096
@@ -161,4 +162,6 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": min,
     "max": max,
+    "^/2": _power,
+    **FUNCTIONS,
 }

@@ -34,6 +34,7 @@ from contreason.language.declarations import (
     Withdrawal,
 )
 from contreason.language.parser import parse_formula, parse_term
+from contreason.language.prolog.linking import linked
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
 
@@ -41,7 +42,7 @@ GENERIC_INDIVIDUAL = "someone"
 
 
 def load(path: str | Path, *, tables: Mapping[str, DataFrame] | None = None) -> KnowledgeBase:
-    """Reads a `.fol` file. One `InputError` has every fault.
+    """Reads a `.fol` file, or a `.pl` file of ProbLog. One `InputError` has every fault.
 
     Args:
         path: The file, or the name of a bundled one.
@@ -100,7 +101,8 @@ def assemble(
 ) -> KnowledgeBase:
     """`features` are those of the sorts that a run has trained on."""
     faults = Faults()
-    layers = [reader.items(faults, readers[:number]) for number, reader in enumerate(readers)]
+    read = [reader.items(faults, readers[:number]) for number, reader in enumerate(readers)]
+    layers = linked(read, faults)
     # A declaration that did not parse must not make each use of its names an error too.
     unread = {
         word for fault in faults.found if fault.span for word in _declared_in(fault.span.text)

@@ -343,7 +343,8 @@ class _Translation:
                 self._is_prolog or is_plain_test(self._resolver, term, slots)
             ):
                 operands = (self._operand(part, slots) for part in ast.children(term))  # type: ignore[arg-type]
-                return Calculation(operator, tuple(operands))
+                arity = f"/{len(ast.children(term))}" if self._is_prolog else ""
+                return Calculation(operator + arity, tuple(operands))
         raise InputError("a chance is a number, or a variable that holds one", term.span)
 
 

@@ -1,4 +1,4 @@
-"""Reads a `.fol` file and the files it names, and keeps their text so a run can replay them."""
+"""Reads a knowledge file and the files it names, and keeps their text so a run can replay them."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from contreason.cache import data_folder
 from contreason.diagnostics import Faults, InputError, Span, read_text, suggest
 from contreason.language.declarations import Include, Item
 from contreason.language.parser import parse
+from contreason.language.prolog.linking import UnknownFails
+from contreason.language.prolog.reader import is_prolog, parse_prolog
 from contreason.language.syntax import Name
 from contreason.tables.folders import list_images, table_of_images
 from contreason.tables.frames import PARQUET, DataFrame, frame_as_text
@@ -56,7 +58,7 @@ class Reader:
         if found is None:
             if os.path.isdir(path):
                 raise InputError(f"'{path}' is a folder, not a .fol file")
-            nearby = [str(other) for other in Path(path).parent.glob("*.fol")]
+            nearby = [str(p) for end in ("fol", "pl") for p in Path(path).parent.glob(f"*.{end}")]
             hint = suggest(str(path), nearby + [other.name for other in bundled.files("kb")])
             raise InputError(f"there is no file '{path}'", None, hint or "see 'contreason list'")
         if found.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
@@ -85,7 +87,7 @@ class Reader:
     def layer(self) -> Layer:
         return Layer(self._root, self._files, self.corrects)
 
-    def items(self, faults: Faults, earlier: Iterable[Reader] = ()) -> list[Item]:
+    def items(self, faults: Faults, earlier: Iterable[Reader] = ()) -> list[Item | UnknownFails]:
         """The root's statements, with each included file's in place of its first `include`.
 
         A file that an `earlier` layer has read, unchanged, is not included again.
@@ -113,7 +115,7 @@ class Reader:
 
     def _expand(
         self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults
-    ) -> list[Item]:
+    ) -> list[Item | UnknownFails]:
         identity = posixpath.normpath(name)
         if identity in chain:
             raise InputError("these files include each other: " + " -> ".join([*chain, name]), span)
@@ -122,8 +124,9 @@ class Reader:
         if identity in seen or (chain and self._text(name, span) in self._known):
             return []
         seen.add(identity)
-        items: list[Item] = []
-        for item in parse(self._text(name, span), name, faults):
+        items: list[Item | UnknownFails] = []
+        read = parse_prolog if is_prolog(name) else parse
+        for item in read(self._text(name, span), name, faults):
             if not isinstance(item, Include):
                 items.append(item)
                 continue
@@ -174,5 +177,5 @@ def _on_disk(name: str) -> Path:
 
 def is_statement(text: str) -> bool:
     """Whether a lesson is given as `.fol` text, and not as the name of a file."""
-    is_file = os.path.exists(text) or text.lower().endswith(".fol")
+    is_file = os.path.exists(text) or text.lower().endswith((".fol", ".pl"))
     return not is_file and any(char.isspace() or char == "(" for char in text)

@@ -9,7 +9,8 @@ from contreason.diagnostics import InputError
 from contreason.knowledge.definitions.ground import Answer
 from contreason.knowledge.definitions.values import Free, Values, free
 from contreason.language.printer import show
-from contreason.logic.definitions.open_goals import instances_of, printed
+from contreason.language.prolog.names import printed
+from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.theory import Theory
 

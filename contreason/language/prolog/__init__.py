@@ -1,0 +1,1 @@
+"""Reads `.pl` files: ProbLog without function symbols."""

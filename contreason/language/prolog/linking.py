@@ -1,0 +1,135 @@
+"""What only a whole program shows: a name's arities, negated heads, and unknown predicates."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from contreason.diagnostics import Faults, suggest
+from contreason.language import syntax as ast
+from contreason.language.declarations import Item, SymbolDeclaration
+
+AGAINST = "\\+ "
+"""Starts the symbol of a negated head, until the program is linked."""
+UNKNOWN = "unknown"
+"""The test that raises an error: its arguments are the message and the hint."""
+
+_Key = tuple[str, int]
+
+
+class UnknownFails:
+    """`:- unknown(fail).`"""
+
+
+def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> list[list[Item]]:
+    """The layers with all that their `.pl` files leave unsaid."""
+    found = [[item for item in items if not isinstance(item, UnknownFails)] for items in layers]
+    if not any(isinstance(item, ast.Statement) and item.is_prolog for item in chain(*found)):
+        return found
+    fails = any(isinstance(item, UnknownFails) for item in chain(*layers))
+    found = _with_negated_heads(found)
+    declared = {item.name for item in chain(*found) if isinstance(item, SymbolDeclaration)}
+    uses: dict[_Key, tuple[int, ast.Atom]] = {}
+    known: set[_Key] = set()
+    constants: dict[str, ast.Node] = {}
+    for number, statement in _statements(found):
+        for node in ast.walk(statement.formula):
+            if isinstance(node, ast.Atom):
+                uses.setdefault(_key(node), (number, node))
+                known.update(() if statement.is_prolog else [_key(node)])
+            elif isinstance(node, ast.Value) and statement.is_prolog:
+                constants.setdefault(str(node.value), node)
+        if isinstance(statement, ast.Definition):
+            known.update(map(_key, statement.heads))
+            constants |= dict.fromkeys(chain.from_iterable(statement.rows), statement)
+    _refuse_two_spellings(constants, faults)
+    _refuse_two_spellings({name: atom for (name, _), (_, atom) in uses.items()}, faults)
+    for key, (number, atom) in uses.items():
+        if key not in known and key[0] not in declared:
+            found[number].append(_unknown(atom, known, fails=fails))
+    arities = Counter(name for name, _ in uses if name not in declared)
+    if max(arities.values(), default=0) == 1:
+        return found
+
+    def with_arity(node: ast.Tree) -> ast.Tree | None:
+        is_shared = isinstance(node, ast.Atom) and arities[node.symbol] > 1
+        return replace(node, symbol="{}/{}".format(*_key(node))) if is_shared else None  # type: ignore[arg-type]
+
+    return _changed(found, lambda s: replace(s, formula=ast.rewrite(s.formula, with_arity)))
+
+
+def _key(atom: ast.Atom) -> _Key:
+    return atom.symbol, len(atom.arguments)
+
+
+def _statements(layers: list[list[Item]]) -> Iterator[tuple[int, ast.Statement]]:
+    for number, items in enumerate(layers):
+        yield from ((number, item) for item in items if isinstance(item, ast.Statement))
+
+
+def _changed(
+    layers: list[list[Item]], change: Callable[[ast.Statement], ast.Statement]
+) -> list[list[Item]]:
+    return [[change(i) if isinstance(i, ast.Statement) else i for i in items] for items in layers]
+
+
+def _with_negated_heads(layers: list[list[Item]]) -> list[list[Item]]:
+    """Such an atom holds if something derives it, and nothing derives its negation."""
+    negated = {
+        (head.symbol.removeprefix(AGAINST), len(head.arguments)): (number, head)
+        for number, statement in _statements(layers)
+        for head in (statement.heads if isinstance(statement, ast.Definition) else ())
+        if statement.is_prolog and head.symbol.startswith(AGAINST)
+    }
+
+    def in_favour(statement: ast.Statement) -> ast.Statement:
+        if not isinstance(statement, ast.Definition):
+            return statement
+        heads = (_in_favour(head) if _key(head) in negated else head for head in statement.heads)
+        formula = ast.Connective("->", (statement.body, ast.disjunction(*heads)))
+        return replace(statement, formula=formula)
+
+    layers = _changed(layers, in_favour) if negated else layers
+    for (name, _), (number, head) in negated.items():
+        atom = _general(replace(head, symbol=name))
+        against = ast.Not(replace(atom, symbol=head.symbol), span=head.span)
+        layers[number].append(_added(atom, ast.conjunction(_in_favour(atom), against)))
+    return layers
+
+
+def _in_favour(atom: ast.Atom) -> ast.Atom:
+    return replace(atom, symbol=f"+ {atom.symbol}")
+
+
+def _unknown(use: ast.Atom, known: set[_Key], *, fails: bool) -> ast.Definition:
+    """ProbLog minds an unknown predicate only when it is called."""
+    name, arity = _key(use)
+    message = f"no clause defines {name.removeprefix('+ ')}/{arity}"
+    hint = suggest(f"{name}/{arity}", (f"{n}/{a}" for n, a in known if n[0].isalpha()))
+    hint = hint or "if it is to be false, add the line ':- unknown(fail).'"
+    error = ast.Comparison(
+        UNKNOWN, ast.Value(message), ast.Vector((ast.Value(hint),)), span=use.span
+    )
+    return _added(_general(use), ast.Truth(False) if fails else error)
+
+
+def _general(atom: ast.Atom) -> ast.Atom:
+    variables = (ast.Variable(f"X{n}", span=atom.span) for n in range(1, len(atom.arguments) + 1))
+    return replace(atom, arguments=tuple(variables))
+
+
+def _added(head: ast.Atom, body: ast.Formula) -> ast.Definition:
+    name = f"define_{head.span.line if head.span else 0}"
+    return ast.definition([head], body, name=name, unnamed=True, is_prolog=True, span=head.span)
+
+
+def _refuse_two_spellings(names: dict[str, ast.Node], faults: Faults) -> None:
+    """ProbLog takes `'a'` for `a` in some places, and not in others."""
+    for name, node in names.items():
+        if name.startswith("'") and (bare := name[1:-1]) in names:
+            message = (
+                f"this is written both as {name} and as {bare}, which ProbLog half tells apart"
+            )
+            faults.add(message, node.span, "write it one way")

@@ -1,0 +1,163 @@
+"""A `.pl` file as definitions, queries and evidence. A bad clause does not hide the next one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from contreason.diagnostics import Faults, InputError, Span
+from contreason.language import syntax as ast
+from contreason.language.declarations import Include, Item
+from contreason.language.definitions import Head, chances_of
+from contreason.language.prolog import subset
+from contreason.language.prolog.goals import Goals, negated, signature
+from contreason.language.prolog.linking import AGAINST, UnknownFails
+from contreason.language.prolog.names import name_of, printed
+from contreason.language.prolog.subset import outside
+from contreason.language.prolog.terms import LAYOUT, STOP, Clause, Source, Term
+
+MAX_FAULTS = 200
+MOST_UNLISTED = 100
+"""A predicate with more certain facts than this has them in the `rows` of one definition."""
+
+_CONSTANT = r"""[a-z][A-Za-z0-9_]*+|0|-?[1-9][0-9]{0,17}+|'[^'\\\n]*+'|"[^"\\\n]*+\""""
+_FACT = re.compile(
+    rf"{LAYOUT}([a-z]\w*+)\( *+((?:{_CONSTANT})(?: *+, *+(?:{_CONSTANT}))*+) *+\){STOP}", re.ASCII
+)
+_CONSTANTS = re.compile(_CONSTANT)
+_ASKS = (("query", 1), ("evidence", 1), ("evidence", 2))
+_SPECIAL = {*subset.BUILT_IN, *_ASKS, ("utility", 2), ("forall", 2)}
+_NO_EFFECT = ("dynamic", "discontiguous", "table")
+
+
+def is_prolog(file: str) -> bool:
+    return file.lower().endswith(".pl")
+
+
+def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFails]:
+    """The statements of a file that can be read, for `linked`. Errors go to `faults`."""
+    source, position = Source(text, file), 0
+    placed: list[tuple[int, Item | UnknownFails]] = []
+    facts: dict[tuple[str, int], list[tuple[int, list[str]]]] = {}
+
+    def read(start: int) -> int:
+        clause = Clause(source, start)
+        with faults:
+            if term := clause.term():
+                placed.extend((start, item) for item in _items(term))
+        return clause.end
+
+    while position < len(text) and len(faults.found) < MAX_FAULTS:
+        if fact := _FACT.match(text, position):
+            row = _CONSTANTS.findall(fact[2])
+            if (key := (fact[1], len(row))) not in _SPECIAL:
+                facts.setdefault(key, []).append((fact.start(1), row))
+                position = fact.end()
+                continue
+        position = read(position)
+    for (name, _), stated in facts.items():
+        if len(stated) > MOST_UNLISTED:
+            placed.append((stated[0][0], _listing(name, stated, source)))
+        else:
+            for start, _ in stated:
+                read(start)
+    return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _listing(name: str, stated: list[tuple[int, list[str]]], source: Source) -> ast.Definition:
+    rows = tuple(tuple(map(name_of, row)) for _, row in stated)
+    span = source.span(stated[0][0], len(name))
+    head = ast.Atom(name, tuple(ast.Value(value, span=span) for value in rows[0]), span=span)
+    return replace(_definition([(None, head)], ast.Truth(True), span), rows=rows)
+
+
+def _items(clause: Term) -> Iterator[Item | UnknownFails]:
+    if clause.is_a(":-", 1):
+        (goal,) = clause.arguments
+        for directive in goal.arguments if goal.is_a(",") else [goal]:
+            yield from _directive(directive)
+        return
+    if clause.is_a("?-", 1):
+        raise outside("a goal after '?-'", clause.span, "write query(...).")
+    goals, is_rule = Goals(clause), clause.is_a(":-", 2) or clause.is_a("<-", 2)
+    head = clause.arguments[0] if is_rule else clause
+    if head.kind == "compound" and signature(head) in _ASKS:
+        yield from _asked(head, goals, goals.formula(clause.arguments[1]) if is_rule else None)
+        return
+    heads = [_head(one, goals) for one in (head.arguments if head.is_a(";") else [head])]
+    body = goals.formula(clause.arguments[1]) if is_rule else ast.Truth(True)
+    first = heads[0][0] or heads[0][1]
+    yield _definition(heads, body, first.span or clause.span)
+
+
+def _head(term: Term, goals: Goals) -> Head:
+    chance = goals.chance(term.arguments[0]) if term.is_a("::", 2) else None
+    literal = term if chance is None else term.arguments[1]
+    positive = negated(literal) or literal
+    atom, (name, arity) = goals.atom(positive), signature(positive)
+    if (name, arity) in _ASKS:
+        raise InputError(f"{name}/{arity} takes no chance and no negation", positive.span)
+    if (name, arity) in subset.BUILT_IN or (name, arity) == ("forall", 2):
+        message = f"{name}/{arity} is built in, so it cannot be defined"
+        raise InputError(message, positive.span, "give the predicate another name")
+    return chance, atom if positive is literal else replace(atom, symbol=AGAINST + atom.symbol)
+
+
+def _definition(heads: list[Head], body: ast.Formula, span: Span) -> ast.Definition:
+    return ast.definition(
+        [atom for _, atom in heads],
+        body,
+        name=f"define_{span.line}",
+        unnamed=True,
+        is_prolog=True,
+        chances=chances_of(heads),
+        span=span,
+    )
+
+
+def _asked(head: Term, goals: Goals, body: ast.Formula | None) -> Iterator[ast.Statement]:
+    """A query or evidence. A body becomes a predicate of its own, which lists the cases."""
+    (kind, _), (goal, *truth) = signature(head), head.arguments
+    is_true = True
+    while operand := negated(goal):
+        goal, is_true = operand, not is_true
+    if goal.is_a(",") or goal.is_a(";") or signature(goal) in subset.BUILT_IN:
+        what = "several goals" if goal.text in (",", ";") else "a built-in"
+        hint = f"define an atom that has it as its body, and give that to {kind}"
+        raise outside(f"{kind}(...) of {what}", goal.span, hint)
+    atom = goals.atom(goal)
+    cases = {True: body}
+    if truth and truth[0].kind == "variable" and body:
+        value = goals.argument(truth[0])
+        tests = {v: ast.Comparison("==", value, ast.Value(str(v).lower())) for v in (True, False)}
+        if isinstance(value, ast.Variable):
+            cases = {v: ast.Connective("and", (body, test)) for v, test in tests.items()}
+    elif truth and truth[0].text in ("true", "false", "none") and not truth[0].arguments:
+        cases = {} if truth[0].text == "none" else {truth[0].text == "true": body}
+    elif truth:
+        raise InputError("evidence is true or false", truth[0].span)
+    for holds, condition in cases.items():
+        formula: ast.Formula = atom if holds == is_true else ast.Not(atom, span=atom.span)
+        if condition:
+            variables = tuple(map(ast.Variable, ast.free_variables(atom)))
+            guard = ast.Atom(f"{kind}#{printed(formula)}", variables, span=head.span)
+            yield _definition([(None, guard)], condition, head.span)
+            formula = ast.Connective("->", (guard, formula))
+        name = f"{kind}_{head.span.line}"
+        yield ast.Statement(kind, name, formula, unnamed=True, is_prolog=True, span=head.span)
+
+
+def _directive(goal: Term) -> Iterator[Include | UnknownFails]:
+    first = goal.arguments[0] if goal.arguments else goal
+    if goal.is_a("consult", 1) and first.kind in ("compound", "string") and not first.arguments:
+        path = first.text.strip("'\"")
+        yield Include(path if is_prolog(path) else f"{path}.pl", span=first.span)
+    elif goal.is_a("unknown", 1) and first.text in ("fail", "error"):
+        yield from [UnknownFails()] if first.text == "fail" else []
+    elif goal.is_a("use_module") and first.is_a("library", 1):
+        # Without a list, nothing in these can be called.
+        if (library := first.arguments[0].text) not in ("lists", "apply"):
+            raise outside(f"the library '{library}'", first.span)
+    elif not any(map(goal.is_a, _NO_EFFECT)) and signature(goal) not in subset.PRINTING:
+        raise outside("the directive {}/{}".format(*signature(goal)), goal.span)
