@@ -169,7 +169,7 @@ def trained_json(folder: Path | None, run: Run) -> dict[str, Any]:
     found |= {"queries": stages[-1]["queries"], "metrics": metrics}
     defaults = {name: list(map(asdict, some)) for name, some in run.defaults.items()}
     guaranteed = {name: reason is None for name, reason in guarantees(run.knowledge).items()}
-    return found | {"defaults": defaults, "guaranteed": guaranteed}
+    return found | {"defaults": defaults, "guaranteed": guaranteed, "chances": run.chances}
 
 
 def describe_decisions(run: Run) -> str:
@@ -177,9 +177,14 @@ def describe_decisions(run: Run) -> str:
     from contreason.knowledge.evidence import columns_in
     from contreason.knowledge.row_rules import guarantees
     from contreason.report.decisions import describe_defaults, describe_guarantees
+    from contreason.report.text import table
     from contreason.report.training import accuracies
 
     kb, blocks = run.knowledge, [accuracies(run.metrics), describe_defaults(run.defaults)]
+    if chances := run.chances:
+        blocks.append(
+            table([["definition", "with its learned chances"], *map(list, chances.items())])
+        )
     reads = any(any(columns_in(rule.formula)) for rule in kb.trainable)
     if (
         kb.labelled

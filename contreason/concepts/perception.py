@@ -41,7 +41,7 @@ class Perception:
             message = "a task needs the same inputs in every stage, all of one domain"
             raise InputError(message, None, "write 'domain Image' and 'input a, b in Image'")
         self.inputs = sorts[0].individuals
-        self.concepts = [s for s in kb.symbols.values() if not s.fixed and s.kind != "label"]
+        self.concepts = [s for s in kb.symbols.values() if s.is_learned and s.kind != "label"]
         for symbol in self.concepts:
             if symbol.domains != (sorts[0].name,):
                 domain = sorts[0].name

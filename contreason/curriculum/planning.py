@@ -45,7 +45,11 @@ def plan(
     check_arguments(plan, locals())
     kb = as_knowledge(knowledge)
     if not kb.trainable:
-        raise InputError("there is nothing to train: no rule or fact mentions a learned predicate")
+        hint = (
+            "'ask' answers from definitions, and 'fit' learns chances" if kb.definitions else None
+        )
+        message = "there is nothing to train: no rule or fact mentions a learned predicate"
+        raise InputError(message, None, hint)
     firsts = [tuple(r.name for r in rules(kb)) for rules in (supervised_rules, graph_rules)]
     rest = stages_after(kb, sum(firsts, ()), curriculum, stages, seed, limits or Limits())
     return [*map(Stage, filter(None, firsts)), *rest]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from contreason.diagnostics import Diagnostic, Span
 from contreason.knowledge.definitions.program import Program
+from contreason.knowledge.definitions.unfolding import Abbreviations
 from contreason.knowledge.loading.sources import Layer
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
@@ -101,6 +102,16 @@ class Symbol:
         return self.true_for is not None
 
     @property
+    def is_derived(self) -> bool:
+        """Whether it is defined, and rests on chances or on what is learned."""
+        return self.is_defined and not self.fixed
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether it has values of its own, which neither the data nor a definition gives."""
+        return not (self.fixed or self.is_defined)
+
+    @property
     def size(self) -> int:
         """How many values it can take."""
         if isinstance(self.values, range):
@@ -138,6 +149,9 @@ class KnowledgeBase:
     """As they are written. `program` has their clauses."""
     program: Program = field(default_factory=lambda: Program({}, {}))
     evidence: tuple[ast.Statement, ...] = ()
+    abbreviations: Abbreviations = field(default_factory=dict)
+    implications: tuple[ast.Statement, ...] = ()
+    """Each definition's body implies its head. Only the ranks of defaults need these."""
 
     def __repr__(self) -> str:
         return f"<KnowledgeBase: {len(self.rules)} rules, {len(self.queries)} queries>"
@@ -205,6 +219,12 @@ class KnowledgeBase:
         for node in ast.walk(tree):
             if isinstance(node, ast.Atom | ast.Apply) and not self.symbols[node.symbol].fixed:
                 yield node
+
+    def learned_symbols(self, tree: ast.Tree) -> list[str]:
+        """Those of its learned atoms, and all that the defined ones among them rest on."""
+        names = dict.fromkeys(atom.symbol for atom in self.learned_atoms(tree))
+        behind = self.program.behind(name for name in names if self.symbols[name].is_defined)
+        return [*{**names, **dict.fromkeys(n for n in behind if not self.symbols[n].fixed)}]
 
     def is_crisp(self, tree: ast.Tree) -> bool:
         """Whether the data alone makes it true or false, or gives it a value."""

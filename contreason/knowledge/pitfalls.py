@@ -35,9 +35,8 @@ def evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
 
 
 def one_sided_predicates(kb: KnowledgeBase) -> Iterator[Diagnostic]:
-    conditions = (c for name in kb.program.clauses for c in kb.program.conditions(name))
     # What a definition reads is taught through it.
-    read = {atom.symbol for condition in conditions for atom in kb.learned_atoms(condition)}
+    read = {atom.symbol for one in kb.program.conditions() for atom in kb.learned_atoms(one)}
     for name, signs in evidence(kb).items():
         if (symbol := kb.symbols[name]).is_defined or name in read:
             continue

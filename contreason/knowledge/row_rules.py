@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase, Symbol, width_of
+from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.shapes import (
     Shape,
     concluded,
@@ -106,6 +107,19 @@ def row_rules(kb: KnowledgeBase, statements: Iterable[ast.Statement], sort: str)
     return [r for rules in found if not isinstance(rules, str) for r in rules if r.sort == sort]
 
 
+def completions(kb: KnowledgeBase) -> list[ast.Statement]:
+    """For each abbreviation about one row, the rule that ties its decision to those of its body."""
+    found = []
+    for name, general in kb.abbreviations.items():
+        if len(general.arguments) == 1 and not (symbol := kb.symbols[name]).fixed:
+            row, sort = ast.Variable("x"), kb.argument_sorts(name)[0].name
+            whole = unfolded(atom := ast.Atom(name, (row,)), kb.abbreviations)
+            same = ast.Connective("<->", (atom, ast.disjunction(*ast.children(whole))))  # type: ignore[arg-type]
+            formula = ast.Quantified("forall", (ast.Binding(row.name, sort),), same)
+            found.append(ast.Statement("definition", name, formula, span=symbol.span))
+    return [rule for rule in found if not isinstance(as_row_rules(kb, rule), str)]
+
+
 def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
     """For each strict rule and fact: `None` if decisions never break it, or else why they may."""
     strict = (rule for rule in kb.trainable if not is_defeasible(rule) and not rule.is_label)
@@ -114,8 +128,8 @@ def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
 
 
 def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
-    """The learned predicates and concepts whose only argument is of this sort."""
-    learned = (symbol for symbol in kb.symbols.values() if not (symbol.fixed or symbol.is_real))
+    """The learned and defined predicates, and the concepts, whose only argument is of this sort."""
+    learned = (s for s in kb.symbols.values() if s.is_defined or not (s.fixed or s.is_real))
     return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
 
 
@@ -127,7 +141,7 @@ def row_functions(kb: KnowledgeBase, sort: str) -> list[Symbol]:
 
 def supervised_symbols(kb: KnowledgeBase) -> list[str]:
     """Those that a classifier learns from a column of labels and a table's features."""
-    return [s.name for s in kb.labelled if kb.argument_sorts(s.name)[0].features]
+    return [s.name for s in kb.labelled if s.is_learned and kb.argument_sorts(s.name)[0].features]
 
 
 def supervised_rules(kb: KnowledgeBase) -> list[ast.Statement]:

@@ -149,8 +149,7 @@ def signed_atoms(
 
 def concluded(kb: KnowledgeBase, rule: ast.Statement) -> list[str]:
     """The learned symbols that a rule teaches: its conclusion's, or else all that it reads."""
-    atoms = [*kb.learned_atoms(shape_of(rule.formula).conclusion)] or kb.learned_atoms(rule.formula)
-    return list(dict.fromkeys(atom.symbol for atom in atoms))
+    return kb.learned_symbols(shape_of(rule.formula).conclusion) or kb.learned_symbols(rule.formula)
 
 
 def is_defeasible(rule: ast.Statement) -> bool:

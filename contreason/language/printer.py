@@ -77,6 +77,8 @@ def _show(tree: ast.Tree) -> tuple[str, int]:
             chosen = [_with_variables((where,), bindings)] if where else []
             guard = ast.conjunction(*chosen, term.guard or ast.Truth(True))
             return _aggregate(replace(term, bindings=bindings, guard=guard)), _PRIMARY
+        case ast.Unfolded():
+            return _show(tree.atom)
         case ast.Each(operator, operands, bindings, where, p):
             whole = ast.Quantified(
                 "forall" if operator == "and" else "exists",

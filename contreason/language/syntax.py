@@ -245,6 +245,18 @@ class Each(Connective):
 
 
 @dataclass(frozen=True)
+class Unfolded(Connective):
+    """A defined atom, written out as the `or` of its bodies."""
+
+    symbol: str
+    arguments: tuple[Term, ...]
+
+    @property
+    def atom(self) -> Atom:
+        return Atom(self.symbol, self.arguments, span=self.span)
+
+
+@dataclass(frozen=True)
 class Series(Node):
     """A `count` or `sum` over values, written out as the `arguments` that it adds up."""
 

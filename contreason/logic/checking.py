@@ -53,8 +53,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
         kb = for_consistency(kb, Limits())
         consistent = with_consistent_labels(kb, limits)
         warnings += consistent.notes[len(kb.notes) :]
-        is_plain = kb.trainable == kb.rules and not kb.definitions
-        alike = kinds_of(consistent, kb.trainable) if is_plain else None
+        alike = kinds_of(consistent, kb.trainable) if kb.trainable == kb.rules else None
         theory = Theory(consistent, kb.rules, limits, among=alike)
         if clashing := theory.clash():
             if any(rule.is_label for rule in clashing):
@@ -77,7 +76,7 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
 def _try_the_program(kb: KnowledgeBase, limits: Limits) -> None:
     """Raises what only grounding shows, such as impossible evidence."""
     if kb.evidence or kb.definitions:
-        theory = Theory(kb, kb.rules, limits)
+        theory = Theory(kb, kb.rules if kb.evidence else (), limits)
         theory.observe(kb.evidence)
         theory.instances(
             q for query in kb.queries for q in instances_of(theory.grounder.data, query)

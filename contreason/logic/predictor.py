@@ -31,7 +31,7 @@ class Predictor:
     """`inputs` names the symbols that networks give; by default all predicates and concepts."""
 
     def __init__(self, kb: KnowledgeBase, inputs: Collection[str] | None, limits: Limits) -> None:
-        learned = [s.name for s in kb.symbols.values() if not s.fixed and s.kind != "label"]
+        learned = [s.name for s in kb.symbols.values() if s.is_learned and s.kind != "label"]
         for name in set(inputs or ()).difference(learned):
             hint = suggest(name, learned)
             raise InputError(f"there is no predicate or concept '{name}'", None, hint)
@@ -43,7 +43,7 @@ class Predictor:
             raise InputError("a circuit's inputs are logits, not real numbers", symbol.span, hint)
         self.kb = kb
         self.inputs = [name for name in learned if inputs is None or name in inputs]
-        self.theory = Theory(kb, kb.rules, limits).consistent()
+        self.theory = Theory(kb, (*kb.rules, *kb.evidence), limits).consistent()
         self.graph = graph = self.theory.graph
         labels = (symbol for symbol in kb.symbols.values() if symbol.kind == "label")
         self.digits = {label.name: self.theory.grounder.digits(label) for label in labels}

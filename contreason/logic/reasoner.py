@@ -15,6 +15,7 @@ from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
+from contreason.logic.definitions.derivations import with_derivations
 from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.definitions.worlds import World, likeliest_world
 from contreason.logic.domain_size import DomainSize
@@ -126,7 +127,7 @@ class Reasoner:
         case = self._formula(formula)
         if weakest := self._theory.least_likely(ast.query(case)):
             case = case_of(self.knowledge, case, weakest.assignment)
-        return self._theory.explain(case)
+        return with_derivations(self._theory, case, self._theory.explain(case))
 
     def _answer(self, query: ast.Statement) -> Answer:
         theory, formula = self._grounded(query)

@@ -14,7 +14,6 @@ from contreason.language.printer import show
 from contreason.logic.defaults.closure import Closure
 from contreason.logic.defaults.explanation import Explanation, explain
 from contreason.logic.defaults.ranking import Ranking, rank_defaults
-from contreason.logic.definitions.derivations import with_derivations
 from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.grounding.components import connected, propagate
 from contreason.logic.grounding.generic import GenericWorld
@@ -196,7 +195,7 @@ class Theory:
         """The rules, and those of the `evidence`, that bear on a formula."""
         instances, asked = [*self.instances(self.rules), *evidence], self.ground(ast.query(case))
         self._weighed_closure()
-        return with_derivations(self, case, explain(self, instances, asked, case))
+        return explain(self, instances, asked, case)
 
     def _weighed_closure(self) -> Closure:
         closure = self.closure

@@ -16,6 +16,7 @@ from contreason.diagnostics import InputError, listing, suggest
 from contreason.knowledge.base import KnowledgeBase, Symbol, width_of
 from contreason.knowledge.sorts import Sort
 from contreason.knowledge.split import HeldOut
+from contreason.models.chances import Chances
 from contreason.models.complex import SPREAD, ComplEx
 from contreason.models.encoders import load_weights
 from contreason.models.image_vectors import ImageVectors
@@ -48,6 +49,9 @@ class Networks(nn.Module):
         super().__init__()
         self.absent, self._settings = set(absent), settings
         self.tabulated: Callable[[str], Tensor | None] = lambda symbol: None
+        self.derived: Callable[..., Tensor]
+        """Gives the logits of a defined predicate, from those of the networks that it rests on."""
+        self.chances = Chances(kb.definitions, stored)
         self.facts: dict[str, Memory] = {}
         """The entailed triples of each graph's relation. A run keeps its files, so not these."""
         self.memories = {
@@ -55,7 +59,7 @@ class Networks(nn.Module):
             for name in kb.symbols
             if name not in absent and (saved := section(stored, "memory", name))
         }
-        learned = [s for s in kb.symbols.values() if not s.fixed and s.name not in absent]
+        learned = [s for s in kb.symbols.values() if s.is_learned and s.name not in absent]
         for name in predicates.keys() - {symbol.name for symbol in learned}:
             hint = suggest(name, (symbol.name for symbol in learned))
             raise InputError(f"there is no learned predicate '{name}'", None, hint)
@@ -160,6 +164,8 @@ class Networks(nn.Module):
 
     def weights_of(self, kind: str, name: str) -> list[nn.Parameter]:
         """Of a `symbol`'s network, or of a `domain`'s embedding or encoder."""
+        if kind == "symbol" and self._kb.symbols[name].is_defined:
+            return self.chances.of(name)
         return list((self._networks if kind == "symbol" else self._vectors)[name].parameters())
 
     def forget_images(self) -> None:
@@ -255,7 +261,7 @@ class Networks(nn.Module):
 
     def state(self) -> dict[str, Tensor]:
         """What a run stores."""
-        state = self.magnitudes.state()
+        state = self.magnitudes.state() | self.chances.state()
         for name, vectors in self._vectors.items():
             state.update({f"domain/{name}//{k}": v for k, v in vectors.stored().items()})
         for name, network in self._networks.items():

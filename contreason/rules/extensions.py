@@ -18,7 +18,7 @@ def relations(interpretation: Interpretation) -> list[Extension]:
     learned = {
         name: kb.argument_sorts(name)
         for name, symbol in kb.symbols.items()
-        if not (symbol.fixed or symbol.is_real) and symbol.values is None
+        if symbol.is_learned and not symbol.is_real and symbol.values is None
         if all(len(interpretation.population.domain(domain).ids) for domain in symbol.domains)
     }
     pairs = [name for name, sorts in learned.items() if len(sorts) == 2][:_MOST_SYMBOLS]

@@ -16,8 +16,18 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
-from contreason.knowledge.row_rules import row_functions, row_rules, row_symbols, supervised_symbols
+from contreason.knowledge.crisp import Crisp
+from contreason.knowledge.definitions.unfolding import unfolded
+from contreason.knowledge.row_rules import (
+    ROW,
+    completions,
+    row_functions,
+    row_rules,
+    row_symbols,
+    supervised_symbols,
+)
 from contreason.knowledge.split import HeldOut, hold_out
+from contreason.language import syntax as ast
 from contreason.logic.graphs.chaining import Chaining, chaining_of
 from contreason.logic.graphs.guards import on_known_triples
 from contreason.logic.rows.bounds import bounds_on
@@ -32,6 +42,7 @@ from contreason.rules.graphs.beliefs import entailed_triples
 from contreason.rules.training_rules import TrainingRules
 from contreason.rules.widening import widened, with_grown_features
 from contreason.semantics.exact.conditioning import clamped
+from contreason.semantics.exact.derived import Derived, logits_of
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
@@ -89,8 +100,15 @@ class Interpretation:
             stored or {},
             classified,
         )
+        self.networks.derived = Derived(self.source, self.held_out, settings)
+        self._completions = {rule.name: rule for rule in completions(self.source)}
         self.decider = cache(
-            lambda sort: Decider(self.source, sort, self.source.trainable, settings.limits)
+            lambda sort: Decider(
+                self.source,
+                sort,
+                [*self.source.trainable, *self._completions.values()],
+                settings.limits,
+            )
         )
         self.classifiers = Classifiers(
             self.source, settings, self.held_out, self.networks, self.decider, stored or {}
@@ -165,12 +183,31 @@ class Interpretation:
             self._classify(rows, features, decider.sort), rows, decider
         )
         names = [symbol.name for symbol in row_symbols(self.source, decider.sort)]
+        logits |= self._derived_logits(
+            rows, [n for n in names if self.source.symbols[n].is_defined]
+        )
         for name in (name for name in names if name not in logits):
             alone = networks.value_logits(name, [features])
             logits[name] = networks.recalled(name, [torch.from_numpy(rows.identities)], alone)
         if not self._conditioned.isdisjoint(logits):
             logits |= self._concluded_by_lessons(rows, logits, decider)
         return {name: logits[name] for name in names}, premises
+
+    def _derived_logits(self, rows: Rows, names: list[str]) -> dict[str, Tensor]:
+        """An abbreviation has no say of its own, since a rule ties it to its body."""
+        kb, ids = rows.kb, torch.as_tensor(rows.ids, device=self.population.device)
+        logits = {name: torch.zeros(len(ids), 2, device=ids.device) for name in names}
+        for name in (name for name in names if kb.symbols[name].fixed):
+            test = unfolded(ast.Atom(name, (ROW,)), kb.abbreviations)
+            holds = np.broadcast_to(Crisp(kb).evaluate(test, {ROW.name: rows.ids}), len(ids))
+            logits[name][:, 1] = torch.as_tensor(np.where(holds, -_RULED_OUT, _RULED_OUT))
+        if others := [n for n in names if not (kb.symbols[n].fixed or n in self._completions)]:
+            side = self if kb is self.source else self.successor(kb, self.settings, self.held_out)
+            with side.networks.measuring():
+                for name in others:
+                    found = logits_of(side.measuring_frame(), name, ids[:, None])
+                    logits[name][:, 1] = found.clamp(_RULED_OUT, -_RULED_OUT)
+        return logits
 
     def with_values(self, rows: Rows, features: Tensor, sort: str) -> Rows:
         """With what the networks give for each function of one row, before the strict rules."""
@@ -209,6 +246,8 @@ class Interpretation:
     def decisions(self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider) -> Decisions:
         """A symbol without labels believes a lesson's rules as if its network had learned them."""
         found = decider.decide(rows, logits)
+        for name in self._completions.keys() & logits.keys():
+            found.beliefs[name] = np.nan_to_num(found.probabilities[name], nan=0.5)
         if self._conditioned.isdisjoint(logits):
             return found
         without = self._untaught(decider).decide(rows, logits).probabilities
@@ -229,7 +268,9 @@ class Interpretation:
             for rule in row_rules(kb, taught, sort)
             for name in symbols_in(kb, rule)
         )
-        return {name for theory in theories for name in theory.symbols} - self.networks.absent
+        return {
+            name for theory in theories for name in theory.symbols if kb.symbols[name].is_learned
+        } - self.networks.absent
 
     def _tabulated(self, symbol: str) -> Tensor | None:
         """A symbol on all stored rows, if rules about one row condition what is believed of it."""

@@ -15,6 +15,8 @@ from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.limits import BudgetError
 from contreason.rules.interpretation import TRAINING_CELLS, Interpretation
+from contreason.rules.programs import Believed, needs_program
+from contreason.semantics.exact.derived import logits_of
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.terms.reals import Reals
 
@@ -38,6 +40,10 @@ def chances(
     ids = torch.tensor(arguments, dtype=torch.long).reshape(len(arguments), len(sorts))
     networks, parts = interpretation.networks, [torch.zeros(0, size)]
     with networks.measuring():
+        if interpretation.kb.symbols[symbol].is_defined:
+            frame = interpretation.measuring_frame()
+            logits = logits_of(frame, symbol, ids.to(frame.population.device)).cpu()
+            return torch.stack([-logits, logits], -1).sigmoid()
         if (known := networks.tabulated(symbol)) is not None:
             return known[ids[:, 0]].softmax(-1).cpu()
         for batch in ids.split(interpretation.cells(TRAINING_CELLS // 16)) if arguments else ():  # type: ignore[no-untyped-call]
@@ -63,6 +69,9 @@ def measure(
     interpretation: Interpretation, query: ast.Statement, progress: float = 1.0
 ) -> tuple[float, float | None]:
     """The truth on training individuals, and on held-out ones if it ranges over any."""
+    if needs_program(interpretation, query.formula):
+        believed = Believed(interpretation)
+        return believed.answer(believed.ground(query))[1], None
     ranges = [
         interpretation.kb.domain_of(binding)
         for node in ast.walk(query.formula)

@@ -165,7 +165,7 @@ class Model(nn.Module):
         check_arguments(Model.forward, locals())
         self._follow_device()
         kb, device = self._interpretation.source, self._interpretation.population.device
-        learned = [s.name for s in kb.symbols.values() if not s.fixed and s.kind != "label"]
+        learned = [s.name for s in kb.symbols.values() if s.is_learned and s.kind != "label"]
         if symbol not in learned:
             raise InputError(
                 f"there is no learned symbol '{symbol}'", None, suggest(symbol, learned)

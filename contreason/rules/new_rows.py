@@ -59,19 +59,23 @@ def novelties_for(sort: Sort) -> Novelties:
 def new_rows(kb: KnowledgeBase, table: Table, decider: Decider) -> NewRows:
     """Only the features, the names and the columns that rules read are read."""
     old, grown = kb.sorts[decider.sort], with_table(kb, decider.sort, table)
-    for column in (c for rule in kb.trainable for c in columns_in(rule.formula)):
+    formulas = [*(rule.formula for rule in kb.trainable), *kb.program.conditions()]
+    for column in (c for formula in formulas for c in columns_in(formula)):
         if column.sort == old.name:
             table.column(column.name, column.span)
     ids, symbols = np.arange(len(old), len(old) + len(table)), dict(kb.symbols)
     tested = {n for rules in decider.theories for t in rules.tests for n in _predicates_in(t)}
     tested |= {n for r in kb.trainable if is_bound(kb, r) for n in _predicates_in(r.formula)}
     lacking: dict[str, list[str]] = {}
-    for name in dict.fromkeys(n for rule in kb.trainable for n in _predicates_in(rule.formula)):
+    derived_from = kb.program.behind(name for name in symbols if symbols[name].is_defined)
+    for name in dict.fromkeys([*(n for f in formulas for n in _predicates_in(f)), *derived_from]):
         for condition in symbols[name].conditions:
             if kb.argument_sorts(name)[0].name != old.name:
                 continue
             if absent := _absent(table, condition):
                 lacking |= {name: absent} if name in tested else {}
+                if name in derived_from and name not in tested:
+                    table.column(absent[0], symbols[name].span)
                 continue
             typed = with_types_of(old.tables[0], table, columns_read(condition))
             picked = ids[_NewWhere().evaluate(condition, typed)].tolist()

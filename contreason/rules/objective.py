@@ -179,6 +179,8 @@ class RuleObjective(Objective):
 
     def _states_literals(self, rule: ast.Statement) -> bool:
         stated = literals(shape_of(rule.formula).conclusion)
+        if any(self._kb.symbols[atom.symbol].is_defined for atom, _ in stated or ()):
+            return False
         return is_fact(self._kb, rule) and rule.probability is None and stated is not None
 
     def _likeliest(self, symbol: str, rows: list[int]) -> list[int]:

@@ -33,7 +33,7 @@ _VERBS = {
 
 @dataclass(frozen=True)
 class RowExplanation:
-    """`decided_by` is `rule`, `default` or `network`, or `None` if there is no decision.
+    """`decided_by` is `rule`, `default`, `definition` or `network`; `None` without a decision.
 
     A reason's role is `forces`, `clashes`, `wins`, `agrees`, `defeated`, `conflicts` or `overruled`
     (by what the labels taught). `values` are the row's cells that the reasons read.
@@ -83,6 +83,8 @@ class Explainer:
             ]
         roles = {role for role, _ in found}
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
+        if self._decider.kb.symbols[symbol].is_defined and decided_by == "network":
+            decided_by = "definition"
         values = {title: cell for _, rule in found for title, cell in self._cells(rule, row)}
         if value == UNKNOWN:
             text = self.clashing([rule.statement.name for _, rule in found])
@@ -97,6 +99,12 @@ class Explainer:
             chance = self._decisions.probabilities[symbol][row, value]
             if decided_by == "network":
                 text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
+            elif decided_by == "definition":
+                text += (
+                    "; " * bool(text)
+                    + "its definition decides"
+                    + f", {_sure(chance)}" * bool(chance < 1)
+                )
             elif chance < 1:
                 text += f"; {_sure(chance)}"
         ranks = rules.ranks if rules else {}

@@ -34,6 +34,7 @@ from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.open_questions import Ranking, rank
 from contreason.rules.prediction import Prediction, Predictions, predict
+from contreason.rules.programs import learned_chances
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching.changes import Changes, changes_between
@@ -111,6 +112,11 @@ class Run:
     def defaults(self) -> dict[str, list[Support]]:
         """For each default about labelled symbols, how far the training rows support it."""
         return evaluation.default_support(self._interpretation)
+
+    @property
+    def chances(self) -> dict[str, str]:
+        """Each definition that has a `?::`, by its name, with the learned values written in."""
+        return learned_chances(self._interpretation)
 
     def evaluate(
         self,

@@ -19,6 +19,7 @@ from contreason.rules import measures
 from contreason.rules.graphs import objective as links
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.objective import STEPS_A_STAGE, RuleObjective
+from contreason.rules.programs import refit_chances
 from contreason.rules.rehearsal import Rehearsal
 from contreason.rules.statuses import DISBELIEVED
 from contreason.rules.supervised import LabelObjective
@@ -144,6 +145,7 @@ def teach_stages(
 
     def measure(number: int, objective: Objective) -> None:
         objective.finish()
+        refit_chances(interpretation, taught_in(number + 1), learning.parameters())
         learning.after(stages[number], is_last=number == len(stages) - 1)
         queries = {
             query.name: Measure(*measures.measure(interpretation, query, trainer.progress))

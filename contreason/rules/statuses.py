@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.knowledge.shapes import (
     concluded,
     has_learned_aggregate,
@@ -24,6 +25,7 @@ from contreason.language.printer import show_statement
 from contreason.logic.checking import QUICK
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.explanation import Explanation, Reason
+from contreason.logic.definitions.derivations import with_derivations
 from contreason.logic.graphs.horn import is_about_graphs, reads_a_graph
 from contreason.logic.grounding.grounder import GroundAtom, Instance
 from contreason.logic.grounding.groups import kinds_of, rule_groups
@@ -33,6 +35,7 @@ from contreason.logic.sat.solver import UndecidedError
 from contreason.rules import measures
 from contreason.rules.graphs.beliefs import concluded_triples, explain_triples
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.programs import Believed
 from contreason.rules.targets import AtomIndex, grouped
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
@@ -72,7 +75,9 @@ class Statuses:
             if is_smooth(rule.formula) or has_learned_aggregate(kb, rule.formula)
             for atom in kb.learned_atoms(rule.formula)
         }
-        """What rules about real numbers or counts teach, which no proof can show."""
+        read = (a.symbol for rule in kb.trainable for a in atoms_in(rule.formula) if kb.definitions)
+        self._by_degrees.update(kb.program.behind(n for n in read if kb.symbols[n].is_defined))
+        """What rules about real numbers, counts or derivations teach, which no proof can show."""
         self._group_of = {
             atom.symbol: number
             for number, rules in enumerate(self._groups)
@@ -86,6 +91,8 @@ class Statuses:
         if self._kb.symbols[symbol].in_graph:
             return self._coverage_in_graph(symbol, ids)
         shape = self._interpretation.population.code(symbol, ids)
+        if self._kb.symbols[symbol].is_defined:
+            return torch.full_like(shape, COVERED)
         known = self._coverage_of_group(self._group_of[symbol]) if symbol in self._group_of else {}
         is_learned = symbol in self._observed or symbol in self._by_degrees
         otherwise = COVERED if known is None or is_learned else OPEN
@@ -137,6 +144,8 @@ class Statuses:
                 pending.append((body, scope, mask))
                 if isinstance(node, ast.Aggregate) and node.term is not None:
                     pending.append((node.term, scope, mask))
+            elif isinstance(node, ast.Atom) and self._kb.symbols[node.symbol].is_derived:
+                yield COVERED
             elif not isinstance(node, ast.Atom | ast.Apply):
                 pending += [(child, scope, mask) for child in ast.children(node)]
             elif not self._kb.symbols[node.symbol].fixed:
@@ -196,7 +205,10 @@ class Statuses:
             for rule in self._from_tables
             if not symbols.isdisjoint(concluded(kb, rule))
         ]
-        return replace(found, reasons=(*found.reasons, *examples))
+        found = replace(found, reasons=(*found.reasons, *examples))
+        if not kb.definitions or is_smooth(case):
+            return found
+        return with_derivations(Believed(self._interpretation), case, found)
 
     def _coverage_of_group(self, number: int) -> dict[str, tuple[AtomIndex, Tensor]] | None:
         """`None` where the rules are too large to reason with, so truth alone gives the status."""
@@ -230,7 +242,11 @@ class Statuses:
         """What the networks hold firmly of the observed symbols, the firmest first."""
         read = {atom.symbol for rule in rules for atom in self._kb.learned_atoms(rule.formula)}
         firm = []
-        for symbol in sorted(s for s in read & self._observed if not self._kb.symbols[s].is_real):
+        for symbol in sorted(
+            s
+            for s in read & self._observed
+            if self._kb.symbols[s].is_learned and not self._kb.symbols[s].is_real
+        ):
             arguments = measures.tuples_of(self._interpretation, symbol)
             chances, values = measures.chances(self._interpretation, symbol, arguments).max(-1)
             firm += [

@@ -60,7 +60,7 @@ def knowledge_for_estimator(rules: str, columns: Columns, labels: Labels) -> Kno
             raise
         # A fact may name a row by its id, and the hint for a misspelt column needs them all.
         kb = reading(columns.titles)
-    for symbol in (s for s in kb.symbols.values() if not s.fixed and s.name != TARGET):
+    for symbol in (s for s in kb.symbols.values() if s.is_learned and s.name != TARGET):
         message = f"the estimator learns only y, so nothing would learn '{symbol.name}'"
         hint = f"define it by columns: fixed predicate {symbol.name}({SORT}) where ..."
         raise InputError(message, symbol.span, hint)

@@ -161,7 +161,7 @@ def _reader(stage: StreamStage, sort: str, *, takes_all: bool) -> Reader:
 
 def _labelled_sort(kb: KnowledgeBase) -> Sort:
     """The one whose labels the stream learns."""
-    for symbol in (s for s in kb.symbols.values() if not s.fixed and s.source is None):
+    for symbol in (s for s in kb.symbols.values() if s.is_learned and s.source is None):
         hint = "give it a column, as in 'concept kind(Row) from kind', or make it 'fixed'"
         message = f"a stream learns from labels, and '{symbol.name}' has none"
         raise InputError(message, symbol.span, hint)

@@ -68,7 +68,14 @@ class Lookup:
     def _rows_of(self, predicate: str) -> list[Values]:
         program = self._kb.program
         if predicate in program.clauses:
-            return list(program.facts.get(predicate, ()))
+            rows = list(program.facts.get(predicate, ()))
+            owner = predicate.removesuffix("#base")
+            for place, sort in enumerate(
+                self._kb.argument_sorts(owner) if rows and "#" not in owner else ()
+            ):
+                if len(self._kb.domains[sort.name].members) < len(sort):  # Some are held out.
+                    rows = [row for row in rows if row[place] in self.members(sort.name)]
+            return rows
         values = [self.values_of(sort.name) for sort in self._kb.argument_sorts(predicate)]
         return [
             tuple([some[index] for some, index in zip(values, row, strict=True)])

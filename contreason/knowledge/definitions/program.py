@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 
 from contreason.diagnostics import InputError, Span
 from contreason.knowledge.definitions.clauses import Call, Clause, Condition, Goal
@@ -24,6 +25,7 @@ class Program:
         self, clauses: Mapping[str, list[Clause]], facts: Mapping[str, Collection[Values]]
     ) -> None:
         self.clauses, self.facts = dict(clauses), dict(facts)
+        self._known_behind: dict[str, list[str]] = {}
         self.factorings: dict[str, Factoring] = {}
         self.strata = self._stratified()
         self._refuse_negative_cycles()
@@ -35,15 +37,28 @@ class Program:
 
     def uses(self, predicate: str) -> list[str]:
         """The defined predicates in its bodies."""
-        goals = (goal for clause in self.clauses[predicate] for goal in clause.goals)
-        return [name for goal in goals for name in _predicates_in(goal) if name in self.clauses]
+        return [name for name in self._read_by(predicate) if name in self.clauses]
 
-    def conditions(self, predicate: str) -> Iterator[ast.Formula]:
-        """One case of each condition that it rests on, directly or not."""
-        for name in (name for some in components([predicate], self.uses) for name in some):
-            goals = (goal for clause in self.clauses[name] for goal in clause.goals)
-            for goal in (goal for goal in goals if isinstance(goal, Condition)):
-                yield from list(goal.cases.values())[:1]
+    def behind(self, predicates: Iterable[str]) -> list[str]:
+        """These defined predicates, and each symbol that they rest on, directly or not."""
+        found = {name: None for predicate in predicates for name in self._behind(predicate)}
+        return [name for name in found if "#" not in name]
+
+    def conditions(self) -> Iterator[ast.Formula]:
+        """One case of each."""
+        goals = (g for clauses in self.clauses.values() for clause in clauses for g in clause.goals)
+        for goal in (goal for goal in goals if isinstance(goal, Condition)):
+            yield from islice(goal.cases.values(), 1)
+
+    def _behind(self, predicate: str) -> list[str]:
+        if predicate not in self._known_behind:
+            groups = components([predicate], self._read_by)
+            self._known_behind[predicate] = [name for group in groups for name in group]
+        return self._known_behind[predicate]
+
+    def _read_by(self, predicate: str) -> list[str]:
+        goals = (goal for clause in self.clauses.get(predicate, ()) for goal in clause.goals)
+        return [name for goal in goals for name in _predicates_in(goal)]
 
     def _stratified(self) -> dict[str, int]:
         """A predicate comes after those that stand in for it."""
@@ -81,5 +96,7 @@ def cycle_through_not(path: list[str], span: Span | None) -> InputError:
 def _predicates_in(goal: Goal) -> Iterator[str]:
     if isinstance(goal, Call):
         yield goal.predicate
-    for formula in list(goal.cases.values())[:1] if isinstance(goal, Condition) else ():
-        yield from (node.symbol for node in ast.walk(formula) if isinstance(node, ast.Atom))
+    for formula in islice(goal.cases.values(), 1) if isinstance(goal, Condition) else ():
+        yield from (
+            node.symbol for node in ast.walk(formula) if isinstance(node, ast.Atom | ast.Apply)
+        )

@@ -14,8 +14,10 @@ from contreason.diagnostics import Faults, InputError, suggest
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.definedness import require_defined
+from contreason.knowledge.definitions.unfolding import atoms_in, unfolded
 from contreason.knowledge.loading.defined_symbols import with_defined_symbols
 from contreason.knowledge.loading.definitions import program_of
+from contreason.knowledge.loading.definitions_as_rules import abbreviations_of, implications_of
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.graphs import with_graphs
 from contreason.knowledge.loading.inference import constants_in, infer_predicates
@@ -77,7 +79,7 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     faults.raise_any()
     require_defined(kb, [formula], faults)
     faults.raise_any()
-    return formula
+    return unfolded(formula, kb.abbreviations)
 
 
 def read_term(kb: KnowledgeBase, text: str) -> ast.Term:
@@ -151,8 +153,14 @@ def assemble(
         program=program_of(definitions, resolver, faults) if defined else kb.program,
         evidence=tuple(s for s in resolved if s.kind == "evidence"),
     )
-    refuse_labels_as_evidence(kb, statements, faults)
+    conditions = (ast.Statement("define", "", formula) for formula in kb.program.conditions())
+    refuse_labels_as_evidence(kb, [*statements, *conditions], faults)
     faults.raise_any()
+    kb = replace(kb, abbreviations=abbreviations_of(kb))
+    if kb.definitions and any(statement.kind == "default" for statement in statements):
+        kb = replace(kb, implications=implications_of(kb))
+    if defined and layers[1:]:
+        layer_of |= _redefined(kb, layers, statements, layer_of)
     for name in readers[-1].unread_frames.values():
         hint = "a key of 'tables' is a file's name, as it is written after 'from'"
         raise InputError(f"no statement reads the table '{name}'", None, hint)
@@ -166,6 +174,9 @@ def assemble(
     kb = replace(kb, symbols=_with_fixed_facts(kb, statements))
     require_defined(kb, (statement.formula for statement in statements), faults)
     faults.raise_any()
+    if kb.abbreviations:
+        statements = [_with_abbreviations(kb, statement) for statement in statements]
+        labels = [(_with_abbreviations(kb, fact), guard) for fact, guard in labels]
     return replace(
         kb,
         symbols={**kb.symbols, **{guard.name: guard for _, guard in labels}},
@@ -212,6 +223,31 @@ def _add_implicit_domain(
     first = [item for item in layers[0] if isinstance(item, ast.Statement)]
     names = constants_in(first, taken) or [GENERIC_INDIVIDUAL]
     domains.add_implicit([*names, *constants_in(statements, taken)])
+
+
+def _with_abbreviations(kb: KnowledgeBase, statement: ast.Statement) -> ast.Statement:
+    if statement.is_prolog:
+        return statement
+    return replace(statement, formula=unfolded(statement.formula, kb.abbreviations))
+
+
+def _redefined(
+    kb: KnowledgeBase,
+    layers: list[list[Item]],
+    statements: list[ast.Statement],
+    layer_of: Mapping[str, int],
+) -> dict[str, int]:
+    """A rule is as new as the last change to a definition that it rests on."""
+    changed, before = dict[str, int](), set[ast.Definition]()
+    for layer in range(len(layers)):
+        now = {replace(d, name="") for d in _live_definitions(layers[: layer + 1])}
+        changed |= {head.symbol: layer for definition in now ^ before for head in definition.heads}
+        before = now
+    return {
+        rule.name: max([layer_of[rule.name], *(changed.get(name, 0) for name in behind)])
+        for rule in statements
+        if (behind := kb.program.behind(a.symbol for a in atoms_in(rule.formula)))
+    }
 
 
 def _live_definitions(layers: list[list[Item]]) -> list[ast.Definition]:

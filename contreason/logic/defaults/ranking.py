@@ -33,6 +33,7 @@ def rank_defaults(theory: Theory) -> Ranking:
     kb, rules = theory.kb, theory.rules
     defaults = [rule for rule in rules if rule.kind == "default"]
     strict = [rule for rule in rules if not is_defeasible(rule) and is_schema(kb, rule)]
+    strict += kb.implications
     schemas = [rule for rule in defaults if not _is_particular(rule)]
     worlds: dict[Signature | None, _Tolerance] = {}
 

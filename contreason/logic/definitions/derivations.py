@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from contreason.knowledge.crisp import Crisp, at_most
 from contreason.knowledge.definitions.ground import Answer, Body
 from contreason.knowledge.definitions.tabling import Tabling
+from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.knowledge.definitions.values import Free
 from contreason.language import syntax as ast
 from contreason.language.printer import show, show_statement
@@ -37,9 +38,7 @@ class _Proof(NamedTuple):
 
 def with_derivations(theory: Theory, case: ast.Formula, explanation: Explanation) -> Explanation:
     kb = theory.kb
-    uses = (
-        n for n in ast.walk(case) if isinstance(n, ast.Atom) and kb.symbols[n.symbol].is_defined
-    )
+    uses = (atom for atom in atoms_in(case) if kb.symbols[atom.symbol].is_defined)
     atoms = [atom for atom in dict.fromkeys(uses) if not ast.free_variables(atom)][:_MOST_ATOMS]
     found = {atom: _derivations(theory, atom) for atom in atoms}
     notes = (f"{show(atom)} has no derivation that can hold." for atom in atoms if not found[atom])

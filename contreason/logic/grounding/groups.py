@@ -20,7 +20,7 @@ Kinds = dict[str, dict[int, list[int]]]
 
 
 def rule_groups(kb: KnowledgeBase, rules: Iterable[ast.Statement]) -> list[list[ast.Statement]]:
-    return connected(list(rules), lambda rule: (a.symbol for a in kb.learned_atoms(rule.formula)))
+    return connected(list(rules), lambda rule: kb.learned_symbols(rule.formula))
 
 
 def without_rows(kb: KnowledgeBase, rows: HeldOut) -> KnowledgeBase:
@@ -59,7 +59,9 @@ def kinds_of(
         crisp = []
         for part in _parts(kb, shape.body):
             if isinstance(part, ast.Atom | ast.Apply) and not kb.symbols[part.symbol].fixed:
-                if variables and part.arguments != variables:
+                if kb.symbols[part.symbol].is_defined or (
+                    variables and part.arguments != variables
+                ):
                     return None
             elif kb.is_crisp(part):
                 crisp.append(part)

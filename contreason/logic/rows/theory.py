@@ -47,6 +47,10 @@ class _OneRow(Grounder):
             return self.propositions.flag(formula)
         return super().evaluate(formula, context)
 
+    def atom(self, atom: ast.Atom, context: Assignment) -> int:
+        """A defined predicate has a variable too, since each row gets a decision on it."""
+        return self.propositions.flag(atom.symbol)
+
     def _key(self, use: ast.Atom | ast.Apply, assignment: Assignment, digit: int) -> Hashable:
         return use.symbol
 

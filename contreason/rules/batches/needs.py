@@ -47,7 +47,11 @@ class Needs(NamedTuple):
                     needs.points.add(sort)
                 case ast.Atom(name) | ast.Apply(name) if name in kb.symbols:
                     symbol = kb.symbols[name]
-                    if symbol.kind == "label" or (symbol.fixed and ast.free_variables(node)):
+                    if (
+                        symbol.kind == "label"
+                        or symbol.is_defined
+                        or (symbol.fixed and ast.free_variables(node))
+                    ):
                         needs.atoms.append(node)
         needs.domains.update(needs.ranged)
         return needs
@@ -81,6 +85,10 @@ class Needs(NamedTuple):
             if kb.symbols[name].kind == "label":
                 if name in awaited and name not in contents.outcomes:
                     yield f"the label '{name}'", atom.span, _add(name, "values")
+            elif kb.symbols[name].is_defined:
+                if contents.rows or contents.inputs:
+                    hint = "for inputs, use contreason.Circuit; or pass the rows as 'domains'"
+                    yield f"the derivations of '{name}'", atom.span, hint
             elif name not in contents.tuples and not contents.rows.keys().isdisjoint(sorts):
                 yield f"the fixed predicate '{name}'", atom.span, _add(name, "mask")
         for column in (column for column in self.columns if column.sort in contents.rows):

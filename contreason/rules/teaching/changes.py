@@ -11,6 +11,7 @@ from torch import Tensor
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.shapes import shape_of
+from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.defaults.revision import Retractions, parts_of
@@ -64,7 +65,11 @@ def changes_between(
     queries = {}
     for query in later.kb.queries:
         truth = measures.measure(later, query)[0]
-        was_known = all(atom.symbol in known for atom in later.kb.learned_atoms(query.formula))
+        was_known = all(
+            a.symbol in old.kb.symbols
+            for a in ast.walk(query.formula)
+            if isinstance(a, ast.Atom | ast.Apply)
+        )
         was = measures.measure(old, query)[0] if was_known else None
         if was is not None and can_ask(earlier.source, query.formula):
             changed = statuses[0].status(query, was) != statuses[1].status(query, truth)

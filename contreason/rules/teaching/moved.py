@@ -58,9 +58,10 @@ def on_later_data(earlier: Interpretation, later: Interpretation) -> Interpretat
     symbols = dict(before.symbols)
     for name, symbol in after.symbols.items():
         is_alike = name in symbols and (symbols[name].source is None) == (symbol.source is None)
-        if is_alike or symbol.fixed:
+        if (is_alike or symbol.fixed) and not symbol.is_defined:
             symbols[name] = symbol
-    kb = replace(after, symbols=symbols, statements=before.statements, layer_of=before.layer_of)
+    data = {name: getattr(after, name) for name in ("sorts", "domains", "layers", "revised")}
+    kb = replace(before, symbols=symbols, **data)
     return earlier.successor(kb, later.settings, later.held_out)
 
 

@@ -135,6 +135,12 @@ def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def _require_same_shapes(before: KnowledgeBase, after: KnowledgeBase) -> None:
+    for head in (head for definition in after.definitions for head in definition.heads):
+        if head.symbol in before.symbols and not before.symbols[head.symbol].is_defined:
+            hint = "teach it as a 'rule' or a 'fact', or define a new predicate"
+            raise InputError(
+                f"'{head.symbol}' is no defined predicate in this run", head.span, hint
+            )
     for name, sort in before.sorts.items():
         grown = after.sorts[name].individuals if name in after.sorts else ()
         if sort.source != "inputs" and grown[: len(sort)] != sort.individuals:

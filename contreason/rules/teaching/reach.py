@@ -65,7 +65,7 @@ class Reach:
         self.new_symbols = {
             name
             for name, symbol in self._kb.symbols.items()
-            if not symbol.fixed
+            if symbol.is_learned
             and (
                 name not in before.symbols
                 or (name in later.networks.absent) != (name in earlier.networks.absent)
@@ -73,7 +73,7 @@ class Reach:
         }
         self._rules = [
             (
-                {a.symbol for a in self._kb.learned_atoms(rule.formula)},
+                set(self._kb.learned_symbols(rule.formula)),
                 concluded(self._kb, rule),
                 rule,
             )
@@ -98,6 +98,10 @@ class Reach:
     def decisions(self, symbol: str, sort: str) -> Mask:
         """The touched rows, with those on which strict rules tie it to a touched symbol."""
         touched, tied = self.individuals(symbol, sort).copy(), {symbol}
+        if self._kb.symbols[symbol].is_defined:
+            tied.update(self._kb.program.behind([symbol]))
+            is_indirect = symbol not in self._kb.abbreviations and bool(tied & self.symbols)
+            touched |= is_indirect or self._is_redefined(tied)
         strict = [read for read, _, rule in self._rules if not is_defeasible(rule)]
         gone = (cause.statement for cause in self.causes if cause.kind == "withdrawn")
         strict += [self._read(rule) for rule in gone if not is_defeasible(rule)]
@@ -159,11 +163,15 @@ class Reach:
         symbols = self._spread(taught & self.new_symbols or taught)
         return Cause(kind, rule, subjects, symbols, not isinstance(as_row_rules(kb, rule), str))
 
+    def _is_redefined(self, symbols: set[str]) -> bool:
+        changed = {*self._earlier.source.definitions} ^ {*self._kb.definitions}
+        return any(head.symbol in symbols for definition in changed for head in definition.heads)
+
     def _is_new(self, rule: ast.Statement) -> bool:
         return self._kb.layer_of.get(rule.name, 0) >= len(self._earlier.source.layers)
 
     def _read(self, rule: ast.Statement) -> set[str]:
-        return {atom.symbol for atom in self._earlier.source.learned_atoms(rule.formula)}
+        return set(self._earlier.source.learned_symbols(rule.formula))
 
     def _followers(self, symbols: frozenset[str]) -> frozenset[str]:
         """A strict rule also acts backwards, from a conclusion that can be contradicted."""
@@ -229,7 +237,12 @@ class Reach:
 
 def links(kb: KnowledgeBase, rule: ast.Statement) -> bool:
     """Whether what it says of one individual hangs on what is learned of another."""
-    return not is_fact(kb, rule) and len({a.arguments for a in kb.learned_atoms(rule.formula)}) > 1
+    atoms = list(kb.learned_atoms(rule.formula))
+    if any(kb.symbols[atom.symbol].is_defined for atom in atoms) and isinstance(
+        as_row_rules(kb, rule), str
+    ):
+        return True
+    return not is_fact(kb, rule) and len({atom.arguments for atom in atoms}) > 1
 
 
 def can_ask(kb: KnowledgeBase, formula: ast.Formula) -> bool:

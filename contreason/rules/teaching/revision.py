@@ -51,21 +51,27 @@ class Revision(Learning):
         self._holdings: dict[str, Holding] = {}
         self._weights = later.classifiers.weights_lacking_in(earlier.classifiers)
         self.heads = [head.key for head in list(later.classifiers.heads) if self._revises(head)]
-        self._reached = self.reach.symbols - later.networks.absent
+        self._reached = {
+            name
+            for name in self.reach.symbols - later.networks.absent
+            if later.source.symbols[name].is_learned or later.networks.chances.of(name)
+        }
         self.symbols = self._with_whole_graphs(self._needing_training())
         groups = rule_groups(later.kb, later.kb.trainable)
         self._rehearsed = {
             rule.name
             for group in groups
             if any(
-                a.symbol in self.symbols for r in group for a in later.kb.learned_atoms(r.formula)
+                name in self.symbols for r in group for name in later.kb.learned_symbols(r.formula)
             )
             for rule in group
         }
         self._penalties = [
             held_network(later, self.reach, name)
             for name in self.symbols
-            if name not in self.reach.new_symbols and not later.kb.symbols[name].in_graph
+            if name not in self.reach.new_symbols
+            and later.kb.symbols[name].is_learned
+            and not later.kb.symbols[name].in_graph
         ]
 
     @property
@@ -203,6 +209,7 @@ class Revision(Learning):
             for sort in kb.sorts.values()
             if sort.is_observed
             for s in row_symbols(kb, sort.name)
+            if s.is_learned
         }
         needed = reach.new_symbols | (self._reached - of_rows)
         for cause in (cause for cause in reach.causes if self._must_be_learned(cause)):
@@ -251,7 +258,7 @@ class Revision(Learning):
         One that a symbol outside the lesson reads may move only for new individuals.
         """
         kb, networks = self.interpretation.kb, self.interpretation.networks
-        learned = [name for name, symbol in kb.symbols.items() if not symbol.fixed]
+        learned = [name for name, symbol in kb.symbols.items() if symbol.is_learned]
         for name, sort in kb.sorts.items():
             readers = {symbol for symbol in learned if sort in kb.argument_sorts(symbol)}
             old = len(self.earlier.source.sorts.get(name, ()))

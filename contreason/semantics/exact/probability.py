@@ -54,13 +54,14 @@ class Exact(Semantics[_Odds]):
         return _weighted_mean([self.score(clause, frame) for clause in clauses], clauses)
 
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
-        losses = []
-        for clause in clauses:
-            odds, targets, mask, _ = self._groundings(clause, frame)
-            false, true = map(learnable, odds)
-            likelihood = true if targets is None else torch.lerp(false, true, targets.to(true))
-            losses.append(-masked_mean(likelihood, mask))
+        losses = [-masked_mean(*self.log_likelihoods(clause, frame)) for clause in clauses]
         return _weighted_mean(losses, clauses)
+
+    def log_likelihoods(self, clause: Clause, frame: Frame) -> tuple[Tensor, Tensor]:
+        """Of each grounding, and which of them count."""
+        odds, targets, mask, _ = self._groundings(clause, frame)
+        false, true = map(learnable, odds)
+        return true if targets is None else torch.lerp(false, true, targets.to(true)), mask
 
     def _groundings(
         self, clause: Clause, frame: Frame

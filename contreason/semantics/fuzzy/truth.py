@@ -14,6 +14,7 @@ from contreason.language import syntax as ast
 from contreason.language.arithmetic import Number, Operation, exact, exactly
 from contreason.language.evaluation import COMPARISONS, Leaf
 from contreason.semantics.exact.chains import IMPOSSIBLE
+from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.operators import LOGICS, every, some, unsaturated
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
@@ -31,6 +32,7 @@ _Spread = tuple[list[Number | str], Tensor]
 class Fuzzy(Semantics[Tensor]):
     def __init__(self, settings: Shared) -> None:
         self._settings = settings
+        self._exact = Exact(settings)
         logic = LOGICS[settings.logic]
         self._connectives = {
             "and": logic.conjoin,
@@ -91,6 +93,8 @@ class Fuzzy(Semantics[Tensor]):
 
     def connective(self, formula: ast.Connective, context: Site) -> Tensor:
         frame, scope = context
+        if isinstance(formula, ast.Unfolded):
+            return self._exact.truth(formula, frame, scope)
         if isinstance(formula, ast.Each):
             return self._mean(formula, self._stacked(formula, frame, scope), 1, None, context)
         if tests := counting_tests(frame.kb, formula):

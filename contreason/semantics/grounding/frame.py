@@ -216,6 +216,8 @@ class Frame:
     def _known(self, symbol: str, axes: list[Axis]) -> Tensor | None:
         """The logit of each value, unless it is the symbol's network alone that gives them."""
         networks = self.networks
+        if self.kb.symbols[symbol].is_defined:
+            return networks.derived(self, symbol, axes)
         if (table := networks.tabulated(symbol)) is not None:
             return table[axes[0].ids]
         if networks.training or not (symbol in networks.memories or symbol in networks.facts):
