@@ -79,7 +79,9 @@ def timed(command: list[str], limit: int) -> tuple[float, dict[str, float] | Non
         done = subprocess.run(command, capture_output=True, env=environment, preexec_fn=restrain)
     if done.returncode:
         return spent() - start, None
-    return spent() - start, {q: a["probability"] for q, a in json.loads(done.stdout)["answers"].items()}
+    return spent() - start, {
+        q: a["probability"] for q, a in json.loads(done.stdout)["answers"].items()
+    }
 
 
 def ask(path: Path, *formula: str) -> list[str]:
@@ -138,7 +140,9 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=60, help="CPU seconds for each answer")
     options = parser.parse_args()
     seed, parts = options.seed, options.parts
-    programs = {f"smokers, {n} people": smokers(n, seed) for n in options.people if "smokers" in parts}
+    programs = {
+        f"smokers, {n} people": smokers(n, seed) for n in options.people if "smokers" in parts
+    }
     programs |= {f"grid, {n}x{n}": grid(n, seed) for n in options.sides if "grids" in parts}
     for n in options.undirected_sides if "undirected" in parts else ():
         programs[f"undirected grid, {n}x{n}"] = grid(n, seed, is_directed=False)

@@ -56,6 +56,7 @@ class Decider:
         """The symbols that defaults decide, as `ask FILE` would, wherever they settle them."""
         groups = [rules for rules in self.theories if any(map(is_defeasible, rules.rules))]
         learned = resting_on_examples(self.kb) if groups else set()
+        learned |= {name for name in self.theory_of if self.kb.symbols[name].is_defined}
         return {rules: [s for s in rules.symbols if s not in learned] for rules in groups}
 
     def among(self, keeps: Callable[[ast.Statement], bool]) -> Decider:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.row_rules import ROW, RowRule
+from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import Reason
@@ -85,7 +87,10 @@ class Explainer:
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
         if self._decider.kb.symbols[symbol].is_defined and decided_by == "network":
             decided_by = "definition"
-        values = {title: cell for _, rule in found for title, cell in self._cells(rule, row)}
+        read = [rule for _, rule in found]
+        if decided_by == "definition":
+            read.append(self._definition_of(symbol))
+        values = {title: cell for rule in read for title, cell in self._cells(rule, row)}
         if value == UNKNOWN:
             text = self.clashing([rule.statement.name for _, rule in found])
         else:
@@ -143,6 +148,10 @@ class Explainer:
                 *_defaults(rules, pattern, premises, symbol, value, bool(forcing)),
             ]
         return self._cache[key]
+
+    def _definition_of(self, symbol: str) -> RowRule:
+        body = unfolded(ast.Atom(symbol, (ROW,)), self._decider.kb.abbreviations)
+        return RowRule(ast.query(body), self._decider.sort, shape_of(body))
 
     def _cells(self, rule: RowRule, row: int) -> Iterator[tuple[str, str]]:
         kb, body = self._rows.kb, rule.shape.body

@@ -106,6 +106,7 @@ define old(X) if age(X) > 65
 define risk: risky(X) if old(X) and smokes(X)
 define 0.3::claims(X) if risky(X)
 rule policy: risky(X) -> not covered(X)
+default age(X) > 80 -> not smokes(X)
 """
 
 
@@ -125,6 +126,7 @@ def test_decisions_on_new_rows_obey_a_rule_about_a_defined_predicate(policy):
     assert decided.risky.any()
     assert (decided.risky == ((rows.age > 65) & decided.smokes)).all()
     assert not (decided.risky & decided.covered).any()
+    assert decided.smokes[rows.age > 80].any(), "a definition must not make a default strict"
     chances = np.array([row.predicates["claims"].probability for row in policy.predict(rows)])
     assert (chances[rows.age <= 65] < 1e-6).all()
     assert 0.2 < chances.max() <= 0.3001
