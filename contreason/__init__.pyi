@@ -7,6 +7,7 @@ from .diagnostics import InputError as InputError
 from .experiments.kinds import shortcuts as shortcuts
 from .experiments.running import run_task as run_task
 from .experiments.sweeps import Sweep as Sweep
+from .induction.inducing import induce as induce
 from .knowledge.base import KnowledgeBase as KnowledgeBase
 from .knowledge.loading.assembly import load as load
 from .knowledge.loading.assembly import parse as parse

@@ -46,7 +46,10 @@ _KINDS = {
     "Builder": _Kind("a class or function", callable),
     "type": _of("a class", type),
     **dict.fromkeys(("Iterable", "Collection", "Sequence"), _of("a list", Iterable)),
-    **{name: _named(f"a {name}", name) for name in ("KnowledgeBase", "Limits", "Run", "Task")},
+    **{
+        name: _named(f"a {name}", name)
+        for name in ("KnowledgeBase", "Limits", "Run", "Task", "TaskRun")
+    },
 }
 
 

@@ -8,6 +8,7 @@ from contreason import InputError
 TEXT = "fact p(a)"
 CALLS = [
     ("path", "load(3)"),
+    ("source", "induce(3)"),
     ("tables", "load('smokers', tables=[1])"),
     ("text", "parse(None)"),
     ("knowledge", "train(None)"),

@@ -25,6 +25,7 @@ COMMANDS = {
     "ask": "reason exactly with a file, or ask what a saved run believes",
     "teach": "go on from a saved run with new knowledge",
     "history": "list a run's lessons, with what each changed",
+    "induce": "write what labels or a run show as defaults with exceptions",
     "predict": "decide new rows or images with a saved run",
     "evaluate": "score a run's decisions against labels and rules, or cross-validate a file",
     "run": "run an experiment over strategies, settings and seeds",

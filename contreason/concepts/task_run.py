@@ -16,6 +16,7 @@ from contreason.concepts.columns import Inputs
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.learner import Learner
 from contreason.concepts.perception import Perception
+from contreason.concepts.record import PREFIX, Record
 from contreason.diagnostics import InputError, warn
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.loading.sources import Layer
@@ -64,7 +65,10 @@ class Classified:
 class TaskRun:
     """An encoder that a task has trained. Get one from `open_task_run`."""
 
-    def __init__(self, learner: Learner, inputs: Inputs, device: torch.device) -> None:
+    def __init__(
+        self, learner: Learner, inputs: Inputs, device: torch.device, record: Record | None = None
+    ) -> None:
+        self._record = record
         self._learner, self._inputs, self._device = learner.placed(device), inputs, device
 
     @property
@@ -130,6 +134,10 @@ def classified(run: TaskRun, pieces: Iterable[Piece]) -> Iterator[list[Classifie
     warn(novelties.warnings())
 
 
+def recorded(run: TaskRun) -> tuple[Perception, Record | None]:
+    return run._learner.perception, run._record
+
+
 def open_task_run(
     folder: str | Path, *, encoder: str | Builder | None = None, device: str = "cpu"
 ) -> TaskRun:
@@ -150,8 +158,8 @@ def open_task_run(
     with seeded(settings.seed, place):
         perception = Perception(manifest.first, manifest.further)
         learner = Learner(perception, manifest.shape, settings, build)
-    load_weights(learner, tensors)
-    return TaskRun(learner, manifest.inputs, place)
+    load_weights(learner, {k: tensor for k, tensor in tensors.items() if not k.startswith(PREFIX)})
+    return TaskRun(learner, manifest.inputs, place, Record.stored_in(tensors))
 
 
 def input_tensor(table: Table, inputs: Inputs, size: tuple[int, int]) -> Tensor:

@@ -88,6 +88,7 @@ class ConceptExperiment(Experiment):
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.concepts.continual import train_continually
         from contreason.concepts.learner import Learner
+        from contreason.concepts.record import record_of
         from contreason.concepts.strategies.base import strategy_named
         from contreason.concepts.task_run import TaskManifest
         from contreason.models.encoders import encoder_named
@@ -119,7 +120,7 @@ class ConceptExperiment(Experiment):
                 first=perception.first,
                 further=perception.further,
             )
-            return run_files(manifest, learner.state_dict())
+            return run_files(manifest, learner.state_dict() | record_of(learner, benchmark))
 
         return Trained(metrics, details, benchmark.source, files)
 

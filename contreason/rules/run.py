@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor, nn
 
 from contreason.arguments import check_arguments
@@ -22,10 +23,12 @@ from contreason.knowledge.loading.assembly import (
     read_term,
 )
 from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.relations import Ids
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
+from contreason.logic.rows.evidence import Rows
 from contreason.rules import evaluation, measures
 from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.extensions import relations
@@ -33,8 +36,8 @@ from contreason.rules.graphs.ranks import rank_triples
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.open_questions import Ranking, rank
-from contreason.rules.prediction import Prediction, Predictions, predict
 from contreason.rules.programs import learned_chances
+from contreason.rules.prediction import Prediction, Predictions, decide, predict
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching.changes import Changes, changes_between
@@ -53,6 +56,7 @@ from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
 from contreason.tables.blocks import Counting
 from contreason.tables.frames import DataFrame
+from contreason.tables.labels import Positions
 from contreason.tables.pieces import read_pieces
 from contreason.tables.reading import TableSource, read_table
 from contreason.tables.triples import read_triples
@@ -341,6 +345,13 @@ def predictions(
     given = {"why": why, "domain": domain, "decimal": decimal}
     warn_of(filter(given.get, given), unused(" ".join(given), "on pairs and triples"))
     return predict_tuples(run._interpretation, run._statuses, data)
+
+
+def stored_decisions(run: Run, sort: str) -> tuple[dict[str, Positions], Ids]:
+    """Each symbol's decisions on all the rows of a sort, and which of those are held out."""
+    rows = Rows.stored(run.knowledge, range(len(run.knowledge.sorts[sort])))
+    values = decide(run._interpretation, rows, sort=sort).decisions.values
+    return values, np.array(sorted(run._interpretation.held_out[sort]), np.int64)
 
 
 def trained_without(

@@ -14,6 +14,7 @@ from contreason.tables.table import Table, bookkeeping, key
 from contreason.tables.types import is_free_text, type_of
 
 LABEL, WHERE = "it holds labels", "a 'where' reads it"
+NOT_A_NUMBER = "only 'features all' would take it"
 
 
 def choose_features(
@@ -52,7 +53,7 @@ def choose_features(
             hint = 'correct them, or list the columns to use: from "file.csv" features (a, b)'
             notes.append(warning(message, table.span(0, column), hint))
         is_all = declaration.all_except is not None
-        return "it differs in nearly every row" if is_all else "only 'features all' would take it"
+        return "it differs in nearly every row" if is_all else NOT_A_NUMBER
 
     reasons = [reason(column, title) for column, title in enumerate(table.header)]
     chosen = listed or [column for column, why in enumerate(reasons) if why is None]
