@@ -49,7 +49,7 @@ class _Chain(NamedTuple):
     @property
     def merit(self) -> float:
         """Its confidence, less for scarce triples, for each step and for going backwards."""
-        return len(self.listed) / (self.size + 5) - sum(0.1 + step % 2 / 50 for step in self.steps)
+        return len(self.listed) / (self.size + 10) - sum(0.1 + step % 2 / 50 for step in self.steps)
 
 
 def induce_chains(

@@ -95,7 +95,7 @@ class Trees:
         self._next_error = np.log2(odds).clip(min=_LEAST_BITS_OF_AN_ERROR).tolist()
         self._errors = np.cumsum([0, *self._next_error]).tolist()
         self._share = float(np.clip((_SHORT_TABLE / max(count, 1)) ** (1 / 3), _LEAST_SHARE, 1))
-        self._overhead = _BITS_OF_A_DEFAULT + log2(others)
+        self._bits_of_a_value = log2(others)
 
     def root(self, value: int, own: tuple[int, ...] = (), name: str | None = None) -> Default:
         """The most general default, or one of the user's."""
@@ -119,7 +119,9 @@ class Trees:
         written = conditions.needed([*(parent.written if parent else ()), *own])
         size = sum(conditions.each[number].size for number in written)
         rank, discount = (parent.rank + 1, parent.discount) if parent else (0, 1)
-        spelling = self._overhead + sum(map(conditions.bits.item, own))
+        # Paying for the values above it too keeps many classes from nesting without need.
+        spelling = _BITS_OF_A_DEFAULT + rank * self._bits_of_a_value
+        spelling += sum(map(conditions.bits.item, own))
         bits = discount * self._share * spelling
         decides = rows & self._allowed[value]
         return Default(
