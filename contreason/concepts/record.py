@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -43,7 +44,7 @@ def record_of(learner: Learner, benchmark: Benchmark) -> dict[str, Tensor]:
         [training, _sample([t.examples for t in benchmark.tests], _HELD_OUT)]
     )
     stages = torch.full_like(examples.stages, len(perception.stages) - 1)
-    asked = Examples(examples.inputs, examples.labels, examples.concepts, stages)
+    asked = replace(examples, stages=stages)
     outputs = learner.measure(asked.to(next(learner.buffers()).device))
     concepts = [outputs.concepts[..., columns].argmax(-1) for columns in learner.columns.values()]
     is_current = torch.tensor([kb is last for kb in perception.stages])[examples.stages]

@@ -36,8 +36,8 @@ from contreason.rules.graphs.ranks import rank_triples
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.open_questions import Ranking, rank
-from contreason.rules.programs import learned_chances
 from contreason.rules.prediction import Prediction, Predictions, decide, predict
+from contreason.rules.programs import learned_chances
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching.changes import Changes, changes_between
