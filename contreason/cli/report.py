@@ -13,11 +13,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.report.page import figures_folder, write_report
+    from contreason.report.page import figures_folder, tables_folder, write_report
 
     page = write_report(options.runs, options.out, overwrite=options.overwrite)
-    figures = figures_folder(page)
-    text = (
-        printable(f"Wrote {page}") + printable(f", and its figures in {figures}") * figures.is_dir()
-    )
-    shared.emit(options, {"report": str(page), "figures": str(figures)}, text)
+    figures, tables = figures_folder(page), tables_folder(page)
+    text = printable(f"Wrote {page}" + f", and its figures in {figures}" * figures.is_dir())
+    if tables.is_dir():
+        text += "\n" + printable(f"Its tables are in {tables}, as LaTeX and Markdown")
+    paths = {"report": str(page), "figures": str(figures), "tables": str(tables)}
+    shared.emit(options, paths, text)

@@ -56,9 +56,10 @@ class Reservoir:
             kept[slots] = column.detach()
             self._columns[number] = kept
 
-    def sample(self, count: int) -> tuple[Examples, Outputs]:
-        """Without replacement; all of them if there are fewer."""
-        rows = torch.randperm(len(self), generator=self._generator)[:count]
+    def sample(self, count: int, batches: int = 1) -> tuple[Examples, Outputs]:
+        """Each batch is without replacement, and has all the examples if there are fewer."""
+        orders = (torch.randperm(len(self), generator=self._generator) for _ in range(batches))
+        rows = torch.cat([order[:count] for order in orders])
         inputs, labels, stages, *outputs = (column[rows] for column in self._columns)
         unannotated = labels.new_full((len(rows), *self._concepts), UNKNOWN)
         return Examples(inputs, labels, unannotated, stages), Outputs(*outputs)

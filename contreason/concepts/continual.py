@@ -18,6 +18,7 @@ from contreason.concepts.strategies.base import Strategy
 from contreason.settings.learners import LearnerSettings
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Hooks, Trainer
+from contreason.training.muon import Muon
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
@@ -42,7 +43,8 @@ def train_continually(
         lengths = [_steps(len(examples), settings) for examples in stages]
         if strategy.pools_stages:
             stages, lengths = [Examples.joined(stages)], [sum(lengths)]
-        optimiser = Adam(learner.parameters(), settings.learning_rate)
+        kind = Muon if settings.optimiser == "muon" else Adam
+        optimiser = kind(learner.parameters(), settings.learning_rate)
         buffer = Reservoir(settings.buffer if strategy.replays else 0, generator)
         trainer, board = Trainer(optimiser, lengths, hooks), Scoreboard(learner, benchmark, device)
 

@@ -16,6 +16,7 @@ from contreason.concepts.perception import Perception
 from contreason.knowledge.base import Symbol
 from contreason.models.encoders import Builder, checked_encoder, encoder_named
 from contreason.models.scaling import Scaling
+from contreason.models.views import with_views
 from contreason.settings.learners import LearnerSettings
 from contreason.training.devices import widest_float
 
@@ -105,7 +106,8 @@ class Learner(BaseLearner):
         self.perception, self.shape, self._settings = perception, shape, settings
         self.concepts, self.columns = perception.concepts, perception.columns
         self._build = build or encoder_named(settings)
-        self.encoder = checked_encoder(self._build, shape, perception.width)
+        viewing = with_views(self._build, settings.views, self.columns)
+        self.encoder = checked_encoder(viewing, shape, perception.width)
         self.scaling = Scaling(shape)
         distinct = list(dict.fromkeys(perception.stages))
         self._heads: list[Head] = [head_for(perception, kb, settings) for kb in distinct]

@@ -19,7 +19,7 @@ from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
-_DECAY_AN_EPOCH = 0.95
+_DECAY_AN_EPOCH, _WARMING_UP = 0.95, 0.1
 
 
 @dataclass
@@ -59,7 +59,11 @@ class ConceptObjective(Objective):
     def loss(self, step: int, progress: float) -> Tensor:
         settings, an_epoch = self.settings, math.ceil(len(self.examples) / self.settings.batch)
         cosine = (1 + math.cos(math.pi * step / self.steps)) / 2
-        decay = cosine if settings.schedule == "cosine" else _DECAY_AN_EPOCH ** (step // an_epoch)
+        decay = {
+            "cosine": cosine,
+            "one_cycle": cosine * min(1, (step + 1) / (_WARMING_UP * self.steps)),
+            "exponential": _DECAY_AN_EPOCH ** (step // an_epoch),
+        }[settings.schedule]
         self.optimiser.rate = settings.learning_rate * decay
         rows = self._batch(self.queues[0], self._all, settings.batch)
         extra = self._batch(self.queues[1], self._annotated, settings.annotated_batch)
@@ -71,8 +75,8 @@ class ConceptObjective(Objective):
     def _loss(self, batch: Examples, drawn: int) -> Tensor:
         """The first `drawn` examples are the plain batch; annotated ones follow."""
         settings, learner, size = self.settings, self.learner, len(batch)
-        buffer = self.buffer
-        past, stored = buffer.sample(settings.replay_batch) if len(buffer) else (None, None)
+        buffer, wanted = self.buffer, (settings.replay_batch, self.strategy.replay_batches())
+        past, stored = buffer.sample(*wanted) if len(buffer) else (None, None)
         seen = batch if past is None else Examples.joined([batch, past])
         seen = replace(seen, inputs=self._shifted(seen.inputs))
         # One pass, so that batch norm sees old and new examples together.

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from contreason.concepts.columns import Inputs
 from contreason.concepts.perception import Perception
 from contreason.concepts.shortcut_analysis.combinations import EnumeratedSupport, Support
 from contreason.concepts.shortcut_analysis.maps import unguarded_shortcuts, worth_annotating
+from contreason.concepts.strategies.base import Strategy
+from contreason.concepts.strategies.registry import (
+    STRATEGIES,
+    strategy_named,
+    unread_by,
+    with_options,
+)
 from contreason.datasets.experiment import Experiment, Trained
 from contreason.datasets.task import NamesFiles, Task
 from contreason.diagnostics import Diagnostic
 from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.limits import Limits
-from contreason.settings.learners import STRATEGIES, LearnerSettings
+from contreason.models.user_code import import_path
+from contreason.settings.learners import LearnerSettings
 from contreason.settings.relevance import Unused
+from contreason.settings.training import Shared
 
 if TYPE_CHECKING:
     from contreason.concepts.examples import Benchmark
@@ -41,6 +50,26 @@ class ConceptTask(Task):
     files: ClassVar = {**Task.files, "stage": ""}
 
     stage: tuple[ConceptStage, ...]
+    _own: tuple[type[Strategy], ...] = PrivateAttr(())
+
+    @property
+    def all_settings(self) -> type[Shared]:
+        return with_options(self.schema_of_settings, *self._own)
+
+    def with_options_of(self, strategy: str | type[Strategy], given: Iterable[str] = ()) -> Self:
+        known = {import_path(own): own for own in self._own}
+        if isinstance(strategy, str):
+            if ":" not in strategy and not (self._own and strategy in STRATEGIES):
+                return self
+            try:
+                strategy = known.get(strategy) or strategy_named(strategy)
+            except Exception:
+                if {*given} <= self.all_settings.model_fields.keys():
+                    return self  # The run that needs it reports why it cannot be imported.
+                raise
+        task = self.model_copy()
+        task._own = (*(own for own in self._own if own is not strategy), strategy)
+        return task
 
 
 class DrawnStage(ConceptStage):
@@ -89,7 +118,6 @@ class ConceptExperiment(Experiment):
         from contreason.concepts.continual import train_continually
         from contreason.concepts.learner import Learner
         from contreason.concepts.record import record_of
-        from contreason.concepts.strategies.base import strategy_named
         from contreason.concepts.task_run import TaskManifest
         from contreason.models.encoders import encoder_named
         from contreason.storage.manifests import run_files
@@ -125,7 +153,7 @@ class ConceptExperiment(Experiment):
         return Trained(metrics, details, benchmark.source, files)
 
     def unused(self) -> Unused:
-        return self.settings.unused_under(self.strategy)
+        return self.settings.unused() | unread_by(self.strategy)
 
     def warnings(self) -> list[Diagnostic]:
         return [] if self.settings.annotates else unguarded_shortcuts(self.support)

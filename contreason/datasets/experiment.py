@@ -50,8 +50,9 @@ class Experiment(ABC):
         first: Self | None = None,
     ) -> None:
         """`first` is the first run of the same sweep, which reads the files for all of them."""
-        self.task, self.data = task, None if data is None else str(data)
         self.strategy, self._first = strategy or task.default_strategies[0], first
+        self.task = task = task.with_options_of(self.strategy, given)
+        self.data = None if data is None else str(data)
         chosen = task.settings_for(preset, self.strategy, given)
         name = curriculum or chosen.pop("curriculum", None) or next(iter(task.curricula), None)
         self.curriculum: str | None = None
@@ -60,7 +61,7 @@ class Experiment(ABC):
         elif name:
             message = "the stages of this task come from its data, so it takes no curriculum"
             raise InputError(message)
-        self.settings = validate(task.schema_of_settings, chosen)
+        self.settings = validate(task.all_settings, chosen)
         self.published = {} if self.data == SAMPLE else task.published_for(self.strategy, chosen)
         if chosen.get("annotations") and chosen.get("supervision", 0) not in (0, "0", "advised"):
             message = "give either a share of examples to annotate or their number, not both"

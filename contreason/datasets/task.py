@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
@@ -75,6 +75,18 @@ class Task(NamesFiles):
     def default_strategies(self) -> tuple[str, ...]:
         return self.strategies or self.known_strategies[:1]
 
+    @property
+    def all_settings(self) -> type[Shared]:
+        """With the options of the strategies."""
+        return self.schema_of_settings
+
+    def with_options_of(self, strategy: Any, given: Iterable[str] = ()) -> Self:
+        """The task, whose settings have the options of this strategy of the user's too.
+
+        One that cannot be imported is an error only if some of the settings `given` are unknown.
+        """
+        return self
+
     def settings_for(
         self, preset: str | None, strategy: str, given: Mapping[str, Any]
     ) -> dict[str, Any]:
@@ -113,4 +125,4 @@ class Task(NamesFiles):
         }
 
     def resolved(self, settings: Mapping[str, Any]) -> dict[str, Any]:
-        return validate(self.schema_of_settings, settings).model_dump()
+        return validate(self.all_settings, settings).model_dump()

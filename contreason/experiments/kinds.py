@@ -63,8 +63,13 @@ def read_task(name: Task | str | Path) -> Task:
     if kind not in KINDS:
         raise InputError(f"no task is of the kind '{kind}'", file.locate("kind"), listing(KINDS))
     task = validate(KINDS[kind].schema, file.values | {"kind": kind}, file)
-    for settings in (task.settings, *task.presets.values(), *(a.set for a in task.adjust)):
-        validate(task.schema_of_settings, settings, file)
+    tables = task.settings, *task.presets.values(), *(a.set for a in task.adjust)
+    # The user's code is imported only where nothing else explains a setting.
+    if unknown := {key for table in tables for key in table} - {*task.all_settings.model_fields}:
+        for strategy in task.strategies:
+            task = task.with_options_of(strategy, unknown)
+    for settings in tables:
+        validate(task.all_settings, settings, file)
 
     def located(relative: str, kind: str) -> str:
         beside = file.path.parent / relative.replace("\\", "/")

@@ -58,6 +58,8 @@ def run_task(
     name = import_path(strategy) if isinstance(strategy, type) else strategy
     classes = {import_path(given): given for given in (strategy, encoder) if callable(given)}
     task = read_task(task)
+    if isinstance(strategy, type):
+        task = task.with_options_of(strategy)
     experiment = KINDS[task.kind](task, name, curriculum, preset, data, settings)
     warn_of([*settings, *(["data"] if data else [])], experiment.unused())
     if out is None:

@@ -163,6 +163,10 @@ class _Runner:
         given = [sweep.settings["curriculum"]] if "curriculum" in sweep.settings else []
         strategies = dict.fromkeys(sweep.strategies or task.default_strategies)
         curricula = dict.fromkeys(map(str, sweep.curricula or given or task.curricula)) or {None}
+        named = [*sweep.settings, *sweep.vary, *sweep.choose]
+        self._options = {
+            s: {*task.with_options_of(s, named).all_settings.model_fields} for s in strategies
+        }
         axes = [len(strategies), len(curricula), *map(len, sweep.vary.values())]
         tried = prod(map(len, sweep.choose.values()))
         if prod(axes) * (sweep.seeds + tried) > MAX_CELLS:
@@ -216,7 +220,7 @@ class _Runner:
             self._found[name] = earlier and replace(earlier, varied=point.varied, run=name)
             self._skipped += earlier is not None
             if earlier is None:
-                arguments = {**sweep.settings, **point.varied, **further}
+                arguments = self._given(point, further)
                 arguments |= {"task": sweep.task, "preset": sweep.preset, "data": sweep.data}
                 arguments |= {"strategy": point.strategy, "curriculum": point.curriculum}
                 arguments |= {"overwrite": self._overwrite, "resume": not self._overwrite}
@@ -240,11 +244,16 @@ class _Runner:
     def _experiment(
         self, point: _Point, further: Mapping[str, Any], first: Experiment | None
     ) -> Experiment:
-        sweep, task = self._sweep, self._task
-        given = {**sweep.settings, **point.varied, **further}
+        sweep, task, given = self._sweep, self._task, self._given(point, further)
         return KINDS[task.kind](
             task, point.strategy, point.curriculum, sweep.preset, sweep.data, given, first
         )
+
+    def _given(self, point: _Point, further: Mapping[str, Any]) -> dict[str, Any]:
+        """Without the options that only another strategy of the sweep has."""
+        given = {**self._sweep.settings, **point.varied, **further}
+        foreign = set().union(*self._options.values()) - self._options[point.strategy]
+        return {name: value for name, value in given.items() if name not in foreign}
 
     def _warn_of_unused(self) -> None:
         sweep = self._sweep

@@ -31,7 +31,10 @@ class Exhibit(NamedTuple):
 
 
 def comparison(groups: Groups) -> Iterator[Exhibit]:
-    caption = " ".join(["Final figures.", *metric_notes(groups)])
+    # The table is also a file of its own, so its caption must say all that qualifies the figures.
+    sources = dict.fromkeys(run.data for group in groups.values() for run in group if run.data)
+    notes = [f"Measured on {source}, not on the benchmark's own data." for source in sources]
+    caption = " ".join(["Final figures.", *metric_notes(groups), *notes])
     yield Exhibit("metrics", caption, metric_rows(groups))
     values: dict[str, dict[str, list[float]]] = {}
     for title, group in groups.items():

@@ -1,10 +1,11 @@
-"""One self-contained HTML page on some runs, with its pictures as files beside it. No torch."""
+"""One self-contained HTML page on some runs, with its pictures and tables beside it. No torch."""
 
 from __future__ import annotations
 
 import base64
 import re
 from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from contreason.diagnostics import InputError, printable
 from contreason.report import charts
 from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
+from contreason.report.markup import as_latex, as_markdown
 from contreason.storage.files import write_files
 from contreason.storage.locks import locked
 from contreason.storage.results import Results, by_title, read_results
 
 MOST_GROUPS = 24
 _FORMS = ("pdf", "png")
+_TABLE_FORMS = {"tex": as_latex, "md": as_markdown}
 _MARK = '<meta name="generator" content="contreason">'
 
 
@@ -32,7 +35,10 @@ def write_report(
     *,
     overwrite: bool = False,
 ) -> Path:
-    """Writes the page, and its pictures as PDF and PNG in `NAME-figures`. Returns the page's path.
+    """Writes the page, and returns its path.
+
+    `NAME-figures` gets its pictures as PDF and PNG, and `NAME-tables` its tables as LaTeX and
+    Markdown.
 
     Args:
         runs: The folders of runs or sweeps.
@@ -54,12 +60,12 @@ def write_report(
 
 
 def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
-    gallery, earlier = _Gallery(figures_folder(page)), _figures_of(page)
-    for form in _FORMS:
-        for draft in gallery.folder.glob(f".[0-9]*.{form}.part"):
+    gallery, earlier = _Gallery(page), _files_of(page)
+    for folder, forms in ((gallery.figures, _FORMS), (gallery.tables, _TABLE_FORMS)):
+        for draft in (draft for form in forms for draft in folder.glob(f".[0-9]*.{form}.part")):
             draft.unlink()
     if earlier is None and not overwrite:
-        _require_absent([page, *gallery.folder.glob("*")])
+        _require_absent([page, *gallery.figures.glob("*")])
     with charts.house_style():
         try:
             sections = _sections(found, gallery)
@@ -74,7 +80,7 @@ def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
     )
     template = pages.get_template("page.html")
     text = template.render(runs=found, sections=sections, version=__version__)
-    ours = {gallery.folder / f"{name}.{form}" for name in earlier or () for form in _FORMS}
+    ours = earlier or set()
     if not overwrite:
         _require_absent(gallery.files.keys() - ours)
     # The page comes first, since it is what shows the figures to be ours.
@@ -91,31 +97,48 @@ def figures_folder(page: Path) -> Path:
     return page.with_name(f"{page.stem}-figures")
 
 
-def _figures_of(page: Path) -> list[str] | None:
-    """The names of the pictures in an earlier report, or `None` if the file is none."""
+def tables_folder(page: Path) -> Path:
+    return page.with_name(f"{page.stem}-tables")
+
+
+def _files_of(page: Path) -> set[Path] | None:
+    """The pictures and tables of an earlier report, or `None` if the file is none."""
     try:
         text = page.read_text(encoding="utf-8", errors="replace")
     except OSError:
         return None
-    return re.findall(r'<img title="([\w-]+)"', text) if _MARK in text else None
+    kinds = ("img", figures_folder(page), _FORMS), ("table", tables_folder(page), _TABLE_FORMS)
+    files = {
+        folder / f"{name}.{form}"
+        for tag, folder, forms in kinds
+        for name in re.findall(rf'<{tag} title="([\w-]+)"', text)
+        for form in forms
+    }
+    return files if _MARK in text else None
 
 
 class _Gallery:
-    """Turns exhibits into what the page needs, and collects the pictures' files."""
+    """Turns exhibits into what the page needs, and collects their files."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.files = folder, dict[Path, bytes]()
+    def __init__(self, page: Path) -> None:
+        self.figures, self.tables = figures_folder(page), tables_folder(page)
+        self.files: dict[Path, bytes] = {}
+        self._pictures, self._tables = count(1), count(1)
 
     def section(self, title: str, exhibits: Iterable[Exhibit]) -> dict[str, Any]:
         return {"title": title, "items": [self._item(title, exhibit) for exhibit in exhibits]}
 
     def _item(self, section: str, exhibit: Exhibit) -> dict[str, Any]:
-        if not isinstance(exhibit.content, Figure):
-            return {"caption": exhibit.caption, "rows": exhibit.content}
         name = re.sub(r"\W+", "-", f"{section[:30]} {exhibit.name[:30]}").strip("-")
-        name = f"{len(self.files) // len(_FORMS) + 1:02}-{name}"
+        if not isinstance(exhibit.content, Figure):
+            name = f"{next(self._tables):02}-{name}"
+            for form, written in _TABLE_FORMS.items():
+                text = written(exhibit.content, exhibit.caption)
+                self.files[self.tables / f"{name}.{form}"] = text.encode()
+            return {"caption": exhibit.caption, "rows": exhibit.content, "name": name}
+        name = f"{next(self._pictures):02}-{name}"
         for form in _FORMS:
-            self.files[self.folder / f"{name}.{form}"] = charts.encoded(exhibit.content, form)
+            self.files[self.figures / f"{name}.{form}"] = charts.encoded(exhibit.content, form)
         # In an <img>, a browser runs nothing of an SVG.
         picture = base64.b64encode(charts.encoded(exhibit.content, "svg")).decode()
         return {"caption": exhibit.caption, "picture": picture, "name": name}

@@ -10,34 +10,23 @@ from contreason.settings.relevance import Unused, unused
 from contreason.settings.training import FUZZY_SETTINGS, Count, Encoding, Settings, Share, Shared
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
-_BUFFER = "buffer replay_batch store"
-STRATEGIES = {
-    "cool": ("replay:Cool", f"{_BUFFER} alpha beta kl"),
-    "naive": ("baselines:Naive", ""),
-    "restart": ("baselines:Restart", ""),
-    "offline": ("baselines:Offline", ""),
-    "lwf": ("regularisers:Lwf", "alpha temperature"),
-    "ewc": ("regularisers:Ewc", "ewc_lambda ewc_gamma fisher_examples"),
-    "er": ("replay:Er", f"{_BUFFER} beta"),
-    "der": ("replay:Der", f"{_BUFFER} alpha"),
-    "der++": ("replay:DerPlus", f"{_BUFFER} alpha beta"),
-}
-"""Each one's class under `concepts/strategies`, and the settings that only some strategies read."""
 
 
 class LearnerSettings(Encoding, Shared):
-    """docs/continual.md says what each one does."""
+    """docs/continual.md says what each one does. The strategies add their own options."""
 
     device: str = "auto"
     semantics: Literal["fuzzy", "exact"] = "exact"
     model: Literal["logic", "cbm"] = "logic"
+    views: dict[str, Literal["whole", "edges", "colours"]] = Field(default_factory=dict)
     split: Literal["validation", "test"] = "test"
 
     steps: Count = 200
     epochs: Count | None = None
     batch: Count = 64
     learning_rate: Annotated[float, Field(gt=0, le=1e6)] = 0.005
-    schedule: Literal["cosine", "exponential"] = "cosine"
+    optimiser: Literal["adam", "muon"] = "adam"
+    schedule: Literal["cosine", "one_cycle", "exponential"] = "cosine"
     shift: Annotated[int, Field(ge=0, le=64)] = 2
     noise: Weight = 0
     smoothing: Weight = 0.3
@@ -50,26 +39,14 @@ class LearnerSettings(Encoding, Shared):
     buffer: Annotated[int, Field(ge=0, lt=10**9)] = 1000
     replay_batch: Count = 32
     store: Literal["stage", "step"] = "stage"
-    alpha: Weight = 2
-    beta: Weight = 1
-    kl: Literal["stored_first", "current_first"] = "stored_first"
-    temperature: Annotated[float, Field(gt=0, le=1000)] = 2
-    ewc_lambda: Weight = 0.7
-    ewc_gamma: Share = 1
-    fisher_examples: Count = 200
 
     @property
     def annotates(self) -> bool:
         return bool(self.supervision or self.annotations)
 
-    def unused_under(self, strategy: str) -> Unused:
-        """The user's own strategy may read any setting."""
-        optional = " ".join(names for _, names in STRATEGIES.values())
-        read = STRATEGIES.get(strategy, ("", optional))[1].split()
-        unread = " ".join(name for name in optional.split() if name not in read)
+    def unused(self) -> Unused:
         return (
-            unused(unread, f"under the strategy {strategy}")
-            | unused("defaults", "where concepts are learned from labels")
+            unused("defaults", "where concepts are learned from labels")
             | unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
             | unused(f"semantics {FUZZY_SETTINGS}", "on a concept bottleneck", self.model == "cbm")
             | unused("concept_weight annotated_batch", "without annotations", not self.annotates)
@@ -83,6 +60,7 @@ class StreamSettings(LearnerSettings):
     device: str = "cpu"
     semantics: Literal["exact"] = "exact"
     model: Literal["logic"] = "logic"
+    optimiser: Literal["adam"] = "adam"
     holdout: Annotated[float, Field(gt=0, lt=1)] = 0.2
     split_seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
 
@@ -102,8 +80,10 @@ class StreamSettings(LearnerSettings):
         )
         return Settings(**shared)
 
-    def unused_under(self, strategy: str) -> Unused:
-        of_encoders = "encoder pretrained shift noise supervision annotations concept_weight"
-        reasons = {**super().unused_under(strategy)}
+    def unused(self) -> Unused:
+        of_encoders = "encoder pretrained views shift noise supervision annotations"
+        reasons = {**super().unused()}
         del reasons["defaults"]
-        return reasons | unused(f"{of_encoders} annotated_batch", "on a stream of tables")
+        return reasons | unused(
+            f"{of_encoders} concept_weight annotated_batch", "on a stream of tables"
+        )

@@ -85,7 +85,7 @@ def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
     """`KEY=A,B` pairs. A comma within brackets is part of its value."""
     grid: dict[str, list[Any]] = {}
     for key, text in map(_split, assignments):
-        values = re.findall(r"(?:[\[(][^\])]*[\])]|[^,])+", text)
+        values = re.findall(r"(?:[\[({][^\])}]*[\])}]|[^,])+", text)
         grid.setdefault(key, []).extend(_value(value.strip()) for value in values)
     return grid
 

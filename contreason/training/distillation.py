@@ -8,10 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-
-def divergence(first: Tensor, second: Tensor) -> Tensor:
-    """KL(first ‖ second) of log-probabilities: summed over each example, and their mean."""
-    return (first.exp() * (first - second)).flatten(1).sum(1).mean()
+from contreason.training.divergence import divergence
 
 
 class StoredOutputs(NamedTuple):

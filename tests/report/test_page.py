@@ -8,8 +8,10 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
 import contreason
+from contreason.report.markup import as_latex, as_markdown
 
 NAMES = ["<script>", "=1+1", "[red]", "$x^$"]
 
@@ -69,6 +71,38 @@ def test_only_a_report_is_replaced_unasked(cli, write, monkeypatch):
     assert cli("report", "one", "--out", "page.html").code == 0
     left = {path.name for path in Path("page-figures").iterdir()}
     assert ("mine.png" in left, len(left)) == (True, 1 + 2 * len(Page("page.html").pictures))
+
+
+def test_tables_are_written_with_the_published_figures_and_replace_only_our_own(
+    cli, points, write, monkeypatch
+):
+    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
+    published = '[[published]]\nwhen = {}\nmetrics = ["backward_transfer"]\nfigures.cool = [-0.25]'
+    write(points, Path(points).read_text() + published)
+    found = contreason.run_task(points, steps=1, out="run").metrics["backward_transfer"]
+    tables = Path(cli("report", "run", "--json").json["tables"])
+    latex, markdown = (next(tables.glob(f"*metrics.{form}")).read_text() for form in ("tex", "md"))
+    cell = f"{found:.3f}".replace("-", "$-$")
+    assert rf"backward\_transfer & {cell} {{[}}$-$0.250{{]}} \\" in latex
+    assert rf"| backward_transfer | {found:.3f} \[-0.250\] |" in markdown
+    assert "the published figure" in latex
+    assert cli("report", "run").code == 0
+    write("page-tables/01-Overview-metrics.tex", "mine")
+    assert "no report of ours" in cli("report", "run", "--out", "page.html").err
+
+
+def test_a_cell_stays_text_in_markdown_and_latex():
+    cells = [*NAMES, "a|b", "_a_ *b* `c`", "[a](b)", "~~a~~ &amp;", "a\\", r"\input{x}%#", "a\nb"]
+    rows = [["x"], *([cell] for cell in cells)]
+    tokens = (
+        MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(as_markdown(rows, ""))
+    )
+    parsed = [[(c.type, c.content) for c in t.children] for t in tokens if t.type == "inline"]
+    assert parsed == [[("text", cell.replace("\n", "\ufffd"))] for (cell,) in rows]
+    lines = as_latex(rows, "").split("\\midrule\n")[1].splitlines()[: len(cells)]
+    for line in lines:
+        plain = re.sub(r"\\text[a-z]+\{}|\\[#$%&_{}]|\{[][*]}", "", line.removesuffix(r" \\"))
+        assert not set(plain) & set("\\#$%&_{}^~<>|[*"), line
 
 
 def test_damaged_details_are_named(cli, points):

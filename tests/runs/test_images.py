@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import contreason
+from contreason.concepts.strategies.registry import STRATEGIES
 from contreason.datasets.mnist.composition import compose
 from contreason.datasets.mnist.pools import mnist_pools
 from contreason.experiments.kinds import read_task
 from contreason.logic.limits import Limits
-from contreason.settings.learners import STRATEGIES
 
 SMALL = """kind = "images"
 knowledge = "mnadd.fol"

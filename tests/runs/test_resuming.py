@@ -9,7 +9,7 @@ import safetensors.torch
 import torch
 
 import contreason
-from contreason.settings.learners import STRATEGIES
+from contreason.concepts.strategies.registry import STRATEGIES
 
 KILLED_AT = """
 import os, signal, sys, torch

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import contreason
+from contreason.concepts.strategies.registry import STRATEGIES
 from contreason.models.scaling import RunningScaling, Scaling
-from contreason.settings.learners import STRATEGIES
 
 FIRST = 'domain Bird from "auk.csv" features all\nconcept kind(Bird) from sort\n'
 CENTRES = {"auk": (0, 0), "coot": (6, 0), "dove": (6, 6)}

@@ -1,14 +1,23 @@
 import copy
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_digits
+from torch.nn import functional
 
+import contreason
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Examples
 from contreason.concepts.learner import Learner, Outputs
 from contreason.concepts.perception import Perception
-from contreason.concepts.strategies.base import Replay, Step, strategy_named
-from contreason.settings.learners import LearnerSettings
+from contreason.concepts.strategies.base import Replay, Step
+from contreason.concepts.strategies.registry import strategy_named, with_options
+from contreason.experiments.kinds import read_task
+from contreason.settings import learners
+
+LearnerSettings = with_options(learners.LearnerSettings)
 
 
 def random_examples(count):
@@ -65,29 +74,51 @@ def test_each_replay_penalty_is_its_formula(step):
     assert penalty("cool", step, kl="current_first") == pytest.approx(float(in_the_paper), rel=1e-4)
 
 
+def test_the_paper_preset_distils_labels_by_kl_and_gives_der_plus_two_batches(step):
+    examples, outputs, stored = vars(step.replay).values()
+    step = replace(step, replay=Replay(examples[:6], outputs.rows(slice(6)), stored.rows(slice(6))))
+    now, then = outputs.labels.detach(), stored.labels
+
+    def found(name):
+        settings = LearnerSettings(**read_task("mnadd-seq").settings_for("paper", name, {}))
+        return strategy_named(name)(settings).penalty(step).item()
+
+    def kl(rows):
+        return functional.kl_div(now[rows], then[rows], reduction="batchmean", log_target=True)
+
+    labels = functional.nll_loss(now[3:6], examples.labels[3:6])
+    assert found("der") == pytest.approx(0.5 * kl(slice(6)).item(), rel=1e-4)
+    assert found("der++") == pytest.approx((0.5 * kl(slice(3)) + labels).item(), rel=1e-4)
+
+
 def perturb(learner):
     with torch.no_grad():
         for parameter in learner.parameters():
             parameter += 0.05 * torch.randn_like(parameter)
 
 
-def test_lwf_distils_the_model_of_the_stage_before(step):
-    learner, strategy = step.learner, strategy_named("lwf")(LearnerSettings(alpha=3))
+@pytest.mark.parametrize("labels", ["all", "earlier"])
+def test_lwf_distils_the_model_of_the_stage_before(step, labels):
+    settings = LearnerSettings(alpha=3, distilled_labels=labels)
+    learner, strategy = step.learner, strategy_named("lwf")(settings)
     assert strategy.penalty(step) == 0
+    strategy.end(learner, replace(step.examples, labels=torch.tensor([0, 1, 1, 0, 0])))
+    kept = [*range(19)] if labels == "all" else sorted({0, 1, *step.examples.labels.tolist()})
     strategy.end(learner, step.examples)
     earlier = copy.deepcopy(learner).measure(step.examples)
     perturb(learner)
     outputs = learner(step.examples)
-    then, now = (sum_distribution(o.concepts.detach()).sqrt() for o in (earlier, outputs))
+    then, now = (sum_distribution(o.concepts.detach())[:, kept].sqrt() for o in (earlier, outputs))
     then, now = then / then.sum(1, keepdim=True), now / now.sum(1, keepdim=True)
     found = strategy.penalty(Step(learner, step.examples, outputs, None))
     expected = 3 * (then * (then / now).log()).sum(1).mean().item()
     assert found.item() == pytest.approx(expected, rel=1e-3)
 
 
-def test_ewc_weighs_drift_by_the_accumulated_fisher(step):
+@pytest.mark.parametrize("fisher", ["empirical", "weighted"])
+def test_ewc_weighs_drift_by_the_accumulated_fisher(step, fisher):
     learner, examples = step.learner, step.examples
-    strategy = strategy_named("ewc")(LearnerSettings(ewc_lambda=2, ewc_gamma=0.5))
+    strategy = strategy_named("ewc")(LearnerSettings(ewc_lambda=2, ewc_gamma=0.5, fisher=fisher))
     before = copy.deepcopy(learner).eval()
     strategy.end(learner, examples)
     strategy.end(learner, examples)
@@ -98,8 +129,35 @@ def test_ewc_weighs_drift_by_the_accumulated_fisher(step):
         likelihoods = sum_distribution(before(examples[row : row + 1]).concepts)
         likelihoods[0, examples.labels[row]].log().backward()
         pairs = zip(before.parameters(), learner.parameters(), strict=True)
-        expected += sum((old.grad * (new - old)).square().sum().item() for old, new in pairs) / 5
+        drift = sum((old.grad * (new - old)).square().sum().item() for old, new in pairs)
+        weight = likelihoods[0, examples.labels[row]].item() if fisher == "weighted" else 1
+        expected += weight * drift / 5
     assert strategy.penalty(step).item() == pytest.approx(2 * 1.5 * expected, rel=1e-3)
+
+
+def test_ewc_remembers_digits_whose_pixels_are_then_permuted(write):
+    """The case of Kirkpatrick et al. (2017), on scikit-learn's real digits of 8 by 8."""
+    pixels, digits = load_digits(return_X_y=True)
+    pixels = pixels[:, pixels.std(0) > 3]  # The corners are always blank.
+    draws, rows = np.random.default_rng(0), []
+    for stage in range(3):
+        shuffled = pixels[stage::3, draws.permutation(pixels.shape[1])]
+        rows += [
+            [*row, digit, stage] for row, digit in zip(shuffled, digits[stage::3], strict=True)
+        ]
+    header = ",".join([*(f"a_{n}" for n in range(pixels.shape[1])), "y", "day"])
+    np.savetxt("digits.csv", rows, "%d", ",", header=header, comments="")
+    write(
+        "d.fol", "domain D\nconcept digit(D) in 0..9\ninput a in D\nlabel y in 0..9\ny = digit(a)"
+    )
+    task = write("d.toml", 'knowledge = "d.fol"\nexamples = "digits.csv"\nstage_column = "day"')
+    naive, ewc = (
+        contreason.run_task(task, name, steps=60, smoothing=0, **options).details["accuracy_matrix"]
+        for name, options in (("naive", {}), ("ewc", {"ewc_lambda": 30, "fisher_examples": 100}))
+    )
+    print(naive, ewc)
+    assert ewc[-1][0] > naive[-1][0] + 0.2
+    assert ewc[-1][-1] > 0.75
 
 
 def test_restart_draws_new_weights(step):

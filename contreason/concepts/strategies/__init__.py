@@ -1,1 +1,4 @@
-"""Continual strategies: subclasses of `base.Strategy`, named in `settings.learners`."""
+"""Continual strategies: subclasses of `base.Strategy`, named in `registry`.
+
+Their options are read before any training, so these files import torch only where they call it.
+"""

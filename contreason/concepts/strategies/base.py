@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
-from contreason.concepts.examples import Examples
-from contreason.concepts.learner import BaseLearner, Outputs
-from contreason.diagnostics import InputError
-from contreason.models.user_code import imported
-from contreason.settings.learners import STRATEGIES, LearnerSettings
+    from contreason.concepts.examples import Examples
+    from contreason.concepts.learner import BaseLearner, Outputs
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,9 @@ class Replay:
     examples: Examples
     outputs: Outputs
     stored: Outputs
+
+    def rows(self, rows: slice) -> Replay:
+        return Replay(self.examples[rows], self.outputs.rows(rows), self.stored.rows(rows))
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,10 @@ class Step:
 class Strategy:
     """A way to forget less: loss = label loss + concept loss + `penalty(step)`.
 
+    A nested class `Options` declares its own settings, each with a type and a default.
+
     Args:
-        settings: Those of the run, such as the weights `alpha` and `beta`.
+        settings: Those of the run, with the options of this strategy and the built-in ones.
     """
 
     replays: ClassVar[bool] = False
@@ -53,8 +56,12 @@ class Strategy:
     pools_stages: ClassVar[bool] = False
     """Whether it learns all stages' examples at once, as only an upper bound may."""
 
-    def __init__(self, settings: LearnerSettings) -> None:
+    def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    def replay_batches(self) -> int:
+        """How many batches are drawn from the buffer for a step, and joined in its `replay`."""
+        return 1
 
     def begin(self, learner: BaseLearner, stage: int) -> None:
         """Called before each stage. Stages count from 0."""
@@ -73,11 +80,3 @@ class Strategy:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Takes up again what `state_dict` gave."""
         vars(self).update(state)
-
-
-def strategy_named(name: str) -> type[Strategy]:
-    """A built-in one, or the user's own as `module:Class`."""
-    found = imported(f"{__package__}.{STRATEGIES[name][0]}" if name in STRATEGIES else name)
-    if not (isinstance(found, type) and issubclass(found, Strategy)):
-        raise InputError(f"'{name}' is no subclass of contreason.Strategy")
-    return found

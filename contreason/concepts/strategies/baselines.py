@@ -1,7 +1,13 @@
 """The bounds between which a continual strategy lies."""
 
-from contreason.concepts.learner import BaseLearner
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from contreason.concepts.strategies.base import Strategy
+
+if TYPE_CHECKING:
+    from contreason.concepts.learner import BaseLearner
 
 
 class Naive(Strategy):

@@ -19,6 +19,7 @@ from contreason.storage.files import draft_of
 from contreason.storage.locks import locked
 
 SAMPLE_LABEL = "a sample of 5,000 MNIST digits"
+_FILES = [f"{a}-{b}-ubyte" for a in ("train", "t10k") for b in ("images-idx3", "labels-idx1")]
 
 
 class Pool(NamedTuple):
@@ -38,11 +39,10 @@ def mnist_pools(data: str | None) -> dict[str, Pool]:
 
 @cache
 def _whole(root: Path) -> tuple[Pool, Pool]:
-    from torchvision.datasets import MNIST
-
     try:
         _download(root)
-        parts = [MNIST(root, train=train) for train in (True, False)]
+        parts = [_read_idx(root / "MNIST" / "raw" / name) for name in _FILES]
+        training, test = (Pool(parts[n][:, None], parts[n + 1].long()) for n in (0, 2))
     except (
         InputError,
         EOFError,
@@ -52,25 +52,33 @@ def _whole(root: Path) -> tuple[Pool, Pool]:
         KeyError,
         AssertionError,
     ) as error:
-        names = ", ".join(name.removesuffix(".gz") for name, _ in MNIST.resources)
+        names = ", ".join(_FILES)
         raise InputError(
             f"cannot read or download MNIST: {str(error).partition(chr(10))[0]}",
             None,
             f"put {names}, unpacked, in '{root / 'MNIST' / 'raw'}'; "
             "or pass --data sample for 5,000 real digits",
         ) from None
-    training, test = (Pool(part.data[:, None], part.targets) for part in parts)
     return training, test
+
+
+def _read_idx(path: Path) -> Tensor:
+    """torchvision reads the same, but takes seconds to import."""
+    content, axes = bytearray(path.read_bytes()), 3 if "images" in path.name else 1
+    if content[:4] != bytes([0, 0, 8, axes]):
+        raise ValueError(f"{path.name} is not an idx file of bytes")
+    sizes = [int.from_bytes(content[4 * axis : 4 * axis + 4]) for axis in range(1, axes + 1)]
+    return torch.frombuffer(content, dtype=torch.uint8, offset=4 + 4 * axes).view(sizes)
 
 
 def _download(root: Path) -> None:
     """Jobs take turns, and a file gets its name only once it is whole."""
-    from torchvision.datasets import MNIST
-
     raw, draft = root / "MNIST" / "raw", draft_of(root / "MNIST")
-    files = [raw / name.removesuffix(".gz") for name, _ in MNIST.resources]
+    files = [raw / name for name in _FILES]
     if all(map(Path.is_file, files)) and not draft.exists():
         return
+    from torchvision.datasets import MNIST
+
     with locked(root, wait=True):
         try:
             if not all(map(Path.is_file, files)):

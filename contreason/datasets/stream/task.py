@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from contreason.concepts.strategies.registry import strategy_named, unread_by
 from contreason.datasets.concept_task import ConceptStage, ConceptTask
 from contreason.datasets.experiment import Experiment, Trained
 from contreason.diagnostics import Diagnostic
@@ -53,7 +54,6 @@ class StreamExperiment(Experiment):
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.concepts.continual import train_continually
         from contreason.concepts.row_learner import RowLearner
-        from contreason.concepts.strategies.base import strategy_named
         from contreason.datasets.stream.benchmark import stream_benchmark
         from contreason.rules.run import Run
 
@@ -73,7 +73,7 @@ class StreamExperiment(Experiment):
 
     def unused(self) -> Unused:
         no_data = unused("data", "on a task that names its tables")
-        return self.settings.unused_under(self.strategy) | no_data
+        return self.settings.unused() | unread_by(self.strategy) | no_data
 
     def warnings(self) -> list[Diagnostic]:
         self.stages.split(self.settings)  # A stream that cannot be split fails once.
