@@ -148,12 +148,20 @@ class Reach:
                 yield self._cause("data", after, rule, subjects)
         for name, rule in earlier.items():
             if name in before.layer_of and before.layer_of[name] != after.layer_of.get(name):
-                yield self._cause(
-                    "withdrawn",
-                    before,
-                    rule,
-                    _applying(self._earlier, self._everyone(self._earlier), rule),
-                )
+                subjects = _applying(self._earlier, self._everyone(self._earlier), rule)
+                if name in after.layer_of and name not in after.newest:
+                    subjects = self._released(rule, subjects)
+                if subjects or name not in after.layer_of or name in after.newest:
+                    yield self._cause("withdrawn", before, rule, subjects)
+
+    def _released(self, old: ast.Statement, subjects: Subjects) -> Subjects:
+        """Those to whom a rule no longer applies, now that a definition behind it has changed."""
+        new = next((rule for rule in self._kb.trainable if rule.name == old.name), None)
+        if new is None or shape_of(new.formula).conclusion != shape_of(old.formula).conclusion:
+            return subjects
+        for sort, still in _applying(self._later, self._everyone(self._later), new):
+            subjects = [(s, np.setdiff1d(ids, still) if s == sort else ids) for s, ids in subjects]
+        return [(sort, ids) for sort, ids in subjects if len(ids)]
 
     def _cause(
         self, kind: str, kb: KnowledgeBase, rule: ast.Statement, subjects: Subjects
