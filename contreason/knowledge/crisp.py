@@ -69,6 +69,7 @@ class Crisp(BooleanEvaluator[Assignments]):
         self.radix = max(map(len, kb.sorts.values()), default=1)
         self.tuples, self.plan = cache(self._tuples), cache(self._plan)
         self._derived = cache(self._derived_tuples)
+        self._by_values = cache(lambda atom: {a.values: a for a in self.answers(atom, {})})
         self.guarded = cache(lambda formula: guarded(kb, formula))
         self._members = cache(lambda domain: np.array(kb.domains[domain].members, np.int64))
         # Python's own integers, since a product of 64-bit ones could overflow.
@@ -110,6 +111,9 @@ class Crisp(BooleanEvaluator[Assignments]):
             else lookup.value(term, assignment, sort.name)
             for term, sort in zip(atom.arguments, self.kb.argument_sorts(atom.symbol), strict=True)
         )
+        if isinstance(atom, ast.AnswerAtom):
+            found = self._by_values(ast.Atom(atom.symbol, atom.asked)).get(tuple(pattern))
+            return [found] if found else []
         return self.tabling.answers(atom.symbol, tuple(pattern))
 
     def tuples_for(self, atom: ast.Atom) -> Relation:

@@ -142,6 +142,16 @@ class Atom(Node):
 
 
 @dataclass(frozen=True)
+class AnswerAtom(Atom):
+    """An answer to a `.pl` file's query, whose arguments are `asked`.
+
+    A call with the answer's own arguments might derive it otherwise, as after `var(X)`.
+    """
+
+    asked: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True)
 class Comparison(Node):
     operator: str
     left: Term

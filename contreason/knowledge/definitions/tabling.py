@@ -289,6 +289,8 @@ def _solutions(test: Test, clause: Clause, env: Values) -> Iterable[Values]:
 
 
 def _explained(error: Exception, clause: Clause, span: Span | None) -> InputError:
+    if isinstance(error, InputError):
+        return error
     if isinstance(error, UnboundError):
         return clause.unbound(error.args[0], span)
     if isinstance(error, NotANumberError):

@@ -33,7 +33,8 @@ class Goals:
 
     def __init__(self, clause: Term) -> None:
         written = (f"_{number}" for number in count(1))
-        taken = {term.text.strip("'") for term in _within(clause)}
+        taken = {term.text for term in _within(clause)}
+        self._quoted = {name_of(text) for text in taken if text[0] == "'"}
         self._anonymous = (name for name in written if name not in taken)
 
     def atom(self, term: Term) -> ast.Atom:
@@ -50,6 +51,8 @@ class Goals:
     def argument(self, term: Term) -> ast.Variable | ast.Value:
         if term.kind == "variable":
             name = next(self._anonymous) if term.text == "_" else term.text
+            while name in self._quoted:  # The loader would take the atom for the variable.
+                name += "'"
             return ast.Variable(name, span=term.span)
         if term.kind == "number":
             return ast.Value(round(term.number, DECIMALS), span=term.span)

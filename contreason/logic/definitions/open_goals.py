@@ -12,6 +12,7 @@ from contreason.knowledge.definitions.values import Free
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.prolog.names import printed
+from contreason.logic.definitions.listing import possible
 
 
 def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Statement]:
@@ -20,50 +21,58 @@ def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Stateme
         yield statement
         return
     shape = shape_of(statement.formula)
-    cases = [shape.conclusion]
+    literal = shape.conclusion
+    atom = literal.operand if isinstance(literal, ast.Not) else literal
+    assert isinstance(atom, ast.Atom)
+    goals = [atom]
     if isinstance(guard := shape.antecedent, ast.Atom):
-        cases = [_bound(crisp, cases[0], guard, answer) for answer in crisp.answers(guard, {})]
-    for case in cases:
-        for literal, formula in _instances(crisp, case, statement):
-            yield replace(statement, name=_name(literal), formula=formula, is_prolog=False)
+        cases = (zip(guard.arguments, terms, strict=True) for _, terms in _answers(crisp, guard))
+        goals = [ast.substitute(atom, {old.name: new for old, new in case}) for case in cases]  # type: ignore[union-attr]
+    for goal in goals:
+        for name, formula in _instances(crisp, goal, statement):
+            if literal is not atom:
+                name, formula = f"\\+{name}", ast.Not(formula)
+            yield replace(statement, name=name, formula=formula, is_prolog=False)
 
 
 def _instances(
-    crisp: Crisp, literal: ast.Formula, statement: ast.Statement
-) -> Iterator[tuple[ast.Formula, ast.Formula]]:
-    """Each with what it means. One that keeps a variable holds for everyone, or for no one."""
-    if not ast.free_variables(literal):
-        yield literal, literal
+    crisp: Crisp, goal: ast.Atom, statement: ast.Statement
+) -> Iterator[tuple[str, ast.Formula]]:
+    """One that keeps a variable holds for everyone, or for no one."""
+    if not ast.free_variables(goal):
+        yield printed(goal), goal
         return
-    atom = literal.operand if isinstance(literal, ast.Not) else literal
-    assert isinstance(atom, ast.Atom)
-    if not (answers := crisp.answers(atom, {})):
-        yield literal, ast.Truth(literal is not atom)
-    for answer in answers:
-        instance = _bound(crisp, literal, atom, answer)
-        if (unbound := ast.free_variables(instance)) and not answer.sure:
-            message = (
-                f"the variable '{unbound[0]}' is unbound in an answer to this {statement.kind}"
-            )
-            raise InputError(message, statement.span, "ask about named individuals")
-        yield instance, ast.Truth(literal is atom) if unbound else instance
+    if not (answers := list(_answers(crisp, goal))):
+        if statement.kind == "evidence" and isinstance(shape_of(statement.formula).conclusion, ast.Atom):
+            message = f"this evidence is impossible: nothing derives {printed(goal)}"
+            raise InputError(message, statement.span)
+        yield _with_numbered_variables(goal), ast.Truth(False)
+    for answer, terms in answers:
+        instance = ast.AnswerAtom(goal.symbol, terms, goal.arguments, span=goal.span)
+        if Free not in map(type, answer.values):
+            yield printed(instance), instance
+        elif answer.sure:
+            yield _with_numbered_variables(instance), ast.Truth(True)
+        else:
+            message = f"an answer to this {statement.kind} has an unbound variable"
+            hint = "ask about named individuals"
+            raise InputError(f"{message}: {printed(instance)}", statement.span, hint)
 
 
-def _bound(crisp: Crisp, literal: ast.Formula, atom: ast.Atom, answer: Answer) -> ast.Formula:
-    """With the values that an answer gives to the atom's variables."""
-    terms: dict[str, ast.Term] = {}
-    unbound: dict[Free, ast.Term] = {}
+def _answers(crisp: Crisp, atom: ast.Atom) -> Iterator[tuple[Answer, tuple[ast.Term, ...]]]:
+    """Each with the arguments that it gives to the atom."""
     sorts, lookup = crisp.kb.argument_sorts(atom.symbol), crisp.tabling.lookup
-    for term, value, sort in zip(atom.arguments, answer.values, sorts, strict=True):
-        if isinstance(term, ast.Variable) and type(value) is Free:
-            terms[term.name] = unbound.setdefault(value, term)
-        elif isinstance(term, ast.Variable):
-            terms[term.name] = lookup.term(value, sort.name)
-    return ast.substitute(literal, terms)
+    for answer in possible(crisp.answers(atom, {})):
+        unbound: dict[Free, ast.Term] = {}
+        terms = (
+            unbound.setdefault(value, term) if type(value) is Free else lookup.term(value, sort.name)
+            for term, value, sort in zip(atom.arguments, answer.values, sorts, strict=True)
+        )
+        yield answer, tuple(terms)
 
 
-def _name(literal: ast.Formula) -> str:
+def _with_numbered_variables(atom: ast.Atom) -> str:
     """ProbLog numbers the variables that it prints, and starts after their count."""
-    names = ast.free_variables(literal)
+    names = ast.free_variables(atom)
     numbered = {name: ast.Variable(f"X{n}") for n, name in enumerate(names, len(names) + 1)}
-    return printed(ast.substitute(literal, numbered) if names else literal)
+    return printed(ast.substitute(atom, numbered))
