@@ -149,6 +149,7 @@ class AnswerAtom(Atom):
     """
 
     asked: tuple[Term, ...] = ()
+    is_sure: bool = False
 
 
 @dataclass(frozen=True)
@@ -315,11 +316,14 @@ class LearnedChance(Value):
 class Definition(Statement):
     """`formula` is `body -> heads`. Each head has one of the `chances`, unless there are none.
 
-    Facts that are certain may be listed together: `rows` then has the arguments of each.
+    Ground facts of one predicate may be listed together: `rows` then has the arguments of each,
+    and `row_chances` its chance, unless all are certain. `formula` is that of the first.
     """
 
     chances: tuple[Term, ...] = ()
     rows: tuple[tuple[str, ...], ...] = ()
+    row_chances: tuple[float, ...] = ()
+    row_lines: tuple[int, ...] = field(default=(), compare=False)
 
     @property
     def body(self) -> Formula:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from contreason.arguments import check_arguments
@@ -19,6 +19,7 @@ from contreason.logic.definitions.derivations import with_derivations
 from contreason.logic.definitions.open_goals import instances_of
 from contreason.logic.definitions.worlds import World, likeliest_world
 from contreason.logic.domain_size import DomainSize
+from contreason.logic.grounding.propositions import TRUE
 from contreason.logic.large_sums import summarised
 from contreason.logic.limits import QUICK, Limits
 from contreason.logic.stated_chances import altered_probabilities
@@ -62,6 +63,8 @@ class Reasoner:
         return theory
 
     def _grounded(self, query: ast.Statement) -> tuple[Theory, int]:
+        if isinstance(query.formula, ast.AnswerAtom) and query.formula.is_sure:
+            return self._theory, TRUE
         found = summarised(self.knowledge, self._limits, query)
         return found or (self._theory, self._theory.ground(query))
 
@@ -82,7 +85,8 @@ class Reasoner:
     def queries(self) -> dict[str, Answer]:
         """The answer to each of the file's queries."""
         grounded = {name: self._grounded(query) for name, query in self._queries.items()}
-        return {name: Answer(*theory.answer(f)) for name, (theory, f) in grounded.items()}
+        answer = cache(lambda theory, formula: Answer(*theory.answer(formula)))
+        return {name: answer(*found) for name, found in grounded.items()}
 
     @cached_property
     def _queries(self) -> dict[str, ast.Statement]:

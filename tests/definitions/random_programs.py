@@ -31,7 +31,7 @@ class Program:
         self.strata = dict(zip("efpqrs", [0, 0, *sorted(draws.choices([1, 2], k=4))], strict=True))
         self.worlds = MOST_WORLDS + 1
         while self.worlds > MOST_WORLDS:
-            self.rules = [self._fact(name) for name in [*"ef", *draws.choices("eeffpq", k=4)]]
+            self.rules = [self._fact(name) for name in [*"ef", *draws.choices("eeffpqr", k=7)]]
             self.rules += [self._rule(name) for name in [*"pqrs", *draws.choices("pqrs", k=3)]]
             draws.shuffle(self.rules)
             self._ground = self._grounded()
@@ -65,9 +65,11 @@ class Program:
         known = [term for (atom,) in positive for term in atom[1:]] + [terms[-1]]
         if draws.random() < 0.2:
             positive.append([self._atom(n, known) for n in draws.choices(same, k=2)])
-        negated = draws.choices(lower, k=draws.choice([0, 0, 1, 1, 2]))
+        negated = draws.choices(lower, k=draws.choice([0, 0, 0, 1, 1, 2]))
         peers = [n for n, s in self.strata.items() if s == level]
-        heads = [self._atom(n, known) for n in [name, *draws.choices(peers, k=draws.random() < 0.2)]]
+        heads = [
+            self._atom(n, known) for n in [name, *draws.choices(peers, k=draws.random() < 0.2)]
+        ]
         return Rule(
             self._chances(len(heads)),
             heads,

@@ -312,7 +312,7 @@ def _chosen(clause: Clause, env: Values) -> Chosen:
     if not all(0 <= chance <= 1 for chance in chances) or sum(chances) > 1 + ROUNDING:
         shown = " + ".join(f"{chance:g}" for chance in chances)
         raise InputError(f"a probability lies between 0 and 1, but this one is {shown}", span)
-    for slot in clause.head:
+    for slot in slots if clause.definition.is_prolog else clause.head:
         if type(env[slot]) is Free:
             raise clause.unbound(slot)
     return Chosen(pattern_of(env, slots), chosen, chances)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from contreason.diagnostics import Faults, InputError
+from contreason.diagnostics import Faults, InputError, Span
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.definitions.clauses import (
     Call,
@@ -41,6 +41,9 @@ def program_of(
     numbers = count(1)
     for definition in definitions:
         with faults:
+            if definition.row_chances:
+                clauses[definition.heads[0].symbol] += _chancy_rows(definition, resolver)
+                continue
             if definition.rows:
                 stated = facts.setdefault(definition.heads[0].symbol, {})
                 stated |= dict.fromkeys(_listed(definition, resolver))
@@ -56,15 +59,25 @@ def program_of(
     return Program(clauses, facts)
 
 
+def _chancy_rows(definition: ast.Definition, resolver: Resolver) -> Iterator[Clause]:
+    """After a fact's arguments come its chance, and the number that tells its draw from others."""
+    (head,) = definition.heads
+    arity = len(head.arguments)
+    places, choice = tuple(range(arity)), Choice(0, (arity,), (arity + 1,))
+    rows = zip(_listed(definition, resolver), definition.row_chances, strict=True)
+    for number, (row, chance) in enumerate(rows):
+        yield Clause(definition, head.symbol, places, (), (*row, chance, number), {}, choice)
+
+
 def _listed(definition: ast.Definition, resolver: Resolver) -> Iterator[Values]:
     (head,) = definition.heads
     resolver.require_arity(head, symbol := resolver.kb.symbols[head.symbol])
     columns = []
     for names, domain in zip(zip(*definition.rows, strict=True), symbol.domains, strict=True):
         values: dict[str, Value] = {}
-        for number, name in enumerate(names):
+        for line, name in zip(definition.row_lines, names, strict=True):
             if name not in values:
-                span = head.span and head.span._replace(line=head.span.line + number, text="")
+                span = head.span and Span(head.span.file, line)
                 values[name] = _individual(resolver, ast.Value(name, span=span), domain)
         columns.append(map(values.__getitem__, names))
     return zip(*columns, strict=True)
@@ -112,7 +125,9 @@ class _Translation:
         for branch in branches:
             self._refuse_only_negated(branch, in_heads, slots)
             goals = self._goals(branch, slots)  # type: ignore[arg-type]
-            used = {slot for goal in goals for slot in goal.slots}
+            # In Prolog's order, what stands only under `not` is never bound.
+            binding = (g for g in goals if not (self._is_prolog and getattr(g, "negated", False)))
+            used = {slot for goal in binding for slot in goal.slots}
             drawn = tuple(s for name, s in slots.items() if s in used or name in in_heads)
             for number, head in enumerate(heads):
                 *calculated, call = self._call(head, slots)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,23 +10,17 @@ from contreason.language import syntax as ast
 from contreason.language.declarations import Include, Item
 from contreason.language.definitions import Head, chances_of
 from contreason.language.prolog import subset
+from contreason.language.prolog.facts import MOST_UNLISTED, GroundFacts, listing
 from contreason.language.prolog.goals import Goals, negated, signature
 from contreason.language.prolog.linking import AGAINST, UnknownFails
-from contreason.language.prolog.names import name_of, printed
+from contreason.language.prolog.names import printed
 from contreason.language.prolog.subset import outside
-from contreason.language.prolog.terms import LAYOUT, STOP, Clause, Source, Term
+from contreason.language.prolog.terms import Clause, Source, Term
 
 MAX_FAULTS = 200
-MOST_UNLISTED = 100
-"""A predicate with more certain facts than this has them in the `rows` of one definition."""
 
-_CONSTANT = r"""[a-z][A-Za-z0-9_]*+|0|-?[1-9][0-9]{0,17}+|'[^'\\\n]*+'|"[^"\\\n]*+\""""
-_FACT = re.compile(
-    rf"{LAYOUT}([a-z]\w*+)\( *+((?:{_CONSTANT})(?: *+, *+(?:{_CONSTANT}))*+) *+\){STOP}", re.ASCII
-)
-_CONSTANTS = re.compile(_CONSTANT)
 _ASKS = (("query", 1), ("evidence", 1), ("evidence", 2))
-_SPECIAL = {*subset.BUILT_IN, *_ASKS, ("utility", 2), ("forall", 2)}
+_SPECIAL = {*subset.BUILT_IN, *_ASKS, ("forall", 2)}
 _NO_EFFECT = ("dynamic", "discontiguous", "table")
 
 
@@ -37,9 +30,8 @@ def is_prolog(file: str) -> bool:
 
 def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFails]:
     """The statements of a file that can be read, for `linked`. Errors go to `faults`."""
-    source, position = Source(text, file), 0
+    source, position, facts = Source(text, file), 0, GroundFacts(text)
     placed: list[tuple[int, Item | UnknownFails]] = []
-    facts: dict[tuple[str, int], list[tuple[int, list[str]]]] = {}
 
     def read(start: int) -> int:
         clause = Clause(source, start)
@@ -49,27 +41,15 @@ def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFai
         return clause.end
 
     while position < len(text) and len(faults.found) < MAX_FAULTS:
-        if fact := _FACT.match(text, position):
-            row = _CONSTANTS.findall(fact[2])
-            if (key := (fact[1], len(row))) not in _SPECIAL:
-                facts.setdefault(key, []).append((fact.start(1), row))
-                position = fact.end()
-                continue
-        position = read(position)
-    for (name, _), stated in facts.items():
+        position = facts.take(position, _SPECIAL) or read(position)
+    for stated in facts.found.values():
         if len(stated) > MOST_UNLISTED:
-            placed.append((stated[0][0], _listing(name, stated, source)))
+            first = next(_items(Clause(source, stated[0].start).term()))  # type: ignore[arg-type]
+            placed.append((stated[0].start, listing(first, stated, source)))  # type: ignore[arg-type]
         else:
-            for start, _ in stated:
-                read(start)
+            for fact in stated:
+                read(fact.start)
     return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
-
-
-def _listing(name: str, stated: list[tuple[int, list[str]]], source: Source) -> ast.Definition:
-    rows = tuple(tuple(map(name_of, row)) for _, row in stated)
-    span = source.span(stated[0][0], len(name))
-    head = ast.Atom(name, tuple(ast.Value(value, span=span) for value in rows[0]), span=span)
-    return replace(_definition([(None, head)], ast.Truth(True), span), rows=rows)
 
 
 def _items(clause: Term) -> Iterator[Item | UnknownFails]:
@@ -85,10 +65,15 @@ def _items(clause: Term) -> Iterator[Item | UnknownFails]:
     if head.kind == "compound" and signature(head) in _ASKS:
         yield from _asked(head, goals, goals.formula(clause.arguments[1]) if is_rule else None)
         return
-    heads = [_head(one, goals) for one in (head.arguments if head.is_a(";") else [head])]
+    heads = [_head(one, goals) for one in _alternatives(head)]
     body = goals.formula(clause.arguments[1]) if is_rule else ast.Truth(True)
     first = heads[0][0] or heads[0][1]
     yield _definition(heads, body, first.span or clause.span)
+
+
+def _alternatives(head: Term) -> list[Term]:
+    parts = head.arguments if head.is_a(";") else ()
+    return [one for part in parts for one in _alternatives(part)] or [head]
 
 
 def _head(term: Term, goals: Goals) -> Head:

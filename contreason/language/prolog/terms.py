@@ -67,8 +67,11 @@ class Source:
         self.text, self._file, self._lines = text, file, text.split("\n")
         self._starts = [0, *(found.end() for found in re.finditer("\n", text))]
 
+    def line(self, offset: int) -> int:
+        return bisect_right(self._starts, offset)
+
     def span(self, start: int, length: int = 1) -> Span:
-        line = bisect_right(self._starts, start)
+        line = self.line(start)
         column = start - self._starts[line - 1] + 1
         return Span(self._file, line, column, length, self._lines[line - 1])
 

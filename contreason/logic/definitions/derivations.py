@@ -122,8 +122,10 @@ def _steps(crisp: Crisp, proof: _Proof) -> Iterator[Reason]:
         pending += reversed(parts)
         if "#" in answer.predicate:
             continue
-        if body is None:
-            yield Reason("derives", answer.predicate, "fact", show(lookup.atom(*key)), None, None)
+        if body is None or body.clause.definition.rows:
+            chance = f"{body.literals[0].chances[0]}::" if body else ""  # type: ignore[union-attr]
+            fact = chance + show(lookup.atom(*key))
+            yield Reason("derives", answer.predicate, "fact", fact, None, None)
         else:
             yield Reason.of("derives", body.clause.definition, _instance(crisp, body))
 

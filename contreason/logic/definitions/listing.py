@@ -45,6 +45,7 @@ def _of_body(body: Body, truths: dict[Answer, int], group: set[Answer]) -> int:
         return -max(found, default=_NEVER)
 
     last = [literal for literal in body.literals if not isinstance(literal, Chosen)][-2:]
-    if any(isinstance(one, Absence) and [*one.answers.values()] == [a] for one in last for a in last):
+    denied = [(one.call.predicate, *one.answers) for one in last if isinstance(one, Absence)]
+    if any(isinstance(one, Answer) and (one.predicate, one.values) in denied for one in last):
         return _NEVER
     return min(map(truth, body.literals))

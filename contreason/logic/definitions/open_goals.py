@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.crisp import Crisp
@@ -30,9 +29,12 @@ def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Stateme
         goals = [ast.substitute(atom, {old.name: new for old, new in case}) for case in cases]  # type: ignore[union-attr]
     for goal in goals:
         for name, formula in _instances(crisp, goal, statement):
+            if literal is atom and statement.kind == "evidence" and formula == ast.Truth(False):
+                message = f"this evidence is impossible: nothing derives {printed(goal)}"
+                raise InputError(message, statement.span)
             if literal is not atom:
                 name, formula = f"\\+{name}", ast.Not(formula)
-            yield replace(statement, name=name, formula=formula, is_prolog=False)
+            yield ast.Statement(statement.kind, name, formula, unnamed=True, span=statement.span)
 
 
 def _instances(
@@ -43,12 +45,9 @@ def _instances(
         yield printed(goal), goal
         return
     if not (answers := list(_answers(crisp, goal))):
-        if statement.kind == "evidence" and isinstance(shape_of(statement.formula).conclusion, ast.Atom):
-            message = f"this evidence is impossible: nothing derives {printed(goal)}"
-            raise InputError(message, statement.span)
         yield _with_numbered_variables(goal), ast.Truth(False)
     for answer, terms in answers:
-        instance = ast.AnswerAtom(goal.symbol, terms, goal.arguments, span=goal.span)
+        instance = ast.AnswerAtom(goal.symbol, terms, goal.arguments, answer.sure)
         if Free not in map(type, answer.values):
             yield printed(instance), instance
         elif answer.sure:
@@ -65,7 +64,11 @@ def _answers(crisp: Crisp, atom: ast.Atom) -> Iterator[tuple[Answer, tuple[ast.T
     for answer in possible(crisp.answers(atom, {})):
         unbound: dict[Free, ast.Term] = {}
         terms = (
-            unbound.setdefault(value, term) if type(value) is Free else lookup.term(value, sort.name)
+            unbound.setdefault(value, term)
+            if type(value) is Free
+            else lookup.term(value, sort.name)
+            if isinstance(term, ast.Variable)
+            else term
             for term, value, sort in zip(atom.arguments, answer.values, sorts, strict=True)
         )
         yield answer, tuple(terms)
