@@ -47,6 +47,7 @@ class Reservoir:
 
     def store(self, slots: Tensor, examples: Examples, outputs: Outputs) -> None:
         arriving = [examples.inputs, examples.labels, examples.stages, *outputs]
+        arriving += [examples.label_bytes] if examples.label_bytes.shape[1] else []
         self._concepts = examples.concepts.shape[1:]
         self._columns = self._columns or [column[:0].detach() for column in arriving]
         for number, column in enumerate(arriving):
@@ -60,6 +61,6 @@ class Reservoir:
         """Each batch is without replacement, and has all the examples if there are fewer."""
         orders = (torch.randperm(len(self), generator=self._generator) for _ in range(batches))
         rows = torch.cat([order[:count] for order in orders])
-        inputs, labels, stages, *outputs = (column[rows] for column in self._columns)
+        inputs, labels, stages, concepts, chances, *spelt = (kept[rows] for kept in self._columns)
         unannotated = labels.new_full((len(rows), *self._concepts), UNKNOWN)
-        return Examples(inputs, labels, unannotated, stages), Outputs(*outputs)
+        return Examples(inputs, labels, unannotated, stages, *spelt), Outputs(concepts, chances)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from posixpath import normpath
 
@@ -14,8 +14,9 @@ import numpy as np
 from contreason.concepts.perception import Perception
 from contreason.diagnostics import InputError, Span, suggest
 from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.tables.features import ColumnValues, Feature
-from contreason.tables.labels import UNKNOWN, read_positions
+from contreason.tables.labels import UNKNOWN, read_positions, read_whole_numbers
 from contreason.tables.new_rows import Convention, Ranges, ranges_of
 from contreason.tables.numbers import is_numeric
 from contreason.tables.table import Table, bookkeeping, key
@@ -72,60 +73,74 @@ class Inputs:
             for name in self.columns
         ]
 
-    def fitted(self, training: Sequence[Table]) -> Inputs:
-        """All inputs share an encoder, and so the levels of each feature."""
-        by_feature = zip(*(group for t in training for group in self.values(t)), strict=True)
-        values = [np.concatenate(parts) for parts in by_feature]
-        features = (self.features(name) for name in self.columns)
-        return replace(
-            self,
-            encoding=tuple(map(Feature.fitted, self.encoding, values)),
-            convention=Convention.of(training[0]),
-            ranges=dict(pair for group in features for pair in ranges_of(group, values).items()),
-        )
+
+def fitted(stages: Sequence[Inputs], training: Sequence[Table]) -> list[Inputs]:
+    """All inputs share an encoder, and so the levels of each feature."""
+    pairs = zip(stages, training, strict=True)
+    by_feature = zip(*(group for inputs, t in pairs for group in inputs.values(t)), strict=True)
+    values = [np.concatenate(parts) for parts in by_feature]
+    encoding = tuple(map(Feature.fitted, stages[0].encoding, values))
+
+    def ranges(inputs: Inputs) -> Ranges:
+        groups = map(inputs.features, inputs.columns)
+        return dict(pair for group in groups for pair in ranges_of(group, values).items())
+
+    convention = Convention.of(training[0])
+    return [replace(i, encoding=encoding, convention=convention, ranges=ranges(i)) for i in stages]
 
 
 def find_inputs(
-    table: Table,
+    tables: Sequence[Table],
     perception: Perception,
     given: Mapping[str, str | Sequence[str]],
     reserved: Collection[str],
-) -> Inputs:
-    """Those that are not `given` are found by their names. `reserved` columns are no features."""
-    for name in given.keys() - set(perception.inputs):
-        raise InputError(f"there is no input '{name}'", None, suggest(name, perception.inputs))
-    taken = {*map(table.find, reserved), *columns_of_symbols(table, perception)}
-    free = [c for c, title in enumerate(table.header) if c not in taken and not bookkeeping(title)]
-    found: dict[str, list[int]] = {}
-    for name in perception.inputs:
-        titles = given.get(name, ())
-        titles = [titles] if isinstance(titles, str) else titles
-        found[name] = [table.column(title, None) for title in titles] or _columns_of_input(
-            table, name, free, is_alone=len(perception.inputs) == 1
+) -> list[Inputs]:
+    """Of each stage. An input's columns are `given`, or named after it in its first stage's table.
+
+    `reserved` columns are no features.
+    """
+    names = list(dict.fromkeys(name for kb in perception.stages for name in kb.inputs))
+    for name in given.keys() - set(names):
+        raise InputError(f"there is no input '{name}'", None, suggest(name, names))
+    found: dict[str, tuple[str, ...]] = {}
+    forms, encoding = set(), list[Feature]()
+    for table, kb in zip(tables, perception.stages, strict=True):
+        taken = {*map(table.find, reserved), *columns_of_symbols(table, perception)}
+        free = [c for c, t in enumerate(table.header) if c not in taken and not bookkeeping(t)]
+        for name in (name for name in kb.inputs if name not in found):
+            titles = given.get(name, ())
+            titles = [titles] if isinstance(titles, str) else titles
+            group = [table.column(title, None) for title in titles] or _columns_of_input(
+                table, name, free, is_alone=len(kb.inputs) == 1
+            )
+            if not group:
+                hint = (
+                    f"name a column of image paths '{name}', or its features '{name}_x', '{name}_y'"
+                )
+                raise InputError(f"'{table.file}' has no column for the input '{name}'", None, hint)
+            found[name] = tuple(table.header[column] for column in group)
+            forms.add((len(group), len(group) == 1 and not is_numeric(table, group[0])))
+            encoding = encoding or [Feature(table.header[c], type_of(table, c)) for c in group]
+        if len(forms) > 1:
+            message = "the inputs share an encoder, so all must be images, or as many features"
+            raise InputError(message, Span(table.file, 1))
+    are_images = forms.pop()[1]
+    return [
+        Inputs(
+            {name: found[name] for name in kb.inputs},
+            are_images,
+            () if are_images else tuple(encoding),
         )
-        if not found[name]:
-            hint = f"name a column of image paths '{name}', or its features '{name}_x', '{name}_y'"
-            raise InputError(f"'{table.file}' has no column for the input '{name}'", None, hint)
-    forms = {
-        (len(group), len(group) == 1 and not is_numeric(table, group[0]))
-        for group in found.values()
-    }
-    if len(forms) > 1:
-        message = "the inputs share an encoder, so all must be images, or as many features"
-        raise InputError(message, Span(table.file, 1))
-    columns = {
-        name: tuple(table.header[column] for column in group) for name, group in found.items()
-    }
-    first, are_images = found[perception.inputs[0]], forms.pop()[1]
-    encoding = (Feature(table.header[column], type_of(table, column)) for column in first)
-    return Inputs(columns, are_images, () if are_images else tuple(encoding))
+        for kb in perception.stages
+    ]
 
 
 def columns_of_symbols(table: Table, perception: Perception) -> set[int]:
-    """Those of labels and concepts."""
-    labels = (table.find(symbol.name) for symbol in perception.labels(perception.stages[-1]))
-    concepts = (column for group in _concept_columns(table, perception) for column in group)
-    return {column for column in (*labels, *concepts) if column is not None}
+    """Those of labels and concepts, in any stage."""
+    stages = set(perception.stages)
+    labels = (table.find(symbol.name) for kb in stages for symbol in perception.labels(kb))
+    groups = (group for kb in stages for group in _concept_columns(table, perception, kb))
+    return {column for column in chain(labels, *groups) if column is not None}
 
 
 def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list[int]:
@@ -133,7 +148,10 @@ def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list
     labels = [0] * len(table)
     for symbol in perception.labels(kb):
         column = table.column(symbol.name, None)
-        positions = read_positions(table, column, symbol.name, symbol.choices).tolist()
+        if isinstance(symbol.values, range) and symbol.size > MAX_LISTED_LABELS:
+            positions = read_whole_numbers(table, column, symbol.name, symbol.values)
+        else:
+            positions = read_positions(table, column, symbol.name, symbol.choices).tolist()
         if UNKNOWN in positions:
             message = f"the label '{symbol.name}' is missing in {positions.count(UNKNOWN)} rows"
             hint = "only concepts may be left out; 'predict' scores rows without labels"
@@ -144,7 +162,9 @@ def read_labels(table: Table, perception: Perception, kb: KnowledgeBase) -> list
     return labels
 
 
-def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int, ...], ...]]:
+def read_concepts(
+    table: Table, perception: Perception, kb: KnowledgeBase
+) -> list[tuple[tuple[int, ...], ...]]:
     """By row, input and concept: the position of the value, or `UNKNOWN`."""
 
     def positions(symbol: Symbol, column: int | None) -> Sequence[int]:
@@ -152,21 +172,23 @@ def read_concepts(table: Table, perception: Perception) -> list[tuple[tuple[int,
             return [UNKNOWN] * len(table)
         return list(read_positions(table, column, symbol.name, symbol.choices).tolist())
 
-    groups = _concept_columns(table, perception)
+    groups = _concept_columns(table, perception, kb)
     by_input = (zip(*map(positions, perception.concepts, g), strict=True) for g in groups)
     return list(zip(*by_input, strict=True))
 
 
-def _concept_columns(table: Table, perception: Perception) -> list[list[int | None]]:
+def _concept_columns(
+    table: Table, perception: Perception, kb: KnowledgeBase
+) -> list[list[int | None]]:
     """By input and concept. `digit(a)`, `digit_a` and `a.digit` all name the same."""
     columns = {_words(title): column for column, title in enumerate(table.header)}
 
     def find(concept: str, name: str) -> int | None:
-        alone = [concept] if len(perception.inputs) == 1 else []
+        alone = [concept] if len(kb.inputs) == 1 else []
         spellings = map(_words, (f"{concept} {name}", f"{name} {concept}", *alone))
         return next((columns[words] for words in spellings if words in columns), None)
 
-    return [[find(s.name, name) for s in perception.concepts] for name in perception.inputs]
+    return [[find(s.name, name) for s in perception.concepts] for name in kb.inputs]
 
 
 def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: bool) -> list[int]:
@@ -175,7 +197,14 @@ def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: boo
         return [named]
     if is_alone:
         return [column for column in free if is_numeric(table, column)]
+    # An array's element, `a[0]`, may also be `a0` or `a_0`.
     stem, features = _words(name), {}
+    if (
+        "[" in name
+        and (joined := table.find(name.replace("[", "", 1).replace("[", "_").replace("]", "")))
+        in free
+    ):
+        return [joined]
     for column in free:
         words = _words(table.header[column])
         if words[: len(stem)] == stem:

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from contreason.concepts.perception import UNKNOWN as UNKNOWN
+from contreason.concepts.perception import Perception
+from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.training.devices import widest_float
 
 
@@ -22,12 +25,51 @@ class Examples:
     numbers of the shape (examples, inputs, features). `labels` number the combinations of label
     values under the knowledge of each example's `stages`. `concepts` has the position of each
     concept's value for each input, or −1 where it is not annotated.
+
+    Where a stage has too many combinations of labels to list, its `labels` are 0, and every
+    example of the task has its combination's number in `label_bytes`, the lowest byte first.
     """
 
     inputs: Tensor
     labels: Tensor
     concepts: Tensor
     stages: Tensor
+    label_bytes: Tensor = field(default_factory=lambda: torch.zeros(0, 0, dtype=torch.uint8))
+
+    def __post_init__(self) -> None:
+        if not self.label_bytes.shape[1]:
+            none = self.labels.new_zeros(len(self.labels), 0, dtype=torch.uint8)
+            object.__setattr__(self, "label_bytes", none)
+
+    @classmethod
+    def of_stage(
+        cls,
+        perception: Perception,
+        stage: int,
+        inputs: Tensor,
+        labels: Sequence[int],
+        concepts: Tensor,
+    ) -> Examples:
+        """A stage with fewer inputs than another is padded."""
+        if lacking := perception.slots - inputs.shape[1]:
+            blank = torch.nan if inputs.is_floating_point() else 0
+            inputs = functional.pad(inputs, [0, 0] * (inputs.dim() - 2) + [0, lacking], value=blank)
+            concepts = functional.pad(concepts, (0, 0, 0, lacking), value=UNKNOWN)
+        counts, stages = [*map(perception.label_count, perception.stages)], [stage] * len(labels)
+        listed = labels if counts[stage] <= MAX_LISTED_LABELS else [0] * len(labels)
+        examples = cls(inputs, torch.tensor(listed), concepts, torch.tensor(stages))
+        if perception.lists_labels:
+            return examples
+        width = max(counts).bit_length() // 8 + 1
+        spelt = [list(label.to_bytes(width, "little")) for label in labels]
+        return replace(examples, label_bytes=torch.tensor(spelt, dtype=torch.uint8))
+
+    @property
+    def label_numbers(self) -> list[int]:
+        """Of each example's combination of labels, whether those are listed or not."""
+        if not self.label_bytes.shape[1]:
+            return self.labels.tolist()
+        return [int.from_bytes(row, "little") for row in self.label_bytes.tolist()]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -81,6 +123,6 @@ class Benchmark:
         digest = hashlib.sha256()
         judged = (test.examples for test in (*self.tests, *self.further.values()))
         for examples in (*self.training, *judged):
-            for column in vars(examples).values():
+            for column in filter(torch.numel, vars(examples).values()):
                 digest.update(column.contiguous().numpy().data)
         return digest.hexdigest()

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from contreason.concepts.examples import Examples
 from contreason.concepts.perception import Perception
+from contreason.concepts.programs.label_circuit import label_circuit, logits_by_symbol
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
-from contreason.semantics.exact.circuit import MAX_LISTED_LABELS, Circuit
+from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.semantics.fuzzy.operators import every
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.frame import Axis, Frame, Sampling, Scope
@@ -25,16 +27,18 @@ NEVER = -1e4
 
 
 class Head(nn.Module):
-    """Takes logits of the shape (examples, inputs, values of all concepts)."""
+    """Takes logits of the shape (examples, inputs, values of all concepts), and their examples."""
 
     def __init__(
         self, perception: Perception, kb: KnowledgeBase, settings: LearnerSettings
     ) -> None:
         super().__init__()
         self._perception, self._kb, self._settings = perception, kb, settings
-        if perception.label_count(kb) > MAX_LISTED_LABELS:
-            message = f"a task's labels have at most {MAX_LISTED_LABELS:,} combinations"
-            raise InputError(message, None, "for more, use contreason.Circuit in your scores loop")
+
+    def decided(self, logits: Tensor, examples: Examples) -> Tensor:
+        """Scores whose highest one is its answer."""
+        scores: Tensor = self(logits, examples)
+        return scores
 
     def loss(self, log_likelihoods: Tensor) -> Tensor:
         return -log_likelihoods.mean()
@@ -47,17 +51,29 @@ class ExactHead(Head):
         self, perception: Perception, kb: KnowledgeBase, settings: LearnerSettings
     ) -> None:
         super().__init__(perception, kb, settings)
-        self._circuit = Circuit(kb, limits=settings.limits)
+        self._rules = label_circuit(perception, kb, settings.limits)
 
-    def forward(self, logits: Tensor) -> Tensor:
-        joint: Tensor = self._circuit(logits_by_symbol(self._perception, self._kb, logits))
+    def forward(self, logits: Tensor, examples: Examples) -> Tensor:
+        joint: Tensor = self._rules.circuit(self._rules.by_symbol(logits))
         return joint.flatten(1).clamp(min=NEVER)
+
+
+class UnlistedHead(ExactHead):
+    """For labels too many to list. Its two columns are the example's own label, and all others."""
+
+    def forward(self, logits: Tensor, examples: Examples) -> Tensor:
+        own = self._rules.log_likelihood(logits, examples.label_numbers).clamp(min=NEVER)
+        return torch.stack([own, (-own.clamp(max=-1e-6).expm1()).log()], 1)
+
+    def decided(self, logits: Tensor, examples: Examples) -> Tensor:
+        pairs = zip(self._rules.likeliest(logits), examples.label_numbers, strict=True)
+        return logits.new_tensor([(0, NEVER) if one == own else (NEVER, 0) for one, own in pairs])
 
 
 class FuzzyHead(Head):
     """A label's score is the Real Logic truth of the rules when the label has that value."""
 
-    def forward(self, logits: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, examples: Examples) -> Tensor:
         kb, device = self._kb, logits.device
         labels = self._perception.labels(kb)
         grid = torch.cartesian_prod(*(torch.arange(s.size, device=device) for s in labels))
@@ -89,27 +105,25 @@ class BottleneckHead(Head):
         self, perception: Perception, kb: KnowledgeBase, settings: LearnerSettings
     ) -> None:
         super().__init__(perception, kb, settings)
-        self._pairs = list(combinations(range(len(perception.inputs)), 2))
+        self._pairs = list(combinations(range(len(kb.inputs)), 2))
         width = len(self._pairs) * perception.width**2 or perception.width
         self.weights = nn.Linear(width, perception.label_count(kb), bias=False)
 
-    def forward(self, logits: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, examples: Examples) -> Tensor:
         products = [logits[:, a, :, None] * logits[:, b, None] for a, b in self._pairs]
-        scores: Tensor = self.weights(torch.cat(products or [logits], 1).flatten(1))
+        scores: Tensor = self.weights(torch.cat(products or [logits[:, :1]], 1).flatten(1))
         return scores.log_softmax(1)
 
 
 def head_for(perception: Perception, kb: KnowledgeBase, settings: LearnerSettings) -> Head:
+    if perception.label_count(kb) > MAX_LISTED_LABELS:
+        if (settings.model, settings.semantics) == ("logic", "exact"):
+            return UnlistedHead(perception, kb, settings)
+        model = "a concept bottleneck" if settings.model == "cbm" else "fuzzy semantics"
+        message = f"{model} takes at most {MAX_LISTED_LABELS:,} combinations of labels"
+        raise InputError(message, None, "a circuit takes more: --semantics exact --set model=logic")
     logical = ExactHead if settings.semantics == "exact" else FuzzyHead
     return (BottleneckHead if settings.model == "cbm" else logical)(perception, kb, settings)
-
-
-def logits_by_symbol(
-    perception: Perception, kb: KnowledgeBase, logits: Tensor
-) -> dict[str, Tensor]:
-    """Those of the concepts that this knowledge has. A predicate gets one logit, not two."""
-    known = ((n, logits[..., at]) for n, at in perception.columns.items() if n in kb.symbols)
-    return {n: s if kb.symbols[n].values else s[..., 1] - s[..., 0] for n, s in known}
 
 
 _EXAMPLE, _LABEL = "#example", "#label"

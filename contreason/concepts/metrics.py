@@ -85,6 +85,8 @@ class Scoreboard:
             "task_il_labels": fmean(stage.labels(masked=True) for stage in stages),
             "task_il_concepts": _mean(stage.concepts(masked=True) for stage in stages),
         }
+        if self._benchmark.tests[0].examples.label_bytes.shape[1]:
+            del found["task_il_labels"]  # Labels that are not listed cannot be masked.
         if len(matrix) > 1:
             found["forward_transfer"] = forward_transfer(matrix, self._untrained)
             found["backward_transfer"] = backward_transfer(matrix)

@@ -20,6 +20,7 @@ from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 
 _DECAY_AN_EPOCH, _WARMING_UP = 0.95, 0.1
+_CHECKED_INPUTS, _FEWEST_CHECKED, _MOST_CHECKED = 4096, 16, 512
 
 
 @dataclass
@@ -65,12 +66,22 @@ class ConceptObjective(Objective):
             "exponential": _DECAY_AN_EPOCH ** (step // an_epoch),
         }[settings.schedule]
         self.optimiser.rate = settings.learning_rate * decay
+        if step and step in (self.steps >> n + 1 for n in range(settings.permutation_checks or 0)):
+            self._check_permutation()
         rows = self._batch(self.queues[0], self._all, settings.batch)
         extra = self._batch(self.queues[1], self._annotated, settings.annotated_batch)
         return self._loss(self.examples[torch.cat([rows, extra])], len(rows))
 
     def checkpointed(self) -> dict[str, object]:
         return {"queues": self.queues}
+
+    def _check_permutation(self) -> None:
+        """Earlier stages have a say through the buffer alone."""
+        count = _CHECKED_INPUTS // self.examples.inputs.shape[1]
+        count = min(max(count, _FEWEST_CHECKED), _MOST_CHECKED)
+        some = self.examples[torch.randperm(len(self.examples), generator=self.generator)[:count]]
+        past = [self.buffer.sample(count // 2)[0]] if len(self.buffer) else []
+        self.learner.reorder(Examples.joined([some, *past]), self.generator)
 
     def _loss(self, batch: Examples, drawn: int) -> Tensor:
         """The first `drawn` examples are the plain batch; annotated ones follow."""

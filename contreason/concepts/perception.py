@@ -2,56 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import prod
+from typing import Protocol
 
 from contreason.diagnostics import Diagnostic, InputError, warning
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.language import syntax as ast
+from contreason.logic.predictor import MAX_LISTED_LABELS
 
 UNKNOWN = -1
 """In place of the position of a concept's value, where that is not annotated."""
+MAX_COMBINATIONS = 10_000
+
+
+class StageFile(Protocol):
+    @property
+    def knowledge(self) -> str | None: ...
+
+    @property
+    def replaces(self) -> bool: ...
 
 
 class Perception:
     """A stage's file adds to the knowledge before it, and replaces rules of the same name.
 
-    Each is given by its name, or as a layer that a run has stored.
+    Each is given by its name, or as a layer that a run has stored. The file of a stage that is
+    among `replacing` stands alone, and only the concepts of the same name carry over to it.
     """
 
-    def __init__(self, first: str | Layer, further: Sequence[str | Layer | None]) -> None:
+    def __init__(
+        self,
+        first: str | Layer,
+        further: Sequence[str | Layer | None],
+        replacing: Collection[int] = (),
+    ) -> None:
         readers = [_reader(first)]
         kb = assemble(readers)
+        self.first, self.replacing = kb.layers[0], sorted(replacing)
         self.stages: list[KnowledgeBase] = []
-        for file in further:
+        self.further: list[Layer | None] = []
+        for number, file in enumerate(further):
             if file is not None:
-                readers.append(_reader(file))
+                readers = [*([] if number in replacing else readers), _reader(file)]
                 kb = assemble(readers)
             self.stages.append(kb)
-        self.first, *later = kb.layers
-        self.further = [None if file is None else later.pop(0) for file in further]
-        sorts = [sort for sort in kb.sorts.values() if sort.source == "inputs" and len(sort)]
-        if len(sorts) != 1 or any(
-            len(stage.sorts.get(sorts[0].name, ())) != len(sorts[0]) for stage in self.stages
-        ):
-            message = "a task needs the same inputs in every stage, all of one domain"
-            raise InputError(message, None, "write 'domain Image' and 'input a, b in Image'")
-        self.inputs = sorts[0].individuals
-        self.concepts = [s for s in kb.symbols.values() if s.is_learned and s.kind != "label"]
-        for symbol in self.concepts:
-            if symbol.domains != (sorts[0].name,):
-                domain = sorts[0].name
-                message = f"'{symbol.name}' must take one {domain}, for an encoder to give it"
-                raise InputError(message, symbol.span)
-            if any(s.symbols.get(symbol.name, symbol).values != symbol.values for s in self.stages):
-                message = f"'{symbol.name}' must have the same values in every stage"
-                raise InputError(message, symbol.span, "list them all where it is first declared")
+            self.further.append(None if file is None else kb.layers[-1])
+        self.inputs = kb.inputs
+        """Those of the last stage."""
+        self.slots = max(len(stage.inputs) for stage in [kb, *self.stages])
+        """The most inputs of any stage. An example's own come first."""
+        concepts: dict[str, Symbol] = {}
+        for stage in [kb, *self.stages]:
+            for symbol in _concepts_of(stage):
+                if concepts.setdefault(symbol.name, symbol).values != symbol.values:
+                    message = f"'{symbol.name}' must have the same values in every stage"
+                    raise InputError(
+                        message, symbol.span, "list them all where it is first declared"
+                    )
+        self.concepts = list(concepts.values())
         if not self.concepts or not all(map(self.labels, self.stages)):
             raise InputError("a task needs a concept and a label in its knowledge")
+
+    @classmethod
+    def of(cls, first: str, stages: Sequence[StageFile]) -> Perception:
+        replacing = [number for number, stage in enumerate(stages) if stage.replaces]
+        return cls(first, [stage.knowledge for stage in stages], replacing)
+
+    @cached_property
+    def lists_labels(self) -> bool:
+        """Whether every stage has few enough combinations of labels to give each a probability."""
+        return max(map(self.label_count, self.stages)) <= MAX_LISTED_LABELS
+
+    @property
+    def is_large(self) -> bool:
+        """Whether the combinations of concept values in an example are too many to list."""
+        return bool(prod(s.size for s in self.concepts) ** self.slots > MAX_COMBINATIONS)
 
     @cached_property
     def columns(self) -> dict[str, slice]:
@@ -87,6 +117,18 @@ class Perception:
                     old = earlier[label]
                     message = f"'{old.name}' ({old.span}) still defines '{label}' beside this rule"
                     yield warning(message, rule.span, "to replace it, give both the same name")
+
+
+def _concepts_of(kb: KnowledgeBase) -> list[Symbol]:
+    sorts = [sort.name for sort in kb.sorts.values() if sort.source == "inputs" and len(sort)]
+    if len(sorts) != 1:
+        message = "a task needs inputs in every stage, all of one domain"
+        raise InputError(message, None, "write 'domain Image' and 'input a, b in Image'")
+    concepts = [s for s in kb.symbols.values() if s.is_learned and s.kind != "label"]
+    for symbol in (symbol for symbol in concepts if list(symbol.domains) != sorts):
+        message = f"'{symbol.name}' must take one {sorts[0]}, for an encoder to give it"
+        raise InputError(message, symbol.span)
+    return concepts
 
 
 def _defined(kb: KnowledgeBase, rule: ast.Statement) -> set[str]:

@@ -11,9 +11,10 @@ from torch import Tensor
 
 from contreason.concepts.examples import UNKNOWN, Benchmark, Examples
 from contreason.concepts.learner import Learner
+from contreason.logic.predictor import MAX_LISTED_LABELS
 
 PREFIX = "record/"
-_TRAINING, _HELD_OUT, _MOST_LABELS = 2000, 1000, 10_000
+_TRAINING, _HELD_OUT = 2000, 1000
 
 
 class Record(NamedTuple):
@@ -37,19 +38,19 @@ class Record(NamedTuple):
 def record_of(learner: Learner, benchmark: Benchmark) -> dict[str, Tensor]:
     """As tensors to store."""
     perception, last = learner.perception, learner.perception.stages[-1]
-    if (count := perception.label_count(last)) > _MOST_LABELS:
+    if (count := perception.label_count(last)) > MAX_LISTED_LABELS:
         return {}
-    training = _sample(benchmark.training, _TRAINING)
-    examples = Examples.joined(
-        [training, _sample([t.examples for t in benchmark.tests], _HELD_OUT)]
-    )
+    alike = [n for n, kb in enumerate(perception.stages) if len(kb.inputs) == len(last.inputs)]
+    training = _sample([benchmark.training[n] for n in alike], _TRAINING)
+    tests = [benchmark.tests[n].examples for n in alike]
+    examples = Examples.joined([training, _sample(tests, _HELD_OUT)])
     stages = torch.full_like(examples.stages, len(perception.stages) - 1)
     asked = replace(examples, stages=stages)
     outputs = learner.measure(asked.to(next(learner.buffers()).device))
     concepts = [outputs.concepts[..., columns].argmax(-1) for columns in learner.columns.values()]
     is_current = torch.tensor([kb is last for kb in perception.stages])[examples.stages]
     record = Record(
-        torch.stack(concepts, -1).int(),
+        torch.stack(concepts, -1)[:, : len(last.inputs)].int(),
         outputs.labels[:, :count].argmax(1).int(),
         examples.labels.where(is_current, UNKNOWN).int(),
         torch.arange(len(examples)) >= len(training),

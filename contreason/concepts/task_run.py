@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
+from math import prod
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,9 +18,11 @@ from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.learner import Learner
 from contreason.concepts.perception import Perception
 from contreason.concepts.record import PREFIX, Record
+from contreason.concepts.programs.label_circuit import label_circuit
 from contreason.diagnostics import InputError, warn
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.loading.sources import Layer
+from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.models.encoders import Builder, encoder_named, load_weights
 from contreason.models.pixels import read_images
 from contreason.models.user_code import import_path
@@ -34,6 +37,8 @@ from contreason.tables.reading import TableSource
 from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
 
+_DECODED_AT_ONCE = 256
+
 
 class TaskManifest(Manifest):
     kind: Literal["task"] = "task"
@@ -42,11 +47,15 @@ class TaskManifest(Manifest):
     shape: tuple[int, ...]
     first: Layer
     further: list[Layer | None]
+    replacing: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Guess:
-    """`probabilities` has that of each value, in the order of the declaration."""
+    """`probabilities` has that of each value, in the order of the declaration.
+
+    It is empty for a label, if the labels have too many combinations to list.
+    """
 
     value: bool | int | str
     probability: float
@@ -74,7 +83,8 @@ class TaskRun:
     @property
     def encoder(self) -> nn.Module:
         """From one scaled input to the logits of its concepts, in the order declared."""
-        return self._learner.encoder
+        encoder, reordering = self._learner.encoder, self._learner.reordering
+        return nn.Sequential(encoder, reordering) if self._learner.reordered() else encoder
 
     def predict(self, data: TableSource, *, decimal: str | None = None) -> list[Classified]:
         """The labels and concepts of new examples, each with its probability.
@@ -90,24 +100,46 @@ class TaskRun:
     def _classify(self, table: Table, lead: int, names: list[str]) -> list[Classified]:
         perception = self._learner.perception
         inputs, last = self._read(table), perception.stages[-1]
-        stages = torch.full((len(table),), len(perception.stages) - 1)
         unknown = torch.full((*inputs.shape[:2], len(perception.concepts)), UNKNOWN)
-        outputs = self._learner.measure(Examples(inputs, stages, unknown, stages).to(self._device))
-        sizes = [symbol.size for symbol in perception.labels(last)]
-        joint = outputs.labels[:, : perception.label_count(last)].softmax(1).cpu()
-        likeliest = torch.unravel_index(joint.argmax(1), sizes)
-        labels, concepts = {}, {}
-        for place, symbol in enumerate(perception.labels(last)):
-            by_value = joint.view(-1, *sizes).movedim(place + 1, 1)
-            marginal = by_value.reshape(len(table), symbol.size, -1).sum(2)
-            labels[symbol.name] = _guesses(symbol, marginal, likeliest[place])
-        for (place, name), symbol in product(enumerate(perception.inputs), perception.concepts):
-            chances = outputs.concepts[:, place, perception.columns[symbol.name]].exp()
+        stage, blank = len(perception.stages) - 1, [0] * len(table)
+        examples = Examples.of_stage(perception, stage, inputs, blank, unknown).to(self._device)
+        if perception.label_count(last) > MAX_LISTED_LABELS:
+            labels = self._decoded(beliefs := self._learner.beliefs(examples))
+        else:
+            beliefs, joint = self._learner.measure(examples)
+            labels = self._listed(joint)
+        concepts, known = {}, [s for s in perception.concepts if s.name in last.symbols]
+        for (place, name), symbol in product(enumerate(perception.inputs), known):
+            chances = beliefs[:, place, perception.columns[symbol.name]].exp()
             concepts[f"{symbol.name}({name})"] = _guesses(symbol, chances, chances.argmax(1))
         return [
             Classified(name, *({k: v[row] for k, v in part.items()} for part in (labels, concepts)))
             for row, name in enumerate(names, lead)
         ]
+
+    def _listed(self, chances: Tensor) -> dict[str, list[Guess]]:
+        perception = self._learner.perception
+        symbols = perception.labels(perception.stages[-1])
+        sizes = [symbol.size for symbol in symbols]
+        joint, labels = chances[:, : prod(sizes)].softmax(1).cpu(), {}
+        likeliest = torch.unravel_index(joint.argmax(1), sizes)
+        for place, symbol in enumerate(symbols):
+            by_value = joint.view(-1, *sizes).movedim(place + 1, 1)
+            marginal = by_value.reshape(len(joint), symbol.size, -1).sum(2)
+            labels[symbol.name] = _guesses(symbol, marginal, likeliest[place])
+        return labels
+
+    def _decoded(self, beliefs: Tensor) -> dict[str, list[Guess]]:
+        perception, labels = self._learner.perception, dict[str, list[Guess]]()
+        rules = label_circuit(perception, kb := perception.stages[-1], self._learner.limits)
+        for some in beliefs.split(_DECODED_AT_ONCE):  # type: ignore[no-untyped-call]
+            rows = [perception.label_values(kb, label) for label in rules.likeliest(some)]
+            for symbol in perception.labels(kb):
+                values = [symbol.choices[row[symbol.name]] for row in rows]
+                found = rules.circuit.log_probability(rules.by_symbol(some), {symbol.name: values})
+                pairs = zip(values, found.exp().tolist(), strict=True)
+                labels.setdefault(symbol.name, []).extend(Guess(*pair, []) for pair in pairs)
+        return labels
 
     def _read(self, table: Table) -> Tensor:
         shape, inputs = self._learner.shape, self._inputs
@@ -156,7 +188,7 @@ def open_task_run(
     settings, place = settings.model_copy(update={"encoder": name}), device_named(device)
     build = encoder if callable(encoder) else encoder_named(settings, stored=True)
     with seeded(settings.seed, place):
-        perception = Perception(manifest.first, manifest.further)
+        perception = Perception(manifest.first, manifest.further, manifest.replacing)
         learner = Learner(perception, manifest.shape, settings, build)
     load_weights(learner, {k: tensor for k, tensor in tensors.items() if not k.startswith(PREFIX)})
     return TaskRun(learner, manifest.inputs, place, Record.stored_in(tensors))

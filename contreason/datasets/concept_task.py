@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
 
 from contreason.concepts.columns import Inputs
 from contreason.concepts.perception import Perception
@@ -34,11 +35,23 @@ if TYPE_CHECKING:
     from contreason.concepts.examples import Benchmark
     from contreason.training.loop import Hooks
 
+_PERMUTATION_CHECKS = 4
+
 
 class ConceptStage(NamesFiles):
-    """`knowledge` is a further `.fol` file."""
+    """`knowledge` is a further `.fol` file. If it `replaces` those before it, it stands alone."""
+
+    newer = ("replaces",)
 
     knowledge: str | None = None
+    replaces: bool = False
+
+    @field_validator("replaces")
+    @classmethod
+    def _has_a_file(cls, replaces: bool, known: ValidationInfo) -> bool:
+        if replaces and not known.data.get("knowledge"):
+            raise PydanticCustomError("alone", "its stage needs a 'knowledge' file of its own")
+        return replaces
 
 
 class ConceptTask(Task):
@@ -86,8 +99,10 @@ class DrawnTask(ConceptTask):
     @abstractmethod
     def values_by_class(self, perception: Perception) -> Mapping[str, Sequence[object]]: ...
 
-    def support(self, limits: Limits) -> EnumeratedSupport:
-        perception = Perception(self.knowledge, [stage.knowledge for stage in self.stage])
+    def support(self, limits: Limits) -> Support:
+        return self.enumerated(Perception.of(self.knowledge, self.stage), limits)
+
+    def enumerated(self, perception: Perception, limits: Limits) -> EnumeratedSupport:
         conditions = [stage.where for stage in self.stage]
         return EnumeratedSupport(perception, self.values_by_class(perception), conditions, limits)
 
@@ -114,6 +129,13 @@ class ConceptExperiment(Experiment):
     def knowledge(self) -> KnowledgeBase:
         return self.perception.stages[-1]
 
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of every stage's files, the replaced ones too."""
+        return {
+            name: found for kb in self.perception.stages for name, found in kb.checksums.items()
+        }
+
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.concepts.continual import train_continually
         from contreason.concepts.learner import Learner
@@ -125,6 +147,9 @@ class ConceptExperiment(Experiment):
         strategy = classes.get(self.strategy) or strategy_named(self.strategy)
         build = classes.get(self.settings.encoder) or encoder_named(self.settings)
         settings, perception = self.settings, self.perception
+        if settings.permutation_checks is None or settings.model == "cbm":
+            checks = _PERMUTATION_CHECKS * (perception.is_large and settings.model == "logic")
+            settings = settings.model_copy(update={"permutation_checks": checks})
         wanted = worth_annotating(self.support) if settings.supervision == "advised" else []
         benchmark = self.benchmark(hooks)
         shape = tuple(benchmark.training[0].inputs.shape[2:])
@@ -138,6 +163,9 @@ class ConceptExperiment(Experiment):
             new_learner, benchmark, strategy(settings), settings, wanted, hooks
         )
 
+        if reordered := learner.reordered():
+            details["reordered"] = reordered
+
         def files() -> dict[str, bytes]:
             manifest = TaskManifest(
                 checksums=self.checksums | {"(examples)": benchmark.checksum},
@@ -147,6 +175,7 @@ class ConceptExperiment(Experiment):
                 shape=shape,
                 first=perception.first,
                 further=perception.further,
+                replacing=tuple(perception.replacing),
             )
             return run_files(manifest, learner.state_dict() | record_of(learner, benchmark))
 

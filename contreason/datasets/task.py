@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_serializer
 
 from contreason.concepts.shortcut_analysis.combinations import Support
 from contreason.diagnostics import InputError, listing, suggest
@@ -19,6 +19,12 @@ SAMPLE = "sample"
 class NamesFiles(Strict):
     files: ClassVar[Mapping[str, str]] = {"knowledge": "kb"}
     """The keys that hold paths, each with the folder of the bundled files that it may name."""
+    newer: ClassVar[tuple[str, ...]] = ()
+    """Keys that are dumped only where they are set, so that the recipes of format 1 still match."""
+
+    @model_serializer(mode="wrap")
+    def _without_unset(self, dump: Callable[[Self], dict[str, Any]]) -> dict[str, Any]:
+        return {k: v for k, v in dump(self).items() if k not in self.newer or getattr(self, k)}
 
     def with_files(self, located: Callable[[str, str], str]) -> Self:
         """`located` takes a path as it is written and that folder, and gives the file."""

@@ -9,7 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from contreason.concepts.task_run import Classified, TaskRun, classified, open_task_run
+from contreason.concepts.task_run import (
+    Classified,
+    TaskRun,
+    classified,
+    recorded,
+    open_task_run,
+)
 from contreason.diagnostics import Diagnostic, InputError, InputWarning, warn
 from contreason.experiments.workers import ONE_AT_A_TIME, scattered
 from contreason.knowledge.base import KnowledgeBase
@@ -56,7 +62,7 @@ class Scorer:
                 self.rows += len(examples)
                 if self._on_rows:
                     self._on_rows(examples)
-                yield _guesses(examples)
+                yield _guesses(recorded(self._run)[0].stages[-1], examples)
             return
         kb, options = self._run.knowledge, (scoring.domain, scoring.decimal, self._on_count)
         for part in predictions(self._run, data, *options, why=scoring.why):
@@ -138,13 +144,14 @@ def _renamed(note: Diagnostic, copy: str, name: str) -> Diagnostic:
     return replace(note, message=note.message.replace(copy, name), span=span)
 
 
-def _guesses(examples: Sequence[Classified]) -> list[Column]:
+def _guesses(kb: KnowledgeBase, examples: Sequence[Classified]) -> list[Column]:
     columns = [Column("name", str, [example.name for example in examples])]
     rows = [(*example.labels.values(), *example.concepts.values()) for example in examples]
     names = (*examples[0].labels, *examples[0].concepts)
     for name, guesses in zip(names, zip(*rows, strict=True), strict=True):
         values = [guess.value for guess in guesses]
-        columns.append(Column(name, _kind(values), values))
+        is_huge = name in kb.symbols and kb.symbols[name].is_huge
+        columns.append(Column(name, str if is_huge else _kind(values), values))
         columns.append(Column(f"{name}_probability", float, [g.probability for g in guesses]))
     return columns
 

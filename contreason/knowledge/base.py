@@ -123,6 +123,13 @@ class Symbol:
         return self.values or (False, True)
 
     @property
+    def is_huge(self) -> bool:
+        """Whether it has values that 64 bits cannot hold."""
+        values = self.values or ()
+        ends = (values.start, values.stop - 1) if isinstance(values, range) else values
+        return any(isinstance(end, int) and abs(end) >= 2**63 for end in ends)
+
+    @property
     def numeric(self) -> bool:
         if isinstance(self.values, tuple):
             return all(isinstance(value, int) for value in self.values)

@@ -18,6 +18,8 @@ from contreason.logic.grounding.propositions import Constraint
 from contreason.logic.limits import Limits
 from contreason.logic.theory import Theory
 
+MAX_LISTED_LABELS = 10_000
+
 
 class Part(NamedTuple):
     """An independent part. It is `total` if every assignment of its inputs has a model."""

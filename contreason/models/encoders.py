@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError
 from contreason.models.torchvision_encoders import torchvision_encoder
 from contreason.models.user_code import imported
-from contreason.settings.training import Encoding
+from contreason.settings.training import BUILT_IN_ENCODERS, Encoding
 
 Builder = Callable[[tuple[int, ...], int], nn.Module]
 """Takes the shape of one input and the number of outputs."""
@@ -20,7 +20,7 @@ Builder = Callable[[tuple[int, ...], int], nn.Module]
 def encoder_named(settings: Encoding, *, stored: bool = False) -> Builder:
     """With `stored`, weights will be loaded into it, so none are downloaded."""
     name = settings.encoder
-    if name not in ("small", "paper") and ":" not in name:
+    if name not in BUILT_IN_ENCODERS and ":" not in name:
         return torchvision_encoder(name, pretrained=settings.pretrained, download=not stored)
     if settings.pretrained:
         message = f"the encoder '{name}' has no pretrained weights"
@@ -59,12 +59,12 @@ def _built_in(name: str, shape: tuple[int, ...], outputs: int) -> nn.Module:
     if len(shape) == 1:
         hidden = nn.Linear(shape[0], 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU()
         return nn.Sequential(*hidden, nn.Linear(64, outputs))
-    layers = (_paper if name == "paper" else _small)(shape[0])
+    layers = {"small": _small, "medium": _medium, "paper": _paper}[name](shape[0])
     pooling = [nn.AdaptiveMaxPool2d(4)] if shape[-1] > 40 else []
     features = nn.Sequential(*layers, *pooling, nn.Flatten())
     with torch.no_grad():
         width = features.eval()(torch.zeros(1, *shape)).shape[1]
-    top = [nn.Linear(width, 128), nn.ReLU()] if name == "small" else []
+    top = [nn.Linear(width, 128), nn.ReLU()] if name != "paper" else []
     encoder = nn.Sequential(*features, *top, nn.Linear(128 if top else width, outputs))
     return encoder.to(memory_format=torch.channels_last)
 
@@ -74,6 +74,15 @@ def _small(channels: int) -> list[nn.Module]:
     for inputs, outputs, kernel, padding in ((channels, 16, 6, 0), (16, 32, 3, 1), (32, 64, 3, 1)):
         convolution = nn.Conv2d(inputs, outputs, kernel, 2, padding, bias=False)
         layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+    return layers
+
+
+def _medium(channels: int) -> list[nn.Module]:
+    """Pooling comes before batch norm, which then has a quarter of the work."""
+    layers: list[nn.Module] = []
+    for inputs, outputs, kernel in ((channels, 16, 5), (16, 32, 3), (32, 64, 3)):
+        convolution = nn.Conv2d(inputs, outputs, kernel, 1, kernel // 2, bias=False)
+        layers += [convolution, nn.MaxPool2d(2), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
     return layers
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError, suggest
+from contreason.settings.training import BUILT_IN_ENCODERS
 
 _IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _AROUND_ZERO = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
@@ -23,7 +24,7 @@ def torchvision_encoder(
     from torchvision import models
 
     if name not in (known := models.list_models(models)):
-        hint = suggest(name, ["small", "paper", *known])
+        hint = suggest(name, [*BUILT_IN_ENCODERS, *known])
         hint = hint or "give small, paper, a torchvision model such as resnet18, or module:Class"
         raise InputError(f"there is no encoder '{name}'", None, hint)
     return partial(TorchvisionEncoder, name, pretrained, download)

@@ -40,6 +40,9 @@ def summary(results: Results) -> Iterator[str]:
                 yield f"{printable(caption)}\n{_confusion(confused['values'], confused['counts'])}"
     if first.details.get("learned_map"):
         yield _learned_maps(groups)
+    for result in (result for result in results.runs if result.details.get("reordered")):
+        reason = f"For {result.title}, seed {result.seed}, the labels called for a permutation"
+        yield f"{printable(reason)} of {as_arrows(result.details['reordered'])}"
     if count := sum(first.details.get("annotated_examples", ())):
         source = "" if columns else ", with the benchmark's own hidden concepts"
         yield printable(f"{count} examples were annotated for {first.title}{source}.")

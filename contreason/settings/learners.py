@@ -30,6 +30,7 @@ class LearnerSettings(Encoding, Shared):
     shift: Annotated[int, Field(ge=0, le=64)] = 2
     noise: Weight = 0
     smoothing: Weight = 0.3
+    permutation_checks: Annotated[int, Field(ge=0, le=16)] | None = None
 
     supervision: Share | Literal["advised"] = 0.0
     annotations: Count | None = None
@@ -45,10 +46,11 @@ class LearnerSettings(Encoding, Shared):
         return bool(self.supervision or self.annotations)
 
     def unused(self) -> Unused:
+        of_logic = f"semantics permutation_checks {FUZZY_SETTINGS}"
         return (
             unused("defaults", "where concepts are learned from labels")
             | unused(FUZZY_SETTINGS, "under exact semantics", self.semantics == "exact")
-            | unused(f"semantics {FUZZY_SETTINGS}", "on a concept bottleneck", self.model == "cbm")
+            | unused(of_logic, "on a concept bottleneck", self.model == "cbm")
             | unused("concept_weight annotated_batch", "without annotations", not self.annotates)
             | unused("steps", "beside 'epochs'", self.epochs)
         )
@@ -85,5 +87,5 @@ class StreamSettings(LearnerSettings):
         reasons = {**super().unused()}
         del reasons["defaults"]
         return reasons | unused(
-            f"{of_encoders} concept_weight annotated_batch", "on a stream of tables"
+            f"{of_encoders} concept_weight annotated_batch permutation_checks", "on a stream of tables"
         )

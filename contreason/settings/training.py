@@ -43,6 +43,9 @@ class Shared(Strict):
         return Limits(self.max_groundings, self.max_nodes, self.max_memory, self.max_seconds)
 
 
+BUILT_IN_ENCODERS = ("small", "medium", "paper")
+
+
 class Encoding(Strict):
     """`encoder` is a built-in one, a torchvision model, or the user's own as `module:Class`."""
 

@@ -68,6 +68,22 @@ def read_positions(table: Table, column: int, name: str, values: Sequence[object
     return np.take(found, cells.codes)
 
 
+def read_whole_numbers(table: Table, column: int, name: str, values: range) -> list[int]:
+    """As `read_positions`, for a range too long to list. No digit is lost to a float."""
+    cells, found = table.columns[column], []
+    for text in cells.texts:
+        is_whole = re.fullmatch(r"[-+]?[0-9]{1,1000}", digits := category(text))
+        if not is_gap(text) and not (is_whole and int(digits) in values):
+            hint = "write all its digits and no separator; in a spreadsheet, format it as text"
+            span = table.span(cells.first(cells.texts == text), column)
+            outside = "it is outside the declared range"
+            raise InputError(
+                f"'{text}' is no value of '{name}'", span, outside if is_whole else hint
+            )
+        found.append(int(digits) - values.start if is_whole else UNKNOWN)
+    return [found[code] for code in cells.codes]
+
+
 def read_quantities(table: Table, column: int) -> NDArray[np.float64]:
     """A function's labels, with NaN for a gap."""
     try:

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from itertools import product
 
 import pytest
 import torch
@@ -160,4 +161,18 @@ def test_wrong_tensors_are_refused(logits, labels, says):
 
 def test_too_many_labels_to_list():
     with pytest.raises(contreason.InputError, match="19,999 values"):
-        contreason.Circuit("addition-4").predict(torch.zeros(1, 8, 10))
+        contreason.Circuit("addition-4")(torch.zeros(1, 8, 10))
+
+
+def test_unlisted_labels_are_those_of_the_likeliest_inputs_that_have_any():
+    rules = (
+        "input a[0..3] in I\nlabel n in -7..30000, odd\nodd <-> d(a[0]) = 1\nd(a[1]) != d(a[2])\n"
+    )
+    rules += "sum(i in 0..3: d(a[i]) * 12^(3 - i)) - 7 = n"
+    circuit = contreason.Circuit(contreason.parse(f"domain I\nconcept d(I) in 0..2\n{rules}"))
+    logits = torch.randn(40, 4, 3, generator=torch.Generator().manual_seed(0))
+    allowed = torch.tensor([d for d in product(range(3), repeat=4) if d[1] != d[2]])
+    best = allowed[logits[:, range(4), allowed].sum(2).argmax(1)]
+    found = circuit.predict(logits)
+    assert found["n"].equal(best @ 12 ** torch.arange(3, -1, -1) - 7)
+    assert found["odd"].equal((best[:, 0] == 1).long())

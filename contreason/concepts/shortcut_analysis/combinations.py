@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from contreason.concepts.perception import UNKNOWN, Perception
+from contreason.concepts.perception import MAX_COMBINATIONS, UNKNOWN, Perception
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import read_formula
@@ -70,11 +70,7 @@ class Labeller:
         return self._theory.possible(self._tests(values))
 
     def digits(self, label: int) -> dict[GroundAtom, int]:
-        return {
-            GroundAtom(name, (), index): value // digit.place % digit.size
-            for name, value in self._perception.label_values(self._predictor.kb, label).items()
-            for index, digit in enumerate(self._predictor.digits[name])
-        }
+        return label_digits(self._perception, self._predictor, label)
 
     def satisfying(self, condition: str, traits: Sequence[Traits]) -> Iterator[Combination]:
         """Of the classes that have these traits: the combinations with exactly one label."""
@@ -98,6 +94,14 @@ class Labeller:
         return [self._graph.test(v, value) for v, value in found if v is not None]
 
 
+def label_digits(perception: Perception, predictor: Predictor, label: int) -> dict[GroundAtom, int]:
+    return {
+        GroundAtom(name, (), index): value // digit.place % digit.size
+        for name, value in perception.label_values(predictor.kb, label).items()
+        for index, digit in enumerate(predictor.digits[name])
+    }
+
+
 def _values(perception: Perception, inputs: Sequence[Traits]) -> dict[GroundAtom, int]:
     return {
         GroundAtom(symbol.name, (place,)): value
@@ -105,9 +109,6 @@ def _values(perception: Perception, inputs: Sequence[Traits]) -> dict[GroundAtom
         for symbol, value in zip(perception.concepts, traits, strict=True)
         if value != UNKNOWN
     }
-
-
-MAX_COMBINATIONS = 10_000
 
 
 class EnumeratedSupport(Support):
@@ -123,7 +124,9 @@ class EnumeratedSupport(Support):
         conditions: Sequence[str],
         limits: Limits,
     ) -> None:
-        traits = _traits(perception, concepts)
+        traits = traits_of(perception, concepts)
+        if any(len(kb.inputs) != perception.slots for kb in perception.stages):
+            raise InputError("this task needs as many inputs in every stage")
         if len(traits) ** len(perception.inputs) > MAX_COMBINATIONS:
             raise InputError(f"a task has at most {MAX_COMBINATIONS:,} combinations of classes")
         labellers = {kb: Labeller(perception, kb, limits) for kb in set(perception.stages)}
@@ -144,7 +147,7 @@ class EnumeratedSupport(Support):
         return [c for c in self.labeller.satisfying("true", self.traits) if c.classes not in seen]
 
 
-def _traits(perception: Perception, concepts: Mapping[str, Sequence[object]]) -> list[Traits]:
+def traits_of(perception: Perception, concepts: Mapping[str, Sequence[object]]) -> list[Traits]:
     for name in concepts.keys() - {symbol.name for symbol in perception.concepts}:
         message = f"the task gives values for '{name}', which is no concept of its knowledge"
         raise InputError(message)

@@ -57,6 +57,8 @@ class SceneTask(DrawnTask):
     def values_by_class(self, perception: Perception) -> Mapping[str, Sequence[object]]:
         if any(symbol.name not in CONCEPTS for symbol in perception.concepts):
             raise InputError(f"the only concepts of a scene's objects are {' and '.join(CONCEPTS)}")
+        if not perception.lists_labels:
+            raise InputError("a task on scenes has at most 10,000 combinations of labels")
         return {symbol.name: CONCEPTS[symbol.name] for symbol in perception.concepts}
 
 

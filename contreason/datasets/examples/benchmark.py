@@ -13,9 +13,9 @@ from contreason.datasets.examples.task import ExampleSettings
 def table_benchmark(tables: ExampleTables, settings: ExampleSettings) -> Benchmark:
     training, tests, unusual = [], [], []
     for number, rows in enumerate(tables.stages):
-        inputs = input_tensor(rows.table, tables.inputs, (settings.image_size,) * 2)
-        labels, concepts = torch.tensor(rows.labels), torch.tensor(rows.concepts)
-        whole = Examples(inputs, labels, concepts, torch.full_like(labels, number))
+        inputs = input_tensor(rows.table, rows.inputs, (settings.image_size,) * 2)
+        concepts = torch.tensor(rows.concepts)
+        whole = Examples.of_stage(tables.perception, number, inputs, rows.labels, concepts)
         training.append(whole[torch.tensor(rows.of("train"))])
         tests.append(EvaluationSet(whole[torch.tensor(rows.of(settings.split))]))
         if settings.split == "test" and rows.of("ood"):

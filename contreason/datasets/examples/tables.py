@@ -30,6 +30,7 @@ class Rows(NamedTuple):
     """One stage's table, and what each row says."""
 
     table: Table
+    inputs: columns.Inputs
     labels: list[int]
     concepts: list[tuple[Traits, ...]]
     splits: list[str]
@@ -45,25 +46,32 @@ class ExampleTables:
         stages, tables = zip(*self._tables(task), strict=True)
         first = Convention.of(tables[0])
         tables = tuple(t if t.file == tables[0].file else settle_numbers(t, first) for t in tables)
-        self.perception = perception = Perception(task.knowledge, [s.knowledge for s in stages])
+        self.perception = perception = Perception.of(task.knowledge, stages)
         self.warnings += perception.doubly_defined()
-        self.inputs = columns.find_inputs(tables[0], perception, task.inputs, self._reserved)
+        inputs = columns.find_inputs(tables, perception, task.inputs, self._reserved)
         self._labellers = {
             kb: Labeller(perception, kb, settings.limits) for kb in perception.stages
         }
         self.stages = [
             Rows(
                 table,
+                own,
                 columns.read_labels(table, perception, kb),
-                columns.read_concepts(table, perception),
-                self._splits(table, number),
+                columns.read_concepts(table, perception, kb),
+                self._splits(table, own, number),
             )
-            for number, (table, kb) in enumerate(zip(tables, perception.stages, strict=True), 1)
+            for number, (table, own, kb) in enumerate(
+                zip(tables, inputs, perception.stages, strict=True), 1
+            )
         ]
-        if not self.inputs.are_images:
-            self.inputs = self.inputs.fitted([r.table.part(r.of("train")) for r in self.stages])
+        if not inputs[0].are_images:
+            inputs = columns.fitted(inputs, [r.table.part(r.of("train")) for r in self.stages])
+            self.stages = [r._replace(inputs=i) for r, i in zip(self.stages, inputs, strict=True)]
+        self.inputs = inputs[-1]
         self._clashing = [self._clashes(number) for number in range(len(tables))]
-        self.warnings += dict.fromkeys(note for table in tables for note in self._unused(table))
+        self.warnings += dict.fromkeys(
+            note for rows in self.stages for note in self._unused(rows.table)
+        )
 
     @cached_property
     def checksums(self) -> dict[str, str]:
@@ -71,7 +79,7 @@ class ExampleTables:
         files = {rows.table.file: checksum_of(Path(rows.table.file)) for rows in self.stages}
         if not self.inputs.are_images:
             return files
-        named = (zip(*self.inputs.paths(rows.table), strict=True) for rows in self.stages)
+        named = (zip(*rows.inputs.paths(rows.table), strict=True) for rows in self.stages)
         images = dict(pair for pairs in named for pair in pairs)
         joined = "".join(checksum_of(path, span) for path, span in images.items())
         return files | {"(images)": hashlib.sha256(joined.encode()).hexdigest()}
@@ -120,10 +128,10 @@ class ExampleTables:
                 yield stage, table.part(column.take(stage.value, number))
         self.warnings += column.left_over()
 
-    def _splits(self, table: Table, stage: int) -> list[str]:
+    def _splits(self, table: Table, inputs: columns.Inputs, stage: int) -> list[str]:
         """What the table does not state is drawn: first the test rows, then the validation rows."""
         settings, splits = self._settings, [split or "train" for split in stated_splits(table)]
-        contents = self.inputs.contents(table)
+        contents = inputs.contents(table)
         for split in (s for s in dict.fromkeys(("test", settings.split)) if s not in splits):
             free = {row: contents[row] for row, stated in enumerate(splits) if stated == "train"}
             for row in draw_by_content(free, settings.holdout, f"{settings.split_seed}/{split}"):
@@ -149,7 +157,8 @@ class ExampleTables:
         return clashing
 
     def _unused(self, table: Table) -> Iterator[Diagnostic]:
-        used = {*map(table.find, (*self._reserved, *self.inputs.titles))}
+        titles = {title for rows in self.stages for title in rows.inputs.titles}
+        used = {*map(table.find, (*self._reserved, *titles))}
         used |= columns.columns_of_symbols(table, self.perception)
         others = (title for column, title in enumerate(table.header) if column not in used)
         if unused := [title for title in others if not bookkeeping(title)]:

@@ -16,7 +16,7 @@ from contreason.diagnostics import Diagnostic, InputError
 from contreason.logic.limits import Limits
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.relevance import Unused, unused
-from contreason.settings.training import ImageSize, Share
+from contreason.settings.training import BUILT_IN_ENCODERS, ImageSize, Share
 from contreason.settings.validation import validate
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class TableExperiment(ConceptExperiment):
     def checksums(self) -> dict[str, str]:
         # The same bytes are other numbers under another mark.
         declared = {"(decimal)": self.task.decimal} if self.task.decimal else {}
-        return self.knowledge.checksums | self.tables.checksums | declared
+        return super().checksums | self.tables.checksums | declared
 
     def benchmark(self, hooks: Hooks) -> Benchmark:
         from contreason.datasets.examples.benchmark import table_benchmark
@@ -102,7 +102,7 @@ class TableExperiment(ConceptExperiment):
         return trained._replace(details=trained.details | {"columns": self.inputs.columns})
 
     def unused(self) -> Unused:
-        of_images = "image_size shift" + " encoder" * (self.settings.encoder in ("small", "paper"))
+        of_images = "image_size shift" + " encoder" * (self.settings.encoder in BUILT_IN_ENCODERS)
         return (
             super().unused()
             | unused("data", "on a task that names its examples")

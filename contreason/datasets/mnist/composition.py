@@ -20,8 +20,6 @@ def compose(
     task: ImageTask, support: EnumeratedSupport, pools: Mapping[str, Pool], split: str, seed: int
 ) -> Benchmark:
     """Each combination of classes that a stage holds gets the same number of examples."""
-    if (classes := int(pools["train"].classes.max()) + 1) != len(support.traits):
-        raise InputError(f"the task must give each concept a value for each of {classes} classes")
     unseen = support.unseen if task.out_of_distribution else []
     held, counts = sum(map(len, support.stages)), task.examples
     if held * counts.train + (held + len(unseen)) * getattr(counts, split) > MAX_EXAMPLES:
@@ -31,9 +29,9 @@ def compose(
     def examples(combinations: Sequence[Combination], stage: int, name: str) -> Examples:
         rows = torch.arange(len(combinations)).repeat_interleave(getattr(counts, name))
         chosen = torch.tensor([combination.classes for combination in combinations])[rows]
-        labels = torch.tensor([combination.label for combination in combinations])[rows]
-        images = _draw(pools[name], chosen, generator)
-        return Examples(images, labels, traits[chosen], torch.full_like(rows, stage))
+        labels = [combinations[row].label for row in rows.tolist()]
+        images = images_of(pools[name], chosen, generator)
+        return Examples.of_stage(support.perception, stage, images, labels, traits[chosen])
 
     return Benchmark(
         [examples(held, stage, "train") for stage, held in enumerate(support.stages)],
@@ -42,7 +40,7 @@ def compose(
     )
 
 
-def _draw(pool: Pool, classes: Tensor, generator: torch.Generator) -> Tensor:
+def images_of(pool: Pool, classes: Tensor, generator: torch.Generator) -> Tensor:
     """No image is used twice before every image of its class has been used once."""
     rows = torch.empty_like(classes)
     for value in classes.unique():  # type: ignore[no-untyped-call]

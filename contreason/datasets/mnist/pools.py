@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import shutil
 import sys
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,13 @@ class Pool(NamedTuple):
 
     def part(self, rows: Tensor) -> Pool:
         return Pool(self.images[rows], self.classes[rows])
+
+    def of(self, classes: Sequence[int]) -> Pool:
+        """The images of these classes, which are numbered anew; with none, of all."""
+        if not classes:
+            return self
+        rows, numbers = (self.classes[:, None] == torch.tensor(classes)).nonzero().T
+        return Pool(self.images[rows], numbers)
 
 
 def mnist_pools(data: str | None) -> dict[str, Pool]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
+from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.language import syntax as ast
+from contreason.language.arrays import constant
 
 _MAX_UNSPLIT = 32
 
@@ -43,16 +46,20 @@ def _factors_beside(kb: KnowledgeBase, label: str) -> set[int]:
     return factors
 
 
+def _whole(term: ast.Term) -> int | None:
+    """Its size, if it is a whole number whatever is learned."""
+    with suppress(InputError):
+        if isinstance(value := constant(term), int):
+            return abs(value)
+    return None
+
+
 def _coefficients(term: ast.Term) -> set[int]:
     match term:
-        case ast.Arithmetic("*", ast.Value(int(factor)), other) | ast.Arithmetic(
-            "*", other, ast.Value(int(factor))
-        ):
-            return {abs(factor) * inner for inner in _coefficients(other)}
-        case ast.Arithmetic(
-            "*", ast.Arithmetic("^", ast.Value(int(base)), ast.Value(int(power))), other
-        ) if 0 <= power <= 1024:
-            return {abs(base**power) * inner for inner in _coefficients(other)}
+        case ast.Arithmetic("*", factor, other) if whole := _whole(factor):
+            return {whole * inner for inner in _coefficients(other)}
+        case ast.Arithmetic("*", other, factor) if whole := _whole(factor):
+            return {whole * inner for inner in _coefficients(other)}
         case ast.Arithmetic(_, left, right):
             return _coefficients(left) | _coefficients(right)
         case ast.Series(terms):

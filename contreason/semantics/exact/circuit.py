@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import reduce
 from math import inf, prod
+from operator import mul
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,11 +18,10 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.logic.compilation.diagrams import Diagram
 from contreason.logic.limits import Limits
-from contreason.logic.predictor import Part, Predictor
+from contreason.logic.predictor import MAX_LISTED_LABELS, Part, Predictor
 from contreason.semantics.exact.chains import IMPOSSIBLE, Chain, chain_of
 from contreason.semantics.exact.circuit_inputs import Labels, Logits, Rows
-
-MAX_LISTED_LABELS = 10_000
+from contreason.semantics.exact.decoding import decoder_of
 
 
 class Circuit(nn.Module):
@@ -46,7 +47,7 @@ class Circuit(nn.Module):
         super().__init__()
         self._predictor = Predictor(as_knowledge(knowledge), inputs, limits or Limits())
         self._rows = Rows(self._predictor)
-        parts = self._predictor.parts()
+        self._parts = parts = self._predictor.parts()
         self._whole = _Product(parts, self._rows)
         self._partial = _Product([part for part in parts if not part.total], self._rows)
         self._formulas: dict[str, _Product] = {}
@@ -118,13 +119,18 @@ class Circuit(nn.Module):
         flat = flat.log_softmax(1).masked_fill(flat < IMPOSSIBLE / 2, -inf)
         return flat.reshape(batch, *sizes)
 
-    def predict(self, logits: Logits) -> dict[str, Tensor]:
+    def predict(self, logits: Logits) -> dict[str, Any]:
         """The most probable labels, jointly, each `(batch,)`. A named value is its position.
+
+        Past 10,000 combinations, they are the labels of the most probable inputs that have any.
+        A label whose values pass 2⁶³ comes as a list, and every other as a tensor.
 
         Args:
             logits: As for `log_probability`.
         """
         with torch.no_grad():
+            if self._label_count > MAX_LISTED_LABELS:
+                return self._decoded(self._rows.table(self._rows.inputs(logits), None))
             joint = self(logits)
         best, chosen = joint.flatten(1).argmax(1), {}
         for name, values in reversed(self.labels.items()):
@@ -132,6 +138,25 @@ class Circuit(nn.Module):
             is_number = self._predictor.kb.symbols[name].numeric
             chosen[name] = positions.new_tensor(values)[positions] if is_number else positions
         return dict(reversed(chosen.items()))
+
+    @property
+    def _label_count(self) -> int:
+        return prod(self._predictor.kb.symbols[name].size for name in self.labels)
+
+    def _decoded(self, table: Tensor) -> dict[str, Any]:
+        predictor, values = self._predictor, dict[int, list[int]]()
+        for variables, diagram, _ in (part.layout for part in self._parts if part.layout.variables):
+            weights = table[[row for variable in variables for row in self._rows.of(variable)]]
+            path = decoder_of(diagram).likeliest(weights.clamp(min=IMPOSSIBLE))
+            values |= zip(variables, path.tolist(), strict=True)
+        chosen: dict[str, Any] = {}
+        for name, variables in predictor.label_variables.items():
+            symbol, places = predictor.kb.symbols[name], [d.place for d in predictor.digits[name]]
+            spelt = zip(*(values[variable] for variable in variables), strict=True)
+            found: list[Any] = [sum(map(mul, places, digits)) for digits in spelt]
+            found = [symbol.choices[at] for at in found] if symbol.numeric else found
+            chosen[name] = found if symbol.is_huge else table.new_tensor(found, dtype=torch.long)
+        return chosen
 
     def _with_formula(self, text: str) -> _Product:
         if text not in self._formulas:
@@ -141,11 +166,11 @@ class Circuit(nn.Module):
 
     def _listed(self) -> list[tuple[Part, _Product]]:
         if self._listing is None:
-            symbols = self._predictor.kb.symbols
-            count = prod(symbols[name].size for name in self.labels)
+            count = self._label_count
             if not self.labels or count > MAX_LISTED_LABELS:
                 many = f"its labels have {count:,} values, past the limit of {MAX_LISTED_LABELS:,}"
-                reason, hint = many if self.labels else "no label", "use log_probability or loss"
+                reason = many if self.labels else "no label"
+                hint = "use log_probability or loss" + ", or predict" * bool(self.labels)
                 raise InputError(f"this file has no distribution to list: {reason}", None, hint)
             parts = self._predictor.parts(listing_labels=True)
             self._listing = [(part, _Product([part], self._rows)) for part in parts if part.outputs]

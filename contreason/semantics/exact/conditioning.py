@@ -7,8 +7,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from contreason.logic.compilation.diagrams import DEAD, Diagram
+from contreason.logic.compilation.diagrams import Diagram
 from contreason.semantics.exact.chains import IMPOSSIBLE, chain_of
+from contreason.semantics.exact.decoding import Decoder
 
 Weights = Mapping[str, Tensor]
 """For each symbol, the log-probability of each value, in the shape (rows, values)."""
@@ -27,9 +28,8 @@ class Conditioning:
     def __init__(self, levels: list[str | int], diagram: Diagram) -> None:
         self._levels, self._diagram = levels, diagram
         self.symbols = [level for level in levels if isinstance(level, str)]
-        self._children = [torch.tensor(rows, dtype=torch.long) for rows in diagram.levels]
-        edges = sum(children.numel() for children in self._children)
-        self.batch = max(1, _MOST_CELLS // max(1, edges))
+        self._decoder = Decoder(diagram)
+        self.batch = max(1, _MOST_CELLS // max(1, self._decoder.edges))
         """So many rows fit in memory at once."""
 
     def stacked(self, weights: Weights, patterns: Tensor) -> Tensor:
@@ -61,18 +61,7 @@ class Conditioning:
         """The position of each symbol's value in the best assignment, by Viterbi's algorithm."""
         if not self._diagram.width(0):
             return dict.fromkeys(self.symbols, torch.zeros(stacked.shape[1], dtype=torch.long))
-        best, choices = stacked.new_zeros(1, stacked.shape[1]), []
-        parts = stacked.split_with_sizes(self._diagram.sizes)
-        for children, weights in zip(self._children[::-1], parts[::-1], strict=True):
-            totals = (best[children] + weights).masked_fill_(
-                (children == DEAD)[..., None], -torch.inf
-            )
-            best, choice = totals.max(1)
-            choices.append(choice)
-        node, values = torch.zeros(stacked.shape[1], dtype=torch.long), {}
-        for key, children, choice in zip(self._levels, self._children, choices[::-1], strict=True):
-            values[key] = choice.gather(0, node[None])[0]
-            node = children[node, values[key]]
+        values = dict(zip(self._levels, self._decoder.likeliest(stacked), strict=True))
         return {symbol: values[symbol] for symbol in self.symbols}
 
 

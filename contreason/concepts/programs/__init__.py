@@ -1,0 +1,1 @@
+"""Programs with too many labels or inputs to list: their circuits, examples and permutations."""
