@@ -17,8 +17,8 @@ from contreason.concepts.columns import Inputs
 from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.learner import Learner
 from contreason.concepts.perception import Perception
-from contreason.concepts.record import PREFIX, Record
 from contreason.concepts.programs.label_circuit import label_circuit
+from contreason.concepts.record import PREFIX, Record
 from contreason.diagnostics import InputError, warn
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.loading.sources import Layer

@@ -13,8 +13,8 @@ from contreason.concepts.task_run import (
     Classified,
     TaskRun,
     classified,
-    recorded,
     open_task_run,
+    recorded,
 )
 from contreason.diagnostics import Diagnostic, InputError, InputWarning, warn
 from contreason.experiments.workers import ONE_AT_A_TIME, scattered

@@ -87,5 +87,6 @@ class StreamSettings(LearnerSettings):
         reasons = {**super().unused()}
         del reasons["defaults"]
         return reasons | unused(
-            f"{of_encoders} concept_weight annotated_batch permutation_checks", "on a stream of tables"
+            f"{of_encoders} concept_weight annotated_batch permutation_checks",
+            "on a stream of tables",
         )
