@@ -22,7 +22,13 @@ import contreason
 from contreason.report.text import mean_and_spread, table
 
 TABLES = "breastw cars credit heart kidney mushroom voting titanic adult"
-KINDS = {"yes and no": "b" * 14, "categories": "c" * 10, "numbers": "n" * 8, "mixed": "bcn" * 4}
+KINDS = {
+    "yes and no": "b" * 14,
+    "categories": "c" * 10,
+    "round thresholds": "bcr" * 4,
+    "any thresholds": "bcn" * 4,
+    "numbers alone": "n" * 8,
+}
 
 
 def ours(features, labels, train, test):
@@ -86,6 +92,7 @@ def random_rows(kinds, count, draw):
     columns = {
         "b": lambda: draw.choice(["yes", "no"], count),
         "c": lambda: draw.choice(list("abcd"), count),
+        "r": lambda: draw.uniform(0, 100, count).round(2),
         "n": lambda: draw.uniform(0, 100, count).round(2),
     }
     return pd.DataFrame({f"{kind}{place}": columns[kind]() for place, kind in enumerate(kinds)})
@@ -98,8 +105,9 @@ def hidden_rule(rows, draw, depth, used=()):
         draw.sample(sorted({*rows} - {*used}), draw.randint(1, 2)),
     )
     for title in chosen:
-        if title[0] == "n":
-            holds &= (rows[title] > draw.uniform(25, 75)) == (draw.random() < 0.5)
+        if title[0] in "nr":
+            threshold = draw.uniform(25, 75) if title[0] == "n" else draw.randrange(25, 80, 5)
+            holds &= (rows[title] > threshold) == (draw.random() < 0.5)
         else:
             holds &= (rows[title] == draw.choice(sorted({*rows[title]}))) == (draw.random() < 0.6)
     for _ in range(draw.randint(1, 2) if depth > 1 else 0):

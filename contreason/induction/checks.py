@@ -40,7 +40,7 @@ def _require_other(out: Path, read: list[Path]) -> None:
 
 def targets_in(kb: KnowledgeBase, name: str | None, *, needs_labels: bool) -> list[Symbol]:
     """The symbol of that name; or else the only one with labels, or all of a graph's relations."""
-    learned = {s.name: s for s in kb.symbols.values() if not s.fixed}
+    learned = {s.name: s for s in kb.symbols.values() if s.is_learned}
     labelled = [s for s in learned.values() if (s.source or s.kind == "label") and not s.is_real]
     relations = [symbol for symbol in learned.values() if symbol.in_graph]
     if name is None and len(labelled) != 1:
@@ -64,8 +64,9 @@ def targets_in(kb: KnowledgeBase, name: str | None, *, needs_labels: bool) -> li
 
 def _require_usable(kb: KnowledgeBase, target: Symbol, needs_labels: bool) -> None:
     name, span = target.name, target.span
-    if target.fixed:
-        raise InputError(f"'{name}' is fixed, so there is nothing to learn about it", span)
+    if not target.is_learned:
+        kind = "defined" if target.is_defined else "fixed"
+        raise InputError(f"'{name}' is {kind}, so there is nothing to learn about it", span)
     if target.is_real:
         hint = "declare a predicate for a range, as in: predicate high(Row) from price > 100"
         raise InputError(f"'{name}' is about real numbers, and defaults need classes", span, hint)

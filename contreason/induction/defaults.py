@@ -128,7 +128,8 @@ class _Induction:
         covers = [self._covers(one.written) for one in named]
         patterns = np.array(covers, bool).reshape(len(covers), len(examples.wanted)).T
         answers = examples.answers(read_back(examples.kb, named.values()), patterns)
-        values, size = [one.value for one in named], sum(one.size for one in named)
+        values = [one.value for one in named]
+        size = sum(self._conditions.each[n].size for one in named for n in self._shown(one))
         read = {self._conditions.column_of[number] for one in named for number in one.written}
         columns = [examples.columns[column].name for column in sorted(read)]
         return Found([*named.values()], covers, values, size, columns, answers)
@@ -146,13 +147,16 @@ class _Induction:
             if one.name:
                 continue
             taken.add(name := free_name(self._phrases(one), taken))
-            condition = " and ".join(each[n].text for n in self._ordered(one) if n in one.written)
+            condition = " and ".join(each[number].text for number in self._shown(one))
             formula = f"{condition} -> " * bool(condition) + examples.conclusions[one.value]
             covers = self._covers(one.written)[examples.training]
             right = covers & (examples.wanted[examples.training] == one.value)
             parent = (one.parent.name or named[one.parent].name) if one.parent else None
             named[one] = InducedDefault(name, formula, int(covers.sum()), int(right.sum()), parent)
         return named
+
+    def _shown(self, one: Default) -> list[int]:
+        return self._conditions.shortened([n for n in self._ordered(one) if n in one.written])
 
     def _ordered(self, one: Default) -> list[int]:
         """Its parent's conditions and then its own, of which the narrowest comes first."""

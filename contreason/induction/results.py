@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.language import syntax as ast
 from contreason.language.parser import parse
@@ -74,9 +75,9 @@ def read_back(kb: KnowledgeBase, defaults: Iterable[InducedDefault]) -> list[ast
     items = parse("\n".join(default.line for default in defaults), "<induced>", faults)
     resolver = Resolver(kb, faults)
     written = (item for item in items if isinstance(item, ast.Statement))
-    statements = [ast.Statement(s.kind, s.name, resolver.closed(s.formula)) for s in written]
+    formulas = {one.name: resolver.closed(one.formula) for one in written}
     faults.raise_any()
-    return statements
+    return [ast.Statement("default", n, unfolded(f, kb.abbreviations)) for n, f in formulas.items()]
 
 
 def share(part: int, whole: int) -> str:

@@ -43,6 +43,7 @@ def decisions_of(run: Run | TaskRun, target: Symbol, limits: Limits) -> tuple[Ex
     wanted = np.where(is_member, values.pop(target.name), UNKNOWN)
     labels = np.full(len(sort), UNKNOWN) if target.labels is None else target.labels
     if not sort.features:
+        values = {name: some for name, some in values.items() if kb.symbols[name].is_learned}
         if not values:
             message = f"the run has learned no other concept of '{sort.name}' to explain it by"
             raise InputError(message, target.span)

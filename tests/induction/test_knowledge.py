@@ -27,6 +27,7 @@ def rows():
         ('predicate bird(Row) from kind = "bird"\ndefault fly: bird(A) -> y(A)', "bird(X)"),
         ('domain Bird = Row where kind = "bird"\ndefault fly: forall x in Bird: y(x)', "X in Bird"),
         (f"predicate bird(Row)\nrule kind(X) = bird -> bird(X)\n{FLY}", "bird(X)"),
+        (f"define bird(X) if kind(X) = bird\n{FLY}", "bird(X)"),
         (f"closed predicate bird(Row)\ndefault kind(X) = bird -> bird(X)\n{FLY}", "bird(X)"),
     ],
 )  # fmt: skip
@@ -63,6 +64,15 @@ def test_a_concept_gets_a_value_where_rules_forbid_each_somewhere(rows):
         knowledge += f"rule kind(X) = {kind} -> y(X) != {value}\n"
     found = contreason.induce(contreason.parse(knowledge), "y")
     assert None not in asked(knowledge, found.text, rows.id, ["a", "b", "c"])
+
+
+def test_a_predicate_that_the_user_has_defined_is_a_condition(rows):
+    knowledge = HEAD + "define small_bird(X) if kind(X) = bird and mass(X) < 30 and mass(X) > 1"
+    found = contreason.induce(contreason.parse(knowledge))
+    assert found.defaults[1].formula == "small_bird(X) -> y(X)"
+    assert found.accuracy == np.mean(
+        asked(knowledge, found.text, rows.id[-30:]) == rows.label[-30:]
+    )
 
 
 def test_nothing_is_added_twice(rows):

@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import contreason
 from tests.induction.asking import asked, save
@@ -53,3 +54,19 @@ def test_a_task_is_described_by_its_concepts(cli, points):
             assert answer == str(a == b == "left").lower()
     assert "task's labels" in cli("induce", "run", "--target", "side").err
     assert "has no examples" in cli("induce", "points.fol").err
+
+
+def test_a_symbol_of_images_is_described_by_their_other_symbols():
+    for kind, colour in {"ripe": (255, 0, 0), "raw": (0, 255, 0), "rotten": (0, 0, 255)}.items():
+        Path("photos", kind).mkdir(parents=True)
+        for number in range(10):
+            Image.new("RGB", (8, 8), colour).save(f"photos/{kind}/{kind}{number}.png")
+    knowledge = 'domain Fruit from "photos"\nconcept state(Fruit) from kind\n'
+    knowledge += 'predicate y(Fruit)\nrule y(X) <-> state(X) = "ripe"'
+    run = contreason.train(contreason.parse(knowledge), steps=40, image_size=16)
+    found = contreason.induce(run, "y")
+    assert [default.formula for default in found.defaults] == [
+        "not y(X)",
+        'state(X) = "ripe" -> y(X)',
+    ]
+    assert (found.fidelity, found.held_out) == (1, 6)

@@ -65,6 +65,7 @@ def of_categories(
 
 def of_formula(formula: ast.Formula, truths: Truths) -> Column:
     """The formula, and then its negation."""
+    formula = ast.rewrite(formula, lambda node: node.atom if type(node) is ast.Unfolded else None)
     bare = ast.rewrite(formula, lambda node: ast.Name("_") if type(node) is ast.Variable else None)
     conditions = []
     for is_negated, text, words in (
@@ -74,15 +75,15 @@ def of_formula(formula: ast.Formula, truths: Truths) -> Column:
         shown = (
             f"({show(text)})" if isinstance(text, ast.Connective | ast.Quantified) else show(text)
         )
-        size = conditions_in(formula)
+        size = _size_of(formula)
         conditions.append(Condition(shown, show(words), range(1, 2), is_negated, size=size))
     return Column(show(formula), truths.astype(np.int64), 2, conditions)
 
 
-def conditions_in(formula: ast.Tree) -> int:
+def _size_of(formula: ast.Tree) -> int:
     """Its comparisons and other atomic formulas."""
     if isinstance(formula, ast.Not | ast.Connective | ast.Quantified):
-        return sum(map(conditions_in, ast.children(formula)))
+        return sum(map(_size_of, ast.children(formula)))
     return int(not isinstance(formula, ast.Truth))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from contreason.knowledge.base import KnowledgeBase, Symbol
+from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.shapes import concluded, conjuncts, is_defeasible, is_smooth, shape_of
 from contreason.language import syntax as ast
 from contreason.logic.grounding.groups import rule_groups
@@ -60,15 +61,17 @@ def premises_in(kb: KnowledgeBase, target: Symbol, variable: str) -> Iterator[as
             continue
         if symbol.fixed:
             is_usable = not any(labels & set(columns_read(c)) for c in symbol.conditions)
+        elif symbol.is_defined:
+            is_usable = target.name not in kb.learned_symbols(ast.Atom(name, row))
         else:
             is_usable = name in (read if symbol.source else taught) and name != target.name
         if is_usable and kb.domains[symbol.domains[0]].includes(domain):
             if symbol.values is None:
-                yield ast.Atom(name, row)
+                yield unfolded(ast.Atom(name, row), kb.abbreviations)
             elif symbol.size <= _MOST_VALUES:
                 use = ast.Apply(name, row)
                 yield from (ast.Comparison("=", use, ast.Value(v)) for v in symbol.values)
 
 
 def _reads(kb: KnowledgeBase, formula: ast.Formula, target: Symbol) -> bool:
-    return any(atom.symbol == target.name for atom in kb.learned_atoms(formula))
+    return target.name in kb.learned_symbols(formula)

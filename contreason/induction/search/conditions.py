@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
+from itertools import combinations
 from math import log2
 from typing import NamedTuple
 
@@ -99,6 +100,15 @@ class Conditions:
             for region, number in regions.items()
             if not any(other & region == other != region for other in regions)
         ]
+
+    def shortened(self, numbers: list[int]) -> list[int]:
+        """With `= 5` in the place of `>= 5 and <= 5`."""
+        for one, other in combinations(numbers, 2):
+            both = self.region_of(one) & self.region_of(other)
+            for same in range(len(self.each))[self.beside[one]]:
+                if self.beside[one] == self.beside[other] and self.region_of(same) == both:
+                    return self.shortened([same if n == one else n for n in numbers if n != other])
+        return numbers
 
     def _counts(self, rows: RowSet) -> NDArray[np.int32]:
         """For each condition, on how many of these rows it holds."""
