@@ -20,10 +20,10 @@ import numpy as np
 from contreason.induction.search.conditions import Conditions, RowSet, row_set
 from contreason.tables.labels import Positions
 
-_LEAST_SHARE, _SHORT_TABLE = 0.65, 500
+_LEAST_SHARE, _SHORT_TABLE = 0.5, 600
 """Many trees say the same, so one pays only a share of its bits, unless the table is short."""
 _BITS_OF_A_DEFAULT, _LEAST_BITS_OF_AN_ERROR = 2.0, 2.0
-_BITS_TO_READ, _MORE_FOR_AN_ERROR, _MOST_NOISE = 0.7, 0.02, 0.15
+_BITS_TO_READ, _MORE_FOR_AN_ERROR, _LITTLE_NOISE, _MOST_NOISE = 0.5, 0.025, 0.02, 0.15
 """Of each written comparison. Where many errors remain, a few less are not worth a longer file."""
 _FEW_ROWS = 60
 """Exceptions to a user's default about fewer rows cost less, since each such row is news."""
@@ -94,7 +94,7 @@ class Trees:
         odds = odds.clip(max=count**0.5) * others
         self._next_error = np.log2(odds).clip(min=_LEAST_BITS_OF_AN_ERROR).tolist()
         self._errors = np.cumsum([0, *self._next_error]).tolist()
-        self._share = float(np.clip((_SHORT_TABLE / max(count, 1)) ** (1 / 3), _LEAST_SHARE, 1))
+        self._share = float(np.clip((_SHORT_TABLE / max(count, 1)) ** (2 / 3), _LEAST_SHARE, 1))
         self._bits_of_a_value = log2(others)
 
     def root(self, value: int, own: tuple[int, ...] = (), name: str | None = None) -> Default:
@@ -169,9 +169,9 @@ class Trees:
         return float(self._errors[errors] + spelling)
 
     def _reading(self, errors: int) -> float:
-        return _BITS_TO_READ + _MORE_FOR_AN_ERROR * min(
-            errors, _MOST_NOISE * len(self.conditions.rows)
-        )
+        count = len(self.conditions.rows)
+        noise = min(errors, _MOST_NOISE * count) - _LITTLE_NOISE * count
+        return _BITS_TO_READ + _MORE_FOR_AN_ERROR * max(0, noise)
 
     def clash(self, tree: Tree) -> tuple[Default, Default] | None:
         """Two defaults of one rank that could disagree on a row. The user's own may."""
