@@ -9,9 +9,9 @@ def median_milliseconds(steps, rounds, repeats):
     times = {name: [] for name in steps}
     for turn in range(rounds + 1):
         for name, step in steps.items():
-            start = time.perf_counter()
+            start = time.process_time()
             for _ in range(repeats):
                 step()
             if turn:  # the first round warms up
-                times[name].append((time.perf_counter() - start) / repeats * 1000)
+                times[name].append((time.process_time() - start) / repeats * 1000)
     return {name: statistics.median(values) for name, values in times.items()}

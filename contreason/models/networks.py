@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -70,6 +71,8 @@ class Networks(nn.Module):
         self._kb, self.user_predicates, self.user_domains = kb, set(predicates), set(domains)
         self._vectors: dict[str, Vectors | ImageVectors] = {}
         self._networks: dict[str, nn.Module] = {}
+        self.forms: dict[str, object] = {}
+        """Of each predicate that has a perceptron: what it must share with others in a stack."""
         self.most_units = 1
         self.is_checked = False
         """Whether a NaN, or a module that cannot take its rows, is an `InputError` at once."""
@@ -106,6 +109,11 @@ class Networks(nn.Module):
     def relation(self, symbol: str) -> ComplEx:
         network = self._networks[symbol]
         assert isinstance(network, ComplEx)
+        return network
+
+    def perceptron(self, symbol: str) -> Perceptron:
+        network = self._networks[symbol]
+        assert isinstance(network, Perceptron)
         return network
 
     def new_rows(self, grown: Sort) -> Tensor:
@@ -193,12 +201,13 @@ class Networks(nn.Module):
         if symbol not in self.user_predicates:
             if declared.is_real:
                 rows = [self.magnitudes.standardised(symbol, *row) for row in enumerate(rows)]
-            laid_out = [
-                r.reshape(*shape, math.prod(r.shape[1:])).to(network.get_parameter("bias"))
-                for r, shape in zip(rows, shapes, strict=True)
-            ]
-            built: Tensor = network(*laid_out)
-            self._refuse_nan(declared, built)
+            vectors = [_as_vectors(some, network.bias) for some in rows]
+            if isinstance(network, Perceptron):
+                built = network.forward(vectors, shapes)
+            else:
+                pairs = zip(vectors, shapes, strict=True)
+                built = network(*(some.reshape(*shape, some.shape[1]) for some, shape in pairs))
+            self.refuse_nan(symbol, built)
             built = self.magnitudes.restored(symbol, built) if declared.width else built
             return built if values else built.squeeze(-1)
         shape = torch.broadcast_shapes(*shapes)  # type: ignore[no-untyped-call]
@@ -210,8 +219,8 @@ class Networks(nn.Module):
         ]
         if declared.is_real:
             like = next(network.parameters(), torch.zeros(()))
-            pairs = zip(flat, declared.domains, strict=True)
-            flat = [some.to(like.dtype) if width_of(name) else some for some, name in pairs]
+            named = zip(flat, declared.domains, strict=True)
+            flat = [some.to(like.dtype) if width_of(name) else some for some, name in named]
         output, wanted = self._called(declared, flat), (math.prod(shape), *values)
         is_transposed = output.shape == wanted[::-1] != wanted and min(wanted) > 1
         if output.numel() != math.prod(wanted) or is_transposed:
@@ -220,7 +229,7 @@ class Networks(nn.Module):
                 f"of shape {wanted}, not {tuple(output.shape)}",
                 declared.span if declared.width else None,
             )
-        self._refuse_nan(declared, output)
+        self.refuse_nan(symbol, output)
         return torch.reshape(output, (*shape, *values))
 
     def _called(self, symbol: Symbol, arguments: Sequence[Tensor]) -> Tensor:
@@ -237,7 +246,8 @@ class Networks(nn.Module):
             raise InputError(f"{message}, not a {type(output).__name__}", symbol.span)
         return output
 
-    def _refuse_nan(self, symbol: Symbol, output: Tensor) -> None:
+    def refuse_nan(self, name: str, output: Tensor) -> None:
+        symbol = self._kb.symbols[name]
         if self.is_checked and not symbol.is_real and output.isnan().any():
             hint = "look at its rows, and at its module"
             if not all(weights.isfinite().all() for weights in self.parameters()):
@@ -300,7 +310,14 @@ class Networks(nn.Module):
                 "make 'hidden' smaller, or pass a module from Python",
             )
         self.most_units = max(self.most_units, sum(sizes[1:]))
+        if symbol.values is None and not symbol.is_real:
+            self.forms[symbol.name] = tuple(sort.name for sort in sorts), *sizes
         return Perceptron(widths, hidden, outputs)
+
+
+def _as_vectors(rows: Tensor, like: Any) -> Tensor:
+    vectors = rows if rows.dim() == 2 else rows.reshape(len(rows), math.prod(rows.shape[1:]))
+    return vectors.to(like)
 
 
 def _require_rows(sort: Sort, rows: Tensor, shape: Sequence[int]) -> None:

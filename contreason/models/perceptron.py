@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# A large table is computed in blocks of this many activations, which stay in the CPU's cache.
-_BLOCK = 2**17
+from contreason.models.pairs import finish, on_pairs
+
+_FEW_PAIRS = 4096
 
 
 class Perceptron(nn.Module):
@@ -32,21 +33,35 @@ class Perceptron(nn.Module):
         self.bias = nn.Parameter(torch.empty(sizes[0]).uniform_(-bound, bound))
         self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
 
-    def forward(self, *arguments: Tensor) -> Tensor:
-        if not arguments:
-            return self.bias
-        first, *others = zip(arguments, self.inputs.parameters(), strict=True)
-        signal = functional.linear(*first, self.bias)
-        if not others:
-            return self._finish(signal)
-        rest = reduce(torch.add, (functional.linear(*other) for other in others))
-        if signal.dim() > rest.dim() and (rows := max(1, _BLOCK // max(1, rest.numel()))) < len(
-            signal
-        ):
-            return torch.cat([self._finish(block + rest) for block in signal.split(rows)])  # type: ignore[no-untyped-call]
-        return self._finish(signal + rest)
+    def weights(self) -> list[Tensor]:
+        """Of each argument, then the bias, then the weight and the bias of each further layer."""
+        later = (some for layer in self.layers for some in (layer.weight, layer.bias))
+        return [*self.inputs, self.bias, *later]  # type: ignore[list-item]
 
-    def _finish(self, signal: Tensor) -> Tensor:
-        for layer in self.layers:
-            signal = layer(functional.elu_(signal))
-        return signal
+    def forward(self, rows: Sequence[Tensor], shapes: Sequence[Sequence[int]]) -> Tensor:
+        """Each argument's `rows` are laid out in its shape. The outputs are the last dimension."""
+        weights = self.weights()
+        bias, *layers = weights[len(rows) :]
+        if not rows:
+            return bias
+        parts = [
+            functional.linear(some, weight, None if place else bias)
+            for place, (some, weight) in enumerate(zip(rows, weights, strict=False))
+        ]
+        if all(shape == shapes[0] for shape in shapes):
+            return _laid_out(finish(reduce(torch.add, parts), layers), shapes[0])
+        signal, *others = map(_laid_out, parts, shapes)
+        rest = reduce(torch.add, others)
+        shape = tuple(map(max, zip_longest(*(s[::-1] for s in shapes), fillvalue=1)))[::-1]
+        if not all(map(len, rows)):
+            return finish(signal + rest, layers)
+        for left, right in ((signal, rest), (rest, signal)):
+            are_pairs = left.dim() > right.dim() and math.prod(left.shape[-right.dim() : -1]) == 1
+            if are_pairs and math.prod(shape) > _FEW_PAIRS and right.numel() > 16 * len(bias):
+                table = on_pairs(left.view(-1, len(bias)), right.view(-1, len(bias)), layers)
+                return table.reshape(*shape, -1)
+        return finish((signal + rest).flatten(0, -2), layers).view(*shape, -1)
+
+
+def _laid_out(rows: Tensor, shape: Sequence[int]) -> Tensor:
+    return rows if len(shape) == 1 else rows.view(*shape, rows.shape[1])

@@ -62,7 +62,8 @@ def satisfaction(
     with interpretation.networks.measuring():
         frame = interpretation.measuring_frame(progress)
         whole = float(interpretation.semantics.satisfaction(clauses, frame))
-        return whole, {c.title: float(interpretation.semantics.score(c, frame)) for c in clauses}
+        scores = interpretation.semantics.scores(clauses, frame)
+        return whole, {clause.title: score for clause, score in scores.items()}
 
 
 def measure(

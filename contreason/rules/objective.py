@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -16,8 +17,10 @@ from contreason.logic.grounding.grounder import GroundAtom
 from contreason.rules import measures
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.rehearsal import Rehearsal
+from contreason.rules.stacked_targets import mean_loss
 from contreason.rules.targets import Moves, SettledFrame, Targets, targets_of
 from contreason.semantics.grounding.clauses import Clause
+from contreason.semantics.grounding.frame import Frame
 from contreason.settings.training import LOSS_NAMES
 from contreason.training.objective import Objective
 
@@ -41,6 +44,7 @@ class RuleObjective(Objective):
         rehearsal: Draws the clauses of each step.
         until_learned: Whether to ask for more steps while some target is missed.
         moves: The atoms whose targets are taught; by default all.
+        is_repeated: Whether it takes many steps, so that preparing its loss pays.
     """
 
     def __init__(
@@ -51,8 +55,10 @@ class RuleObjective(Objective):
         *,
         until_learned: bool = False,
         moves: Moves | None = None,
+        is_repeated: bool = True,
     ) -> None:
-        self._moves = moves
+        self._moves, self._is_repeated = moves, is_repeated
+        self._prepared: dict[bool, list[Callable[[Frame], Tensor]]] = {}
         self._rehearsal, self._until_learned = rehearsal, until_learned
         self._past_errors: list[float] = []
         self._interpretation, self._kb = interpretation, interpretation.training.kb
@@ -82,14 +88,26 @@ class RuleObjective(Objective):
     def loss(self, step: int, progress: float) -> Tensor:
         if step and step % STEPS_A_GUESS == 0 and any(self._unlabelled):
             self._reconsider(GUESS_WEIGHT)
-        symbols, unsettled = self._terms(self._rehearsal.draw())
         frame = self._interpretation.training_frame(progress)
-        losses = [self._targets[name].loss(frame.networks, frame.sampling) for name in symbols]
-        total = torch.stack(losses).mean() if losses else torch.zeros(())
-        if not unsettled:
-            return total
-        settled = SettledFrame(frame, self._targets) if self._targets else frame
-        return total + self._interpretation.semantics.loss(unsettled, settled)
+        frame = SettledFrame(frame, self._targets) if self._targets else frame
+        drawn, mode = self._rehearsal.draw(), frame.networks.training
+        if not (terms := self._prepared.get(mode)):
+            terms = self._terms_on(drawn, frame)
+        return reduce(torch.add, [term(frame) for term in terms] or [torch.zeros(())])
+
+    def _terms_on(self, clauses: list[Clause], frame: Frame) -> list[Callable[[Frame], Tensor]]:
+        (symbols, unsettled), semantics = self._terms(clauses), self._interpretation.semantics
+        is_lasting = self._rehearsal.is_fixed and self._is_repeated
+        terms = [mean_loss([self._targets[name] for name in symbols], frame)] if symbols else []
+        if unsettled:
+            terms.append(
+                semantics.prepared(unsettled, frame)
+                if is_lasting
+                else partial(semantics.loss, unsettled)
+            )
+        if is_lasting:
+            self._prepared[frame.networks.training] = terms
+        return terms
 
     def more_steps(self) -> int:
         """Goes on while some target is missed, unless that has stopped helping."""
@@ -118,6 +136,7 @@ class RuleObjective(Objective):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._premises = state
         self._clauses.clear()
+        self._prepared.clear()
         for number, rules in enumerate(self._groups):
             unlabelled = self._unlabelled[number]
             beliefs = {

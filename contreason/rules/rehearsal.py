@@ -20,6 +20,8 @@ class Rehearsal(Generic[Unit]):
         self._current, self._earlier, self._count = current, earlier, share * len(earlier)
         self._generator = generator or random.Random(0)
         self.candidates = [*current, *(earlier if share else ())]
+        self.is_fixed = self._count in (0, len(earlier))
+        """Whether each draw is the same."""
 
     def draw(self) -> list[Unit]:
         """A fractional count is rounded at random, so that the share is right on average."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from math import prod
 
 import torch
@@ -60,6 +61,7 @@ class Targets:
             population.kb.sorts[self._sorts[0]].features
         )
         self._spreads: Tensor | None = None
+        self._sizes = [len(population.kb.sorts[name]) for name in self._sorts]
         targets = torch.tensor([finding.target for finding in findings], device=population.device)
         logs = targets.clamp(min=_SURE).log()
         self.logits = logs if self._symbol.values else logs[:, 1] - logs[:, 0]
@@ -74,13 +76,26 @@ class Targets:
         self._weights = per_atom[taught] / per_atom.sum()
         self._cumulative = self._weights.cpu().double().cumsum(0) if len(self._weights) else None
 
+    def taught(self, networks: Networks) -> tuple[list[Tensor], Tensor, Tensor, Tensor]:
+        """The arguments of the atoms that are taught, their targets, weights and margins."""
+        if self._spreads is None:
+            self._spreads = self._margins(networks) if len(self._weights) else self._weights
+        return self._ids, self._targets, self._weights, self._spreads
+
+    @cached_property
+    def table(self) -> Tensor:
+        """Of a predicate: the logit of each of its atoms, or NaN where nothing is concluded."""
+        table = self.logits.new_full(self._sizes, torch.nan)
+        return (
+            table.index_put(tuple(self.index.ids), self.logits[self.index.finding])
+            if self._sizes
+            else self.logits[0]
+        )
+
     def loss(self, networks: Networks, sampling: Sampling) -> Tensor:
         if self._cumulative is None:
             return self._weights.sum()
-        ids, targets, weights = self._ids, self._targets, self._weights
-        if self._spreads is None:
-            self._spreads = self._margins(networks)
-        spreads = self._spreads
+        ids, targets, weights, spreads = self.taught(networks)
         if len(weights) > sampling.batch:
             draws = torch.rand(sampling.batch, generator=sampling.generator, dtype=torch.double)
             chosen = torch.searchsorted(self._cumulative, draws * self._cumulative[-1])
@@ -121,7 +136,7 @@ class Targets:
             own, others = values == value, rows[values != value]
             if len(others) > _MOST_COMPARED or int(own.sum()) > _MOST_COMPARED:
                 return self._weights[:0]
-            nearest[own] = torch.cdist(rows[own], others).amin(1) if len(others) else 0
+            nearest[own] = torch.cdist(rows[own], others).amin(1).float() if len(others) else 0
         return nearest * _NOISE * min(1, 3 / rows.shape[1] ** 0.5)
 
     def _rows(self, networks: Networks, ids: list[Tensor]) -> list[Tensor]:
@@ -190,6 +205,8 @@ class SettledFrame(Frame):
         self._targets = targets
 
     def logits(self, use: ast.Atom | ast.Apply, scope: Scope) -> Tensor:
+        if use.symbol in scope.symbols:
+            return self._of_settled_stack(use, scope)
         if (known := self._targets.get(use.symbol)) is None:
             return super().logits(use, scope)
         axes = self.axes(use.arguments, scope)
@@ -203,6 +220,21 @@ class SettledFrame(Frame):
         return self._values[key]
 
     def belief(self, atom: ast.Atom, scope: Scope) -> Tensor:
-        if atom.symbol in self._targets:
+        if atom.symbol in self._targets or atom.symbol in scope.symbols:
             return self.logits(atom, scope).sigmoid()
         return super().belief(atom, scope)
+
+    def _of_settled_stack(self, use: ast.Atom | ast.Apply, scope: Scope) -> Tensor:
+        found = [self._targets.get(name) for name in scope.symbols[use.symbol]]
+        if not (some := next(filter(None, found), None)):
+            return super().logits(use, scope)
+        nothing = torch.full_like(some.table, torch.nan)
+        tables = torch.stack([targets.table if targets else nothing for targets in found])
+        ids = (
+            axis.ids[..., 0] if axis.depth else axis.ids for axis in self.axes(use.arguments, scope)
+        )
+        index: tuple[slice | Tensor, ...] = (slice(None), *ids)
+        known = tables[index].movedim(0, -1)
+        if all(targets and targets.is_complete for targets in found):
+            return known
+        return super().logits(use, scope).where(known.isnan(), known)

@@ -12,6 +12,8 @@ from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 from contreason.training.state import GlobalRandom, restore, state_of
 
+MOST_KEPT_EACH_STAGE = 400
+
 
 class Progress(NamedTuple):
     """Stages count from 1. `step` and `steps` are over the whole `activity`."""
@@ -94,7 +96,9 @@ class Trainer:
         return name
 
     def _run_stage(self, objective: Objective, parts: Mapping[str, object]) -> None:
-        first, checkpoints = self._step, self._checkpoints
+        # With very many tensors, a checkpoint would cost more than a stage. It waits for the clock.
+        first = self._step if len(self._optimiser) <= MOST_KEPT_EACH_STAGE else None
+        checkpoints = self._checkpoints
         while self._step < self._lengths[self._stage] or self._prolong(objective.more_steps()):
             if checkpoints and self._done and (self._step == first or checkpoints.is_due()):
                 place = [self._stage, self._step, self._done, self._lengths, self.seconds]

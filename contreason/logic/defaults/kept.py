@@ -43,9 +43,13 @@ class KeptModels:
         self._weigh()
         self.marginals = self._marginals()
         """For each level, the probability of each value that some kept model gives it."""
+        self._has_one_extension = not frontier and all(len(self.marginals[at]) == 1 for at in ranks)
 
     def pulls(self, level: int, value: int, limits: Limits) -> Pulls:
         """Of the formula that the level has the value."""
+        if self._has_one_extension:
+            values = self.marginals[level].keys()
+            return frozenset([(values == {value}, value not in values)])
         if (level, value) not in self._pulls:
             self._pulls[level, value] = self._follow(level, value, limits)
         return self._pulls[level, value]

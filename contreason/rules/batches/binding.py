@@ -101,7 +101,9 @@ class Binding:
             if rule.name in reasoned:
                 hint = 'write rules, or pass defaults="plain" to train on the defaults as rules'
                 raise InputError("no default can bear on inputs or labels", rule.span, hint)
-        return RuleObjective(batch, (rule.name for rule in rules), Rehearsal(clauses))
+        return RuleObjective(
+            batch, (rule.name for rule in rules), Rehearsal(clauses), is_repeated=False
+        )
 
     def fresh(self, whole: Range) -> Range:
         """Without the stored individuals that stay in a domain of the batch."""

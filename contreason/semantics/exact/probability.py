@@ -20,6 +20,7 @@ from contreason.logic.compilation.templates import Template, compile_template
 from contreason.semantics.exact.chains import IMPOSSIBLE, chain_of
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.stacking import stacked
 from contreason.semantics.interface import Semantics, Site
 from contreason.semantics.terms.counts import Counts
 from contreason.semantics.terms.reals import Reals
@@ -48,13 +49,15 @@ class Exact(Semantics[_Odds]):
         """The mean probability of its groundings."""
         (_, true), targets, mask, missed = self._groundings(clause, frame)
         errors = 1 - true.exp() if targets is None else (true.exp() - targets).abs()
-        return (1 - masked_mean(errors, mask)).masked_fill(missed & ~mask.any(), 0.5)
+        return (1 - _mean_of(clause, errors, mask)).masked_fill(missed & ~mask.any(), 0.5)
 
     def satisfaction(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
+        clauses = stacked(clauses, frame)
         return _weighted_mean([self.score(clause, frame) for clause in clauses], clauses)
 
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
-        losses = [-masked_mean(*self.log_likelihoods(clause, frame)) for clause in clauses]
+        clauses = stacked(clauses, frame)
+        losses = [-_mean_of(clause, *self.log_likelihoods(clause, frame)) for clause in clauses]
         return _weighted_mean(losses, clauses)
 
     def log_likelihoods(self, clause: Clause, frame: Frame) -> tuple[Tensor, Tensor]:
@@ -151,7 +154,16 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
+def _mean_of(clause: Clause, values: Tensor, mask: Tensor) -> Tensor:
+    if not clause.alike:
+        return masked_mean(values, mask)
+    totals, counts = (some.reshape(-1, len(clause.alike)).sum(0) for some in (values * mask, mask))
+    return totals / counts.clamp(min=1)
+
+
 def _weighted_mean(values: list[Tensor], clauses: Sequence[Clause]) -> Tensor:
-    stacked = torch.stack(values)
-    weights = stacked.new_tensor([clause.weight for clause in clauses])
-    return stacked @ weights / weights.sum().clamp(min=1e-12)
+    each = torch.hstack(values)
+    weights = each.new_tensor(
+        [one.weight for clause in clauses for one in clause.alike or [clause]]
+    )
+    return each @ weights / weights.sum().clamp(min=1e-12)

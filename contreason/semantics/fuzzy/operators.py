@@ -9,7 +9,46 @@ import torch
 from ltn import fuzzy_ops
 from torch import Tensor
 
-Binary = Callable[[Tensor, Tensor], Tensor]
+_EPSILON, _KEPT = fuzzy_ops.eps, 1 - fuzzy_ops.eps
+# Up to here, the p-th power of LTNtorch's ε is an ordinary single-precision number.
+_LARGEST_SAFE_P = 8
+_LEAST_SLOPE = 0.1
+# From this many numbers on, exp(p · log) is faster than torch's own power.
+_MANY = 4096
+
+
+class Degree(NamedTuple):
+    """The truth `scale · base + shift`. Negations and LTNtorch's projections touch no tensor."""
+
+    base: Tensor
+    scale: float = 1
+    shift: float = 0
+
+    def __invert__(self) -> Degree:
+        return Degree(self.base, -self.scale, 1 - self.shift)
+
+    def raised(self) -> Degree:
+        """π₀, which is never 0."""
+        return Degree(self.base, self.scale * _KEPT, self.shift * _KEPT + _EPSILON)
+
+    def expand(self, shape: tuple[int, ...]) -> Degree:
+        return self._replace(base=self.base.expand(shape))
+
+    def unshifted(self) -> Degree:
+        if abs(self.scale) < 0.5:  # In a long product, the base would overflow.
+            return Degree(self.tensor())
+        return Degree(self.base + self.shift / self.scale, self.scale)
+
+    def tensor(self) -> Tensor:
+        is_plain = self.scale == 1 and not self.shift
+        return self.base if is_plain else torch.rsub(self.base, self.shift, alpha=-self.scale)
+
+    def bounded(self) -> Tensor:
+        """As `tensor`, where no rounding may pass 0 or 1."""
+        return self.tensor() if abs(self.scale) == 1 else self.tensor().clamp(0, 1)
+
+
+Binary = Callable[[Degree, Degree], Degree]
 
 
 class Logic(NamedTuple):
@@ -17,24 +56,39 @@ class Logic(NamedTuple):
     disjoin: Binary
     implies: Binary
 
-    def iff(self, left: Tensor, right: Tensor) -> Tensor:
+    @property
+    def connectives(self) -> dict[str, Binary]:
+        own = {"and": self.conjoin, "or": self.disjoin, "->": self.implies}
+        return own | {"<->": self.iff, "xor": self.xor}
+
+    def iff(self, left: Degree, right: Degree) -> Degree:
         """(a → b) ∧ (b → a)"""
         return self.conjoin(self.implies(left, right), self.implies(right, left))
 
-    def xor(self, left: Tensor, right: Tensor) -> Tensor:
+    def xor(self, left: Degree, right: Degree) -> Degree:
         """¬(a ↔ b)"""
-        return 1 - self.iff(left, right)
+        return ~self.iff(left, right)
+
+
+def _product(left: Degree, right: Degree) -> Degree:
+    left, right = left.raised().unshifted(), right.raised().unshifted()
+    return Degree(left.base * right.base, left.scale * right.scale)
+
+
+def product_logic(product: Binary) -> Logic:
+    """De Morgan turns LTNtorch's stable product into its sum and its Reichenbach implication."""
+    return Logic(product, lambda a, b: ~product(~a, ~b), lambda a, b: ~product(a, ~b))
+
+
+def _of_ltn(*operators: Callable[[Tensor, Tensor], Tensor]) -> Logic:
+    return Logic(*(lambda a, b, f=f: Degree(f(a.bounded(), b.bounded())) for f in operators))
 
 
 LOGICS = {
-    "product": Logic(fuzzy_ops.AndProd(), fuzzy_ops.OrProbSum(), fuzzy_ops.ImpliesReichenbach()),
-    "godel": Logic(fuzzy_ops.AndMin(), fuzzy_ops.OrMax(), fuzzy_ops.ImpliesGodel()),
-    "lukasiewicz": Logic(fuzzy_ops.AndLuk(), fuzzy_ops.OrLuk(), fuzzy_ops.ImpliesLuk()),
+    "product": product_logic(_product),
+    "godel": _of_ltn(fuzzy_ops.AndMin(), fuzzy_ops.OrMax(), fuzzy_ops.ImpliesGodel()),
+    "lukasiewicz": _of_ltn(fuzzy_ops.AndLuk(), fuzzy_ops.OrLuk(), fuzzy_ops.ImpliesLuk()),
 }
-_KEPT = 1 - fuzzy_ops.eps
-# Up to here, the p-th power of LTNtorch's ε is an ordinary single-precision number.
-_LARGEST_SAFE_P = 8
-_LEAST_SLOPE = 0.1
 
 
 class _Unsaturated(torch.autograd.Function):
@@ -62,34 +116,36 @@ def unsaturated(false: Tensor, true: Tensor) -> Tensor:
     return truth
 
 
-def some(truths: Tensor, dims: int, p: float, weights: Tensor | None = None) -> Tensor:
-    """∃ over the first `dims` dimensions: (mean π₀(t)ᵖ)^(1/p), or 0 of nothing."""
-    return _power_mean(fuzzy_ops.pi_0(truths), dims, p, weights)
-
-
 def every(truths: Tensor, dims: int, p: float, weights: Tensor | None = None) -> Tensor:
     """∀ over the first `dims` dimensions: 1 − (mean (1 − π₁(t))ᵖ)^(1/p), or 1 of nothing."""
-    return 1 - _power_mean(torch.rsub(truths, 1, alpha=_KEPT), dims, p, weights)
+    return (~some(~Degree(truths), dims, p, weights)).tensor()
 
 
-def _power_mean(values: Tensor, dims: int, p: float, weights: Tensor | None) -> Tensor:
-    """LTNtorch's own means give NaN gradients for a large p, and on an empty guard."""
+def some(truths: Degree, dims: int, p: float, weights: Tensor | None = None) -> Degree:
+    """∃ over the first `dims` dimensions: (mean π₀(t)ᵖ)^(1/p), or 0 of nothing.
+
+    LTNtorch's own means give NaN gradients for a large p, and on an empty guard.
+    """
     over = tuple(range(dims))
-    count = values.shape[:dims].numel()
+    count = truths.base.shape[:dims].numel()
     if not count:
-        return values.sum(over)
-    scale = None
+        return Degree(truths.base.sum(over))
+    is_plain = weights is None and p <= _LARGEST_SAFE_P
+    if is_plain and (p == 2 or truths.base.numel() < _MANY):
+        values, scale, _ = truths.raised().unshifted()
+        return Degree(torch.linalg.vector_norm(values, p, over), abs(scale) / count ** (1 / p))
+    values, largest = truths.raised().tensor(), None
+    if is_plain and values.element_size() >= 4:
+        return Degree(values.log().mul_(p).exp_().sum(over).pow(1 / p), count ** (-1 / p))
     if p > _LARGEST_SAFE_P:
         kept = values if weights is None else values * (weights > 0)
-        scale = kept.detach().amax(over).clamp(min=fuzzy_ops.eps / 2)
-        values = kept / scale
-    if weights is None and p == 2:
-        mean: Tensor = torch.linalg.vector_norm(values, 2, over) / count**0.5
-    elif weights is None:
+        largest = kept.detach().amax(over).clamp(min=_EPSILON / 2)
+        values = kept / largest
+    if weights is None:
         mean = values.pow(p).mean(over).pow(1 / p)
     else:
         total = weights.sum(over)
         occupied = total > 0
         powers = (values.pow(p) * weights).sum(over) / torch.where(occupied, total, 1)
         mean = torch.where(occupied, powers, 1).pow(1 / p) * occupied
-    return mean if scale is None else mean * scale
+    return Degree(mean if largest is None else mean * largest)

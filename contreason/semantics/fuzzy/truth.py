@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import torch
@@ -15,9 +15,11 @@ from contreason.language.arithmetic import Number, Operation, exact, exactly
 from contreason.language.evaluation import COMPARISONS, Leaf
 from contreason.semantics.exact.chains import IMPOSSIBLE
 from contreason.semantics.exact.probability import Exact
-from contreason.semantics.fuzzy.operators import LOGICS, every, some, unsaturated
+from contreason.semantics.fuzzy.operators import LOGICS, Degree, some, unsaturated
+from contreason.semantics.fuzzy.tracing import Trace
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.stacking import stacked
 from contreason.semantics.interface import Semantics, Site
 from contreason.semantics.terms.counts import Counts
 from contreason.semantics.terms.operations import Odds, odds_from
@@ -29,105 +31,126 @@ _Spread = tuple[list[Number | str], Tensor]
 """The values that a term can take, and in the last dimension the degree of each."""
 
 
-class Fuzzy(Semantics[Tensor]):
+class Fuzzy(Semantics[Degree]):
     def __init__(self, settings: Shared) -> None:
         self._settings = settings
         self._exact = Exact(settings)
-        logic = LOGICS[settings.logic]
-        self._connectives = {
-            "and": logic.conjoin,
-            "or": logic.disjoin,
-            "->": logic.implies,
-            "<->": logic.iff,
-            "xor": logic.xor,
-        }
+        self._connectives = LOGICS[settings.logic].connectives
 
     def truth(self, formula: ast.Formula, frame: Frame, scope: Scope) -> Tensor:
-        return self.evaluate(formula, (frame, scope))
+        return self.evaluate(formula, (frame, scope)).bounded()
 
     def odds(self, formula: ast.Formula, context: Site) -> Odds:
         if isinstance(formula, ast.Not):
             return self.odds(formula.operand, context)[::-1]
         if isinstance(formula, ast.Atom) and self.is_learned(formula, context):
             return odds_from(context[0].logits(formula, context[1]))
-        truth = self.evaluate(formula, context)
+        truth = self.truth(formula, *context)
         least = torch.finfo(truth.dtype).tiny
         false, true = (
             t.clamp(min=least).log().where(t > 0, IMPOSSIBLE) for t in (1 - truth, truth)
         )
         return false, true
 
-    def smooth(self, leaf: ast.Smooth, context: Site) -> Tensor:
+    def smooth(self, leaf: ast.Smooth, context: Site) -> Degree:
         false, true = Reals(context[0], self.odds).odds(leaf, context[1])
         is_order = isinstance(leaf, ast.Comparison) and leaf.operator[0] in "<>"
-        return unsaturated(false, true) if is_order or not is_ground(leaf) else true.exp()
+        return Degree(unsaturated(false, true) if is_order or not is_ground(leaf) else true.exp())
 
     def score(self, clause: Clause, frame: Frame) -> Tensor:
+        return self._score(clause, frame).bounded()
+
+    def _score(self, clause: Clause, frame: Frame) -> Degree:
         scope = clause.scope(frame)
-        truth = self.truth(clause.formula, frame, scope)
+        truth = self.evaluate(clause.formula, (frame, scope))
         if (targets := clause.targets_in(scope)) is not None:
-            truth = 1 - (truth - targets).abs()
-        if not clause.is_mean:
-            return truth.reshape(()) if truth.dim() else truth
-        return every(truth, 1, scope.p.at(frame.progress) if scope.p else self._settings.p_forall)
+            truth = ~Degree((truth.tensor() - targets).abs())
+        if clause.alike:
+            truth = truth.expand(scope.shape)
+        if clause.is_mean:
+            return ~some(
+                ~truth, 1, scope.p.at(frame.progress) if scope.p else self._settings.p_forall
+            )
+        shape = (len(clause.alike),) if clause.alike else ()
+        return (
+            truth if truth.base.shape == shape else truth._replace(base=truth.base.reshape(shape))
+        )
 
     def satisfaction(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
-        scores = torch.stack([self.score(clause, frame) for clause in clauses])
-        weights = [clause.weight for clause in clauses]
-        uneven = scores.new_tensor(weights) if len(set(weights)) > 1 else None
-        return every(scores, 1, self._settings.p_rules, uneven)
+        return (~self._error(stacked(clauses, frame), frame)).bounded()
 
     def loss(self, clauses: Sequence[Clause], frame: Frame) -> Tensor:
-        return 1 - self.satisfaction(clauses, frame)
+        return self._error(stacked(clauses, frame), frame).tensor()
 
-    def crisp(self, leaf: Leaf, context: Site) -> Tensor:
+    def prepared(self, clauses: Sequence[Clause], frame: Frame) -> Callable[[Frame], Tensor]:
+        clauses = stacked(clauses, frame)
+        trace = Trace(clauses, frame, self._settings)
+        traced = set(trace.clauses)
+        others = [clause for clause in clauses if clause not in traced]
+        return lambda later: self._error(others, later, trace if traced else None).tensor()
+
+    def _error(self, clauses: Sequence[Clause], frame: Frame, trace: Trace | None = None) -> Degree:
+        parts = []
+        if alone := [self._score(clause, frame) for clause in clauses if not clause.alike]:
+            bases = torch.stack([score.base for score in alone])
+            scales, shifts = bases.new_tensor([score[1:] for score in alone]).unbind(1)
+            parts.append(torch.addcmul(shifts, scales, bases))
+        parts += [self.score(clause, frame) for clause in clauses if clause.alike]
+        if trace:
+            parts, clauses = [*parts, trace.scores(frame)], [*clauses, *trace.clauses]
+        scores = torch.cat(parts) if parts[1:] else parts[0]
+        weights = [one.weight for clause in clauses for one in clause.alike or [clause]]
+        uneven = scores.new_tensor(weights) if len(set(weights)) > 1 else None
+        return some(~Degree(scores), 1, self._settings.p_rules, uneven)
+
+    def crisp(self, leaf: Leaf, context: Site) -> Degree:
         frame, scope = context
-        return frame.holds(leaf, scope).float()
+        return Degree(frame.holds(leaf, scope).float())
 
-    def atom(self, atom: ast.Atom, context: Site) -> Tensor:
+    def atom(self, atom: ast.Atom, context: Site) -> Degree:
         frame, scope = context
-        return frame.belief(atom, scope)
+        return Degree(frame.belief(atom, scope))
 
-    def negation(self, operand: Tensor) -> Tensor:
-        return 1 - operand
+    def negation(self, operand: Degree) -> Degree:
+        return ~operand
 
-    def connective(self, formula: ast.Connective, context: Site) -> Tensor:
+    def connective(self, formula: ast.Connective, context: Site) -> Degree:
         frame, scope = context
         if isinstance(formula, ast.Unfolded):
-            return self._exact.truth(formula, frame, scope)
+            return Degree(self._exact.truth(formula, frame, scope))
         if isinstance(formula, ast.Each):
             return self._mean(formula, self._stacked(formula, frame, scope), 1, None, context)
         if tests := counting_tests(frame.kb, formula):
-            return unsaturated(*Counts(frame, self.odds).odds(tests, scope))
+            return Degree(unsaturated(*Counts(frame, self.odds).odds(tests, scope)))
         truths = (self.evaluate(operand, context) for operand in formula.operands)
         return reduce(self._connectives[formula.operator], truths)
 
-    def quantified(self, formula: ast.Quantified, context: Site) -> Tensor:
+    def quantified(self, formula: ast.Quantified, context: Site) -> Degree:
         frame, scope = context
         body, inner, dims, mask, missed = frame.open(formula, scope)
         operator = "and" if formula.quantifier == "forall" else "or"
         if isinstance(body, ast.Each) and (body.operator, body.p) == (operator, formula.p):
             truths, dims = self._stacked(body, frame, inner), dims + 1
         else:
-            truths = self.truth(body, frame, inner)
-            if mask is not None or truths.dim() < inner.depth or 0 in inner.shape:
+            truths = self.evaluate(body, (frame, inner))
+            if mask is not None or truths.base.dim() < inner.depth or 0 in inner.shape:
                 truths = truths.expand(inner.shape)
-        weights = None if mask is None else mask.to(truths.dtype).expand(truths.shape)
+        weights = None if mask is None else mask.to(truths.base.dtype).expand(truths.base.shape)
         truth = self._mean(formula, truths, dims, weights, context)
-        return truth if missed is None else truth.masked_fill(missed, 0.5)
+        return truth if missed is None else Degree(truth.bounded().masked_fill(missed, 0.5))
 
-    def _stacked(self, each: ast.Each, frame: Frame, scope: Scope) -> Tensor:
+    def _stacked(self, each: ast.Each, frame: Frame, scope: Scope) -> Degree:
         truths = (self.truth(operand, frame, scope) for operand in each.operands)
-        return torch.stack([truth.expand(scope.shape) for truth in truths])
+        return Degree(torch.stack([truth.expand(scope.shape) for truth in truths]))
 
     def _mean(
         self,
         formula: ast.Quantified | ast.Each,
-        truths: Tensor,
+        truths: Degree,
         dims: int,
         weights: Tensor | None,
         context: Site,
-    ) -> Tensor:
+    ) -> Degree:
         frame, scope = context
         word = formula.operator if isinstance(formula, ast.Each) else formula.quantifier
         universal = word in ("forall", "and")
@@ -135,17 +158,17 @@ class Fuzzy(Semantics[Tensor]):
             p = written.at(frame.progress)
         else:
             p = self._settings.p_forall if universal else self._settings.p_exists
-        return (every if universal else some)(truths, dims, p, weights)
+        return ~some(~truths, dims, p, weights) if universal else some(truths, dims, p, weights)
 
-    def comparison(self, comparison: ast.Comparison, context: Site) -> Tensor:
+    def comparison(self, comparison: ast.Comparison, context: Site) -> Degree:
         """The degrees of the pairs of values that satisfy it, added up."""
         frame, scope = context
         if tests := counting_tests(frame.kb, comparison):
-            return unsaturated(*Counts(frame, self.odds).odds(tests, scope))
+            return Degree(unsaturated(*Counts(frame, self.odds).odds(tests, scope)))
         sides = (self._spread(side, frame, scope) for side in (comparison.left, comparison.right))
         pairs, degrees = _pairs(comparison, *sides)
         satisfied = [float(COMPARISONS[comparison.operator](*pair)) for pair in pairs]
-        return (degrees @ degrees.new_tensor(satisfied)).clamp(0, 1)
+        return Degree((degrees @ degrees.new_tensor(satisfied)).clamp(0, 1))
 
     def _spread(self, term: ast.Term, frame: Frame, scope: Scope) -> _Spread:
         if isinstance(term, ast.Apply):

@@ -2,31 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from contreason.knowledge.shapes import TRUE, is_ground, named_individuals
 from contreason.language import syntax as ast
-from contreason.semantics.grounding.frame import Frame, Scope
+from contreason.semantics.grounding.frame import Axis, Frame, Scope
 from contreason.semantics.grounding.population import Population, Range
 
 EXAMPLE = "#example"
 """The column, and the sort, of the examples in a batch of inputs."""
+_PLAIN = (ast.Atom, ast.Not, ast.Connective, ast.Quantified, ast.Variable, ast.Constant)
 
 
 @dataclass(eq=False)
 class Clause:
-    """`formula` over the rows of `columns`, if any. `targets` are the rows' probabilities."""
+    """`formula` over the rows of `columns`, if any. `targets` are the rows' probabilities.
+
+    A stack is the first of the clauses that are `alike`, with their `symbols` for each of its own.
+    """
 
     statements: list[ast.Statement]
     formula: ast.Formula
     columns: dict[str, Range] = field(default_factory=dict)
     targets: Tensor | None = None
-    _caps: dict[object, int] = field(default_factory=dict)
+    alike: Sequence[Clause] = ()
+    symbols: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    cache: dict[object, Any] = field(default_factory=dict)
 
     @property
     def weight(self) -> float:
@@ -42,12 +49,40 @@ class Clause:
         """Whether its truth is a mean over the rows of its columns."""
         return len(self.statements) > 1 or EXAMPLE in self.columns
 
+    @property
+    def rows(self) -> int:
+        return max((len(column.ids) for column in self.columns.values()), default=1)
+
+    def is_plain(self, frame: Frame) -> bool:
+        """Whether it has only connectives, atoms, and quantifiers whose joins are kept."""
+        population = frame.population
+        for node in ast.walk(self.formula):
+            if type(node) not in _PLAIN and (
+                isinstance(node, ast.Connective) or not frame.kb.is_crisp(node)
+            ):
+                return False
+            if isinstance(node, ast.Quantified):
+                guard = population.crisp.guarded(node).guard or TRUE
+                plan = population.crisp.plan(node.bindings, guard)
+                if plan.linked and not population.joined(plan, node.bindings):
+                    return False
+        return True
+
+    def is_sampled(self, frame: Frame) -> bool:
+        nests = _nested_sizes(self.formula, frame.population)
+        return max([self.rows, *(n for sizes, _ in nests for n in sizes)]) > self._cap(frame)
+
     def afresh(self) -> Clause:
         """For another population, in which its columns are the same."""
-        return replace(self, _caps={})
+        return replace(self, cache={})
 
     def scope(self, frame: Frame) -> Scope:
         scope = Scope({}, 0, self._cap(frame), self.statements[0].p)
+        if self.alike:
+            members = Range(object(), "", torch.zeros(len(self.alike), dtype=torch.long), None)
+            scope = scope._replace(
+                axes={"#clause": Axis(members, 1)}, depth=1, symbols=self.symbols
+            )
         return frame.bind(scope, self.columns) if self.columns else scope
 
     def groundings(self, frame: Frame) -> int:
@@ -64,15 +99,15 @@ class Clause:
         """The largest batch at which the clause has no more groundings than a step may hold."""
         batch, cells, _ = frame.sampling
         key = (id(frame.population), batch, cells)
-        if key not in self._caps:
+        if key not in self.cache:
             nests = _nested_sizes(self.formula, frame.population)
             nests = [(sizes, whole) for sizes, whole in nests if sizes]
             while batch > 1 and any(
                 whole * prod(min(n, batch) for n in sizes) > cells for sizes, whole in nests
             ):
                 batch = max(1, min(batch, max(max(sizes) for sizes, _ in nests)) * 15 // 16)
-            self._caps[key] = batch
-        return self._caps[key]
+            self.cache[key] = batch
+        return int(self.cache[key])
 
 
 _ROW = "#row"

@@ -20,6 +20,7 @@ from contreason.knowledge.relations import take
 from contreason.knowledge.shapes import TRUE
 from contreason.language import syntax as ast
 from contreason.models.networks import Networks
+from contreason.models.stacks import Stacks
 from contreason.semantics.grounding.population import Population, Range
 
 _SMALL_TABLE = 4096
@@ -48,7 +49,8 @@ class Axis(NamedTuple):
 class Scope(NamedTuple):
     """`cap` is the most individuals that a further variable may range over.
 
-    `within` marks the cases that the guards so far allow, unless that is all of them.
+    `within` marks the cases that the guards so far allow, unless that is all of them. In a stack of
+    clauses, which has the last dimension, a predicate stands for its `symbols`.
     """
 
     axes: Mapping[str, Axis]
@@ -56,6 +58,7 @@ class Scope(NamedTuple):
     cap: int
     p: ast.Exponent | None = None
     within: Tensor | None = None
+    symbols: Mapping[str, tuple[str, ...]] = {}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -91,6 +94,7 @@ class Frame:
         self.kb: KnowledgeBase = population.kb
         self.population, self.sampling, self.progress = population, sampling, progress
         self.networks = networks
+        self.stacks = Stacks(networks)
         self._draws: dict[object, Tensor] = {}
         self._values: dict[object, Tensor] = {}
 
@@ -174,6 +178,12 @@ class Frame:
     def belief(self, atom: ast.Atom, scope: Scope) -> Tensor:
         return self._atom(atom, scope, squashed=True)
 
+    def can_stack(self, symbol: str) -> bool:
+        """Whether a perceptron alone gives the predicate's logits."""
+        networks = self.networks
+        is_recalled = not networks.training and symbol in networks.memories
+        return symbol in networks.forms and not is_recalled and networks.tabulated(symbol) is None
+
     def holds(self, formula: ast.Formula, scope: Scope) -> Tensor:
         """Where a formula that the data alone settles is true."""
         ids = {name: axis.ids.cpu().numpy() for name, axis in scope.axes.items()}
@@ -198,20 +208,39 @@ class Frame:
         return Range((whole.key, cap), whole.sort, whole.ids[chosen], positions)
 
     def _atom(self, use: ast.Atom | ast.Apply, scope: Scope, *, squashed: bool) -> Tensor:
-        axes = self.axes(use.arguments, scope)
-        key = (use.symbol, squashed, *((axis.range.key, axis.depth) for axis in axes))
+        axes, symbols = self.axes(use.arguments, scope), scope.symbols.get(use.symbol)
+        key = (symbols or use.symbol, squashed, *((axis.range.key, axis.depth) for axis in axes))
         if key not in self._values:
-            if (logits := self._known(use.symbol, axes)) is not None:
-                logits = logits if isinstance(use, ast.Apply) else logits[..., 1] - logits[..., 0]
+            if symbols:
+                logits = self._of_stack(symbols, axes)
+                self._values[key] = logits.sigmoid() if squashed else logits
+            elif (known := self._known(use.symbol, axes)) is not None:
+                logits = known if isinstance(use, ast.Apply) else known[..., 1] - known[..., 0]
                 self._values[key] = logits.sigmoid() if squashed else logits
             elif self._worth_a_table(use.symbol, axes):
-                self._values[key] = _select(self._table(use.symbol, axes, squashed), axes)
+                sorts = [self.population.domain(axis.range.sort) for axis in axes]
+                self._values[key] = select(self._table(use.symbol, sorts, squashed), axes)
+            elif _are_apart(axes):
+                table = self._table(use.symbol, [axis.range for axis in axes], squashed)
+                self._values[key] = _arranged(table, axes)
             elif squashed:
                 self._values[key] = torch.sigmoid(self._atom(use, scope, squashed=False))
             else:
                 rows = [self.networks.rows(a.range.sort, a.range.ids) for a in axes]
                 self._values[key] = self.networks.logits(use.symbol, rows, [a.shape for a in axes])
         return self._values[key]
+
+    def _of_stack(self, symbols: Sequence[str], axes: list[Axis]) -> Tensor:
+        """Each symbol's logits, along the last dimension."""
+        places = {name: place for place, name in enumerate(dict.fromkeys(symbols))}
+        depth = max((len(axis.shape) for axis in axes), default=0)
+        shapes = [(*[1] * (depth - len(axis.shape)), *axis.shape)[:-1] for axis in axes]
+        rows = [self.networks.rows(axis.range.sort, axis.range.ids).flatten(1) for axis in axes]
+        logits = self.stacks.logits(list(places), rows, shapes)
+        if len(places) < len(symbols):
+            chosen = torch.tensor([places[name] for name in symbols], device=logits.device)
+            logits = logits.index_select(0, chosen)
+        return logits.movedim(0, -1)
 
     def _known(self, symbol: str, axes: list[Axis]) -> Tensor | None:
         """The logit of each value, unless it is the symbol's network alone that gives them."""
@@ -226,49 +255,66 @@ class Frame:
         logits = networks.value_logits(symbol, rows, [axis.shape for axis in axes])
         return networks.recalled(symbol, [axis.ids for axis in axes], logits)
 
+    def has_small_table(self, symbol: str, axes: list[Axis]) -> bool:
+        """Whether a network gives the predicate, on so few tuples that each step takes them all."""
+        is_network = self.can_stack(symbol) or symbol in self.networks.user_predicates
+        return is_network and self._table_fits(axes, _SMALL_TABLE)
+
     def _worth_a_table(self, symbol: str, axes: list[Axis]) -> bool:
-        if any(axis.range.positions is None for axis in axes):
-            return False
-        if (symbol, False, "table") in self._values:
-            return True
-        sizes = [len(self.population.domain(axis.range.sort).ids) for axis in axes]
+        if (symbol, False, "table", *(axis.range.sort for axis in axes)) in self._values:
+            return all(axis.range.positions is not None for axis in axes)
         wanted = prod({axis.depth: axis.shape[0] for axis in axes if axis.depth}.values())
         wanted = max([wanted, *(len(axis.range.ids) for axis in axes)])
-        fits = max(sizes, default=0) <= self.sampling.batch and prod(sizes) <= self.sampling.cells
-        return fits and prod(sizes) <= max(_SMALL_TABLE, 4 * wanted)
+        return self._table_fits(axes, max(_SMALL_TABLE, 4 * wanted))
 
-    def _table(self, symbol: str, axes: list[Axis], squashed: bool) -> Tensor:
-        """The symbol on every tuple of the population, with a dimension for each argument."""
-        key = (symbol, squashed, "table")
+    def _table_fits(self, axes: list[Axis], most: int) -> bool:
+        if any(axis.range.positions is None for axis in axes):
+            return False
+        sizes = [len(self.population.domain(axis.range.sort).ids) for axis in axes]
+        batch, cells, _ = self.sampling
+        return max(sizes, default=0) <= batch and prod(sizes) <= min(cells, most)
+
+    def _table(self, symbol: str, ranges: list[Range], squashed: bool) -> Tensor:
+        """The symbol on every tuple from the ranges, with a dimension for each argument."""
+        key = (symbol, squashed, "table", *(some.key for some in ranges))
         if key not in self._values:
             if squashed:
-                self._values[key] = torch.sigmoid(self._table(symbol, axes, False))
+                self._values[key] = torch.sigmoid(self._table(symbol, ranges, False))
             else:
-                rows = [self._rows(axis.range.sort) for axis in axes]
+                rows = [self._rows(some) for some in ranges]
                 shapes = [(len(r), *[1] * (len(rows) - 1 - i)) for i, r in enumerate(rows)]
                 self._values[key] = self.networks.logits(symbol, rows, shapes)
         return self._values[key]
 
-    def _rows(self, sort: str) -> Tensor:
-        key = ("rows of", sort)
+    def _rows(self, some: Range) -> Tensor:
+        key = ("rows of", some.key)
         if key not in self._values:
-            ids = self.population.domain(sort).ids
-            is_whole = len(ids) == len(self.kb.sorts[sort])
-            self._values[key] = self.networks.rows(sort, slice(None) if is_whole else ids)
+            is_whole = some.key == some.sort and len(some.ids) == len(self.kb.sorts[some.sort])
+            self._values[key] = self.networks.rows(some.sort, slice(None) if is_whole else some.ids)
         return self._values[key]
 
 
-def _select(table: Tensor, axes: list[Axis]) -> Tensor:
-    """The table's entries for the axes; a view where each is a whole sort on its own dimension."""
+def _are_apart(axes: list[Axis]) -> bool:
+    """Whether each has a dimension of its own."""
+    return len({axis.depth for axis in axes if axis.depth and not axis.layout}) == len(axes)
+
+
+def _arranged(table: Tensor, axes: list[Axis]) -> Tensor:
+    """A view with each of the table's dimensions at the depth of its axis."""
     depths = [axis.depth for axis in axes]
-    if all(axis.range.key == axis.range.sort for axis in axes) and len(set(depths)) == len(axes):
-        order = sorted(range(len(axes)), key=lambda place: -depths[place])
-        if order != sorted(order):
-            table = table.permute(*order, *range(len(axes), table.dim()))
-        if max(depths, default=0) == len(axes):
-            return table
-        return table[tuple(slice(None) if d in depths else None for d in range(max(depths), 0, -1))]
+    order = sorted(range(len(axes)), key=lambda place: -depths[place])
+    if order != sorted(order):
+        table = table.permute(*order, *range(len(axes), table.dim()))
+    if max(depths, default=0) == len(axes):
+        return table
+    return table[tuple(slice(None) if d in depths else None for d in range(max(depths), 0, -1))]
+
+
+def select(table: Tensor, axes: list[Axis]) -> Tensor:
+    """The entries for the axes, from a table of the whole population."""
+    if all(axis.range.key == axis.range.sort for axis in axes) and _are_apart(axes):
+        return _arranged(table, axes)
     positions = [a.range.positions for a in axes if a.range.positions is not None]
-    if depths == [1]:
-        return table.index_select(0, positions[0])
+    if all(axis.depth == 1 and not axis.layout for axis in axes):
+        return table[tuple(positions)]
     return table[tuple(p.view(axis.shape) for p, axis in zip(positions, axes, strict=True))]

@@ -39,6 +39,8 @@ class Population:
         self._places: dict[str, Tensor] = {}
         self._ranges: dict[object, Range] = {}
         self._joins: dict[Plan, dict[str, Range] | None] = {}
+        self.shapes: dict[object, tuple[int, int]] = {}
+        """A number for each shape of clause, and how many of them a stack takes."""
         for sort in kb.sorts.values():
             present = torch.ones(len(sort), dtype=torch.bool)
             present[sorted(held_out.get(sort.name, ()))] = False
