@@ -15,6 +15,7 @@ from .logic.checking import check as check
 from .logic.limits import Limits as Limits
 from .logic.reasoner import Reasoner as Reasoner
 from .report.page import write_report as write_report
+from .rules.fitting import fit as fit
 from .rules.folds import cross_validate as cross_validate
 from .rules.model import Model as Model
 from .rules.run import Run as Run

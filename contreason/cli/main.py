@@ -23,6 +23,7 @@ COMMANDS = {
     "plan": "show the stages of a curriculum",
     "train": "train networks on a .fol file, and save the run",
     "ask": "reason exactly with a file, or ask what a saved run believes",
+    "fit": "fit a file's ?:: chances to a table of partly observed cases",
     "teach": "go on from a saved run with new knowledge",
     "history": "list a run's lessons, with what each changed",
     "induce": "write what labels or a run show as defaults with exceptions",

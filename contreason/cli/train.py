@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from contreason.curriculum.planning import plan
     from contreason.knowledge.loading.assembly import load
-    from contreason.logic.checking import check
+    from contreason.logic.checking import check_for_training
     from contreason.settings.training import Settings
     from contreason.settings.validation import validate
 
@@ -28,7 +28,7 @@ def run(options: Namespace) -> None:
     chosen = validate(Settings, settings)
     stages = plan(kb, curriculum, stages=chosen.stages, seed=chosen.seed, limits=chosen.limits)
     shared.require_place(options)
-    shared.warn(check(kb))
+    shared.warn(check_for_training(kb))
 
     from contreason.report.progress import ProgressBar
     from contreason.report.training import truths_by_stage

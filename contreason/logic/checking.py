@@ -9,7 +9,7 @@ from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic
 from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.definitions.pitfalls import definition_pitfalls
+from contreason.knowledge.definitions.pitfalls import definition_pitfalls, unfitted_chances
 from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.logic.consequences import Consequences
@@ -25,7 +25,7 @@ from contreason.logic.sat.solver import UndecidedError
 from contreason.logic.stated_chances import altered_probabilities
 from contreason.logic.theory import Theory, contradiction
 
-__all__ = ["QUICK", "check"]
+__all__ = ["QUICK", "check", "check_for_training"]
 
 
 def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list[Diagnostic]:
@@ -37,6 +37,11 @@ def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list
     """
     check_arguments(check, locals())
     kb = as_knowledge(knowledge)
+    return [*check_for_training(kb, limits), *unfitted_chances(kb)]
+
+
+def check_for_training(kb: KnowledgeBase, limits: Limits = QUICK) -> list[Diagnostic]:
+    """All but that a chance is not fitted, since training learns it."""
     warnings = [*kb.notes, *pitfalls.featureless_tables(kb), *pitfalls.rules_about_test_rows(kb)]
     warnings += [*pitfalls.total_rows(kb), *vacuous_statements(kb, limits.groundings)]
     warnings += definition_pitfalls(kb)

@@ -9,7 +9,7 @@ from pathlib import Path
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.definitions.pitfalls import definition_pitfalls
+from contreason.knowledge.definitions.pitfalls import definition_pitfalls, unfitted_chances
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
@@ -76,6 +76,7 @@ class Reasoner:
             *kb.notes,
             *vacuous_statements(kb, QUICK.groundings),
             *definition_pitfalls(kb),
+            *unfitted_chances(kb),
             *self._ranking.warnings,
             *altered_probabilities(kb, QUICK),
             *self._domain_size.behind_answers(kb.queries),

@@ -65,7 +65,7 @@ class Theory:
         self.chances = self.grounder.chances
         self._uniform: set[str] = set()
         self._weighed = 0
-        self._observed: list[int] = []
+        self.observed: list[int] = []
         shares: dict[int, _Shares] = {}
         for rule in self.rules:
             if not is_defeasible(rule) and not (ranking and rule.name in ranking.ranks):
@@ -135,8 +135,8 @@ class Theory:
             if all(variable in self.chances for variable in self.graph.variables_in(formula)):
                 self.strict.append(Constraint(formula, case))
             else:
-                self._observed.append(formula)
-        if self._observed and self.closure.answer(self.graph.all_of(self._observed))[0] == "false":
+                self.observed.append(formula)
+        if self.observed and self.closure.answer(self.graph.all_of(self.observed))[0] == "false":
             raise _impossible(cases)
 
     def assume_uniform_concepts(self) -> None:
@@ -174,11 +174,11 @@ class Theory:
 
     def answer(self, formula: int) -> tuple[str, float]:
         """The formula's status and probability, under the lexicographic closure."""
-        return self._weighed_closure().answer(formula, self._observed)
+        return self._weighed_closure().answer(formula, self.observed)
 
     def likeliest(self) -> tuple[dict[int, int], float]:
         """Each variable's value in the likeliest world, and that world's probability."""
-        return self._weighed_closure().likeliest(self._observed)
+        return self._weighed_closure().likeliest(self.observed)
 
     def probability_of(self, fact: ast.Statement) -> float:
         """Of one of its probabilistic facts. The fact's own variable needs no further circuit."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from contreason.datasets.experiment import Experiment, Trained
 from contreason.datasets.task import Task
 from contreason.diagnostics import Diagnostic
-from contreason.logic.checking import check
+from contreason.logic.checking import check_for_training
 from contreason.settings.relevance import Unused, unused
 from contreason.settings.training import Settings
 from contreason.storage.results import metrics_of
@@ -57,4 +57,4 @@ class KnowledgeExperiment(Experiment):
         return no_data | self.settings.unused_on(self.first.knowledge)
 
     def warnings(self) -> list[Diagnostic]:
-        return check(self.knowledge)
+        return check_for_training(self.knowledge)

@@ -16,6 +16,17 @@ def definition_pitfalls(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     yield from _open_in_bodies(kb)
 
 
+def unfitted_chances(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    chances = [c for d in kb.definitions for c in d.chances if isinstance(c, ast.LearnedChance)]
+    if chances:
+        message = (
+            f"this chance is not fitted, so 'ask' uses its starting value, {chances[0].value:.3g}"
+        )
+        message += f"; the file has {len(chances) - 1:,} more like it" * (len(chances) > 1)
+        hint = "fit it to a table of cases: contreason fit FILE CASES --out FITTED"
+        yield warning(message, chances[0].span, hint)
+
+
 def _closed_like_defined(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     """Classical rules run backwards too, so a closed predicate may be made true to obey one."""
     closed = [symbol for symbol in kb.symbols.values() if symbol.closed]

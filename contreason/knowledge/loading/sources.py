@@ -79,7 +79,7 @@ class Reader:
             if not isinstance(frame, DataFrame):
                 kind = type(frame).__name__
                 raise InputError(f"the table '{name}' must be a data frame, not a {kind}")
-            file = _beside(Span(self._root, 1), name)
+            file = beside(Span(self._root, 1), name)
             self._files[file], self.unread_frames[file] = frame_as_text(frame), name
         return self
 
@@ -96,16 +96,16 @@ class Reader:
         return self._expand(self._root, None, [], set(), faults)
 
     def table(self, path: Name) -> Table:
-        name = _beside(path.span, path.text)
+        name = beside(path.span, path.text)
         self.unread_frames.pop(name, None)
-        if not self._offline and f"{name}/" not in self._files and os.path.isdir(_on_disk(name)):
-            self._files[f"{name}/"] = list_images(_on_disk(name), path.span)
+        if not self._offline and f"{name}/" not in self._files and os.path.isdir(on_disk(name)):
+            self._files[f"{name}/"] = list_images(on_disk(name), path.span)
         if f"{name}/" in self._files:
             return table_of_images(self._files[f"{name}/"], name)
         return parse_table(self._text(name, path.span, table_text), name)
 
     def triples(self, path: Name) -> Table:
-        name = _beside(path.span, path.text)
+        name = beside(path.span, path.text)
         is_frame = self.unread_frames.pop(name, None) is not None
         is_frame |= name not in self._files and name.lower().endswith(PARQUET)
         text = self._text(name, path.span, names_text)
@@ -132,16 +132,16 @@ class Reader:
                 continue
             with faults:
                 items += self._expand(
-                    self._locate(item), item.span, [*chain, identity], seen, faults
+                    self.locate(item), item.span, [*chain, identity], seen, faults
                 )
         return items
 
-    def _locate(self, include: Include) -> str:
-        local, shipped = _beside(include.span, include.path), f"{_BUNDLED}/{include.path}"
+    def locate(self, include: Include) -> str:
+        local, shipped = beside(include.span, include.path), f"{_BUNDLED}/{include.path}"
         return shipped if not self._has(local) and self._has(shipped) else local
 
     def _has(self, name: str) -> bool:
-        return name in self._files or (not self._offline and os.path.isfile(_on_disk(name)))
+        return name in self._files or (not self._offline and os.path.isfile(on_disk(name)))
 
     def _text(
         self, name: str, span: Span | None, read: Callable[[Path, Span | None], str] | None = None
@@ -149,7 +149,7 @@ class Reader:
         if name not in self._files:
             if self._offline:
                 raise InputError(f"the run holds no copy of '{name}'", span)
-            path = _on_disk(name)
+            path = on_disk(name)
             if not os.path.exists(path):
                 hint = suggest(path.name, glob("*", root_dir=path.parent))
                 if path != Path(name) and data_folder() in path.parents:
@@ -161,12 +161,12 @@ class Reader:
         return self._files[name]
 
 
-def _beside(span: Span | None, path: str) -> str:
+def beside(span: Span | None, path: str) -> str:
     folder = posixpath.dirname(span.file) if span else ""
     return posixpath.normpath(posixpath.join(folder, path.replace("\\", "/")))
 
 
-def _on_disk(name: str) -> Path:
+def on_disk(name: str) -> Path:
     """What a bundled file reads from a subfolder, such as `tables/`, is in the data folder."""
     shipped, path = bundled.folder("kb"), Path(name)
     if name.startswith(f"{_BUNDLED}/"):

@@ -39,6 +39,17 @@ def lay_out(
     others = [v for c in constraints if not c.rule for v in graph.variables_in(c.formula)]
     order = graph.locality.regrouped(list(dict.fromkeys([*shaping, *others, *also])))
     order = [*(variable for variable in order if variable not in last), *last]
+    return with_frontier(graph, constraints, order, random, limits)
+
+
+def with_frontier(
+    graph: Propositions,
+    constraints: Sequence[Constraint],
+    order: list[int],
+    random: Collection[int],
+    limits: Limits,
+) -> Layout:
+    """In this order, but for the variables that must move below the frontier."""
     diagram = compile_diagram(graph, constraints, order, limits)
     given = {level for level, variable in enumerate(order) if variable in random}
     frontier = max(given, default=-1) + 1

@@ -106,6 +106,10 @@ class Closure:
                 probability *= chances[values[variable]]
         return values, probability
 
+    def unsettled(self) -> tuple[dict[int, int], list[Constraint], dict[int, int]]:
+        """The values that need no circuit, the constraints left, and each `Broken`'s rank."""
+        return self._values, self._constraints(range(len(self._parts))), self._ranks
+
     def probability(self, formula: int) -> float:
         return self._verdict(self._graph.restrict(formula, self._values)).probability
 

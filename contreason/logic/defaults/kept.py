@@ -34,7 +34,7 @@ class KeptModels:
         self._frontier, self._ranks, self.is_random = frontier, ranks, bool(chances)
         self._pulls: dict[tuple[int, int], Pulls] = {}
         self._reached: dict[int, list[set[_Paths]]] = {}
-        self._diagram = _cheapest(diagram, frontier, _costs(ranks)) if ranks else diagram
+        self._diagram = kept_diagram(diagram, frontier, ranks)
         self._weights = [
             [log(chance) for chance in chances[level]] if level in chances else [0.0] * size
             for level, size in enumerate(diagram.sizes)
@@ -153,6 +153,10 @@ def kept_models(
 ) -> KeptModels:
     """Individuals of one kind have the same diagram, and share the work."""
     return KeptModels(diagram, frontier, dict(chances), dict(ranks))
+
+
+def kept_diagram(diagram: Diagram, frontier: int, ranks: Mapping[int, int]) -> Diagram:
+    return _cheapest(diagram, frontier, _costs(ranks)) if ranks else diagram
 
 
 def _spend(spent: int, limits: Limits) -> int:

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+
+from contreason.cli import shared
+from contreason.report.fitting import describe_fit
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="a .fol or .pl file with learned chances")
+    parser.add_argument(
+        "cases", metavar="CASES", help="a table: a row for each case, and a column for each atom"
+    )
+    parser.add_argument("--out", metavar="F", help="write the file here, with the fitted chances")
+    parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
+    parser.add_argument(
+        "--ignore", action="append", default=[], metavar="TITLE", help="leave this column out"
+    )
+    parser.add_argument(
+        "--starts", type=shared.positive, default=5, metavar="N", help="to climb from; default 5"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the starts; default 0")
+    shared.add_limit_arguments(parser)
+
+
+def run(options: Namespace) -> None:
+    from contreason.rules.fitting import fit
+
+    if not options.out:
+        shared.warn_of_flags(options, "overwrite", "without --out")
+    given = {n: getattr(options, n) for n in ("out", "overwrite", "ignore", "starts", "seed")}
+    found = fit(options.file, options.cases, limits=shared.limits_from(options), **given)
+    shared.warn(found.warnings)
+    result = {
+        "chances": [*map(asdict, found.chances)],
+        "log_likelihood": found.log_likelihood,
+        "cases": found.cases,
+        "warnings": [*map(str, found.warnings)],
+        "out": options.out,
+    }
+    shared.emit(options, result, describe_fit(found, options.out))

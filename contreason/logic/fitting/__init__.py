@@ -1,0 +1,1 @@
+"""Fitting the `?::` chances of definitions to a table of partly observed cases."""
