@@ -17,6 +17,7 @@ CALLS = [
     ("out", "train(kb, out=3)"),
     ("knowledge", "check(3)"),
     ("limits", "check(kb, 3)"),
+    ("cases", "fit(kb, 3)"),
     ("stages", "plan(kb, stages='two')"),
     ("folder", "open_run(None)"),
     ("folder", "open_task_run(3)"),

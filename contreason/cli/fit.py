@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from contreason.cli import shared
+from contreason.diagnostics import InputError
 from contreason.report.fitting import describe_fit
 
 
@@ -15,7 +16,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="F", help="write the file here, with the fitted chances")
     parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
     parser.add_argument(
-        "--ignore", action="append", default=[], metavar="TITLE", help="leave this column out"
+        "--ignore",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TITLE",
+        help="columns to leave out",
     )
     parser.add_argument(
         "--starts", type=shared.positive, default=5, metavar="N", help="to climb from; default 5"
@@ -27,6 +33,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from contreason.rules.fitting import fit
 
+    if options.cases.lower().endswith((".fol", ".pl")):
+        hint = "the file with the chances comes first, and then the table: fit FILE CASES"
+        raise InputError(f"'{options.cases}' is no table of cases", None, hint)
     if not options.out:
         shared.warn_of_flags(options, "overwrite", "without --out")
     given = {n: getattr(options, n) for n in ("out", "overwrite", "ignore", "starts", "seed")}

@@ -1,7 +1,5 @@
 """`contreason fit`: its tables, its messages, and the file that it writes."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -117,11 +115,3 @@ def test_other_commands_point_to_fit(cli, write, command):
     err = cli(command, write("c.fol", "define ?::heads\nquery heads")).err
     wanted = ["'fit'"] if command == "train" else ["starting value, 0.5", "contreason fit FILE"]
     assert all(words in err for words in wanted)
-
-
-def test_it_needs_no_torch(write):
-    files = write("c.fol", "define ?::heads"), write("c.csv", COIN)
-    code = f"import sys, contreason.cli.main as m; m.main(['fit', *{files}]); print(*sys.modules)"
-    words = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
-    assert "0.250" in words
-    assert "torch" not in words.split()

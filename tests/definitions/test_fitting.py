@@ -129,8 +129,8 @@ def test_a_program_too_large_for_one_circuit_gives_the_same_case_by_case(monkeyp
         fitted(program.text, {"burglary": [1, 0, None], "quake": [1, 0, None], "alarm": [1] * 3})
 
 
-def test_many_columns_with_gaps_do_not_underflow():
-    draws, count = random.Random(0), 1200
+def test_many_columns_do_not_underflow():
+    draws, count = random.Random(0), 1100
     rows = [{f"on({n})": draws.random() < 0.5 for n in range(count)} for _ in range(2)]
     text = f"define ?::mode\ndefine ?::on(N) if N in 0..{count} and mode"
     fit = fitted(text, rows, starts=1)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+import shlex
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,7 @@ Cells = NDArray[np.int8]
 
 UNOBSERVED = -1
 
+_MOST_TITLES = 3
 _HEAD, _MOST_TITLE_LINES = 2**20, 5
 _PLAIN = r'[^\n\t,;|"()]*'
 _TITLE_WITH_COMMAS = re.compile(rf'"[^"]*"|(?<![^\t,;|]) *+({_PLAIN}\([^"(),]*,[^"()]*\){_PLAIN})')
@@ -47,6 +50,7 @@ def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) 
     table, rows, warnings = _training_rows(_table(source))
     ignored, faults = {table.column(title) for title in ignore}, Faults()
     read: dict[int, tuple[ast.Formula, Cells]] = {}
+    unknown: dict[str, Diagnostic] = {}
     others, is_prolog = [], any(definition.is_prolog for definition in kb.definitions)
     for column, title in enumerate(table.header):
         if column in ignored or (bookkeeping(title) and title not in kb.symbols):
@@ -55,7 +59,7 @@ def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) 
             formula = read_title(kb, title, is_prolog=is_prolog)
         except InputError as error:
             if "(" in title or is_yes_or_no(table, column):
-                faults.found.append(_unknown_title(table, title, error.diagnostics[0]))
+                unknown[title] = error.diagnostics[0]
             others.append(title)
             continue
         with faults:
@@ -64,6 +68,7 @@ def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) 
                 read[column] = formula, cells
             else:
                 warnings.append(warning(f"every cell of the column '{title}' is missing"))
+    faults.found += _unknown_titles(table.file, unknown)
     faults.raise_any()
     if not read:
         hint = "a title is an atom of the file, such as alarm or smokes(ann), and a cell is 1 or 0"
@@ -100,13 +105,15 @@ def _training_rows(table: Table) -> tuple[Table, list[int], list[Diagnostic]]:
     return table.part(rows), rows, [Diagnostic(message, severity="note")]
 
 
-def _unknown_title(table: Table, title: str, fault: Diagnostic) -> Diagnostic:
-    otherwise = f"to leave the column out, pass --ignore '{title}'"
-    return Diagnostic(
-        f"the title '{title}' is no ground atom of the file: {fault.message}",
-        Span(table.file, 1),
-        f"{fault.hint} ({otherwise})" if fault.hint else otherwise,
-    )
+def _unknown_titles(file: str, faults: dict[str, Diagnostic]) -> Iterator[Diagnostic]:
+    for title, fault in islice(faults.items(), _MOST_TITLES):
+        hint = f"to leave the column out, pass --ignore {shlex.quote(title)}"
+        if fault.hint and fault.hint.startswith(("did you mean", "give each")):
+            hint = fault.hint
+        message = f"the title '{title}' is no ground atom of the file: {fault.message}"
+        yield Diagnostic(message, Span(file, 1), hint)
+    if rest := [*faults][_MOST_TITLES:]:
+        yield Diagnostic(f"nor are these titles: {listing(rest, 20)}", Span(file, 1))
 
 
 def _cells(table: Table, column: int) -> Cells:

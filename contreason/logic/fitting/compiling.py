@@ -25,7 +25,7 @@ from contreason.logic.fitting.likelihood import Likelihood
 from contreason.logic.fitting.stacks import Ints, Use
 from contreason.logic.grounding.components import connected, split
 from contreason.logic.grounding.propositions import FALSE, TRUE, Constraint, Propositions
-from contreason.logic.limits import BudgetError
+from contreason.logic.limits import BudgetError, Limits
 from contreason.logic.theory import Theory
 
 _SHARED_NODES, _SHARED_SECONDS = 100_000, 3
@@ -126,7 +126,7 @@ class CaseCompiler:
         for number, order in enumerate(orders):
             with suppress(BudgetError):
                 budget = replace(limits, nodes=nodes, seconds=seconds)
-                best = number, compile_diagram(self._graph, constraints, order, budget)
+                best = number, _compiled(self._graph, constraints, order, budget)
                 if (nodes := sum(map(len, best[1].levels)) - 1) < _NARROW * len(order):
                     break
         return best
@@ -151,7 +151,7 @@ class CaseCompiler:
                 self.likelihood.impossible += cases.rows[some].tolist()
                 continue
             order = self._orders(constraints_of, {})[best[0] if best else 0]
-            diagram = compile_diagram(graph, constraints_of, order, self._theory.limits)
+            diagram = _compiled(graph, constraints_of, order, self._theory.limits)
             count, row = cases.counts[some].sum(keepdims=True), cases.rows[some].min(keepdims=True)
             self._use(diagram, order, _Distinct([], cases.cells[:1, :0], count, row))
 
@@ -209,6 +209,15 @@ class CaseCompiler:
             learned = self._outcomes.get(body.clause.definition.name, {})
             return list(map(learned.get, formulas.outcomes[variable], places))
         return places
+
+
+def _compiled(
+    graph: Propositions, constraints: Sequence[Constraint], order: list[int], limits: Limits
+) -> Diagram:
+    """Where many columns share one cause, the lowest must be joined first, or each copies all."""
+    levels = {variable: level for level, variable in enumerate(order)}
+    lowest = {c: max(map(levels.__getitem__, graph.variables_in(c.formula))) for c in constraints}
+    return compile_diagram(graph, sorted(lowest, key=lambda c: -lowest[c]), order, limits)
 
 
 def _scope(graph: Propositions, formulas: Iterable[int]) -> list[int]:
