@@ -37,19 +37,20 @@ def timed(function, *arguments):
 
 
 def recovery(seeds):
-    print("program, largest error of a seed, worst of all, within 2 standard errors, CPU seconds")
+    print("program, a seed's largest error, worst, within .05, within 2 errors, CPU seconds")
     for name, program in PROGRAMS.items():
-        largest, covered, times = [], [], []
+        largest, close, covered, times = [], [], [], []
         for seed in range(seeds):
             cases = program.cases(2000, seed)
             fit, seconds = timed(contreason.fit, contreason.parse(program.text), cases)
             errors = [abs(c.chance - p) for c, p in zip(fit.chances, program.chances, strict=True)]
             covered += [e < 2 * c.standard_error for e, c in zip(errors, fit.chances, strict=True)]
+            close += [error <= 0.05 for error in errors]
             largest.append(max(errors))
             times.append(seconds)
         spread = f"{statistics.fmean(largest):.3f} ± {statistics.pstdev(largest):.3f}"
-        share = f"{sum(covered)} of {len(covered)}"
-        print(f"{name}, {spread}, {max(largest):.3f}, {share}, {statistics.median(times):.1f}")
+        share = f"{sum(close)} of {len(close)}, {sum(covered)} of {len(covered)}"
+        print(f"{name}, {spread}, {max(largest):.3f}, {share}, {statistics.median(times):.2f}")
 
 
 def beside_problog(folder):
@@ -70,7 +71,7 @@ def beside_problog(folder):
     asked = pd.Series(" and ".join("not " * (not v) + a for a, v in r.items()) for r in rows if r)
     theirs = sum(n * log(reasoner.ask(q).probability) for q, n in asked.value_counts().items())
     print("\nalarm, log-likelihood, CPU seconds")
-    print(f"contreason, {fit.log_likelihood:.3f}, {seconds:.1f}")
+    print(f"contreason, {fit.log_likelihood:.3f}, {seconds:.2f}")
     print(f"ProbLog, {theirs:.3f}, {their_seconds:.1f}")
 
 

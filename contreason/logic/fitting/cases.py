@@ -47,7 +47,7 @@ class Cases:
 
 
 def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) -> Cases:
-    table, rows, warnings = _training_rows(_table(source))
+    table, rows, warnings = _training_rows(kb, _table(source))
     ignored, faults = {table.column(title) for title in ignore}, Faults()
     read: dict[int, tuple[ast.Formula, Cells]] = {}
     unknown: dict[str, Diagnostic] = {}
@@ -95,8 +95,9 @@ def _table(source: TableSource) -> Table:
     return parse_table(head + text[_HEAD:], str(source))
 
 
-def _training_rows(table: Table) -> tuple[Table, list[int], list[Diagnostic]]:
-    rows = [row for row, split in enumerate(stated_splits(table)) if split in (None, "train")]
+def _training_rows(kb: KnowledgeBase, table: Table) -> tuple[Table, list[int], list[Diagnostic]]:
+    splits = [None] * len(table) if "split" in kb.symbols else stated_splits(table)
+    rows = [row for row, split in enumerate(splits) if split in (None, "train")]
     if len(rows) == len(table):
         return table, rows, []
     if not rows:
