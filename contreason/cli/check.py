@@ -8,7 +8,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
 from contreason.knowledge.roles import ColumnRole, column_roles
 from contreason.language.printer import show_name, show_statement
-from contreason.language.syntax import Atom, Quantified, Statement
+from contreason.language.syntax import Atom, Definition, Quantified, Statement
 from contreason.logic.checking import QUICK, check
 from contreason.report.text import table
 
@@ -59,6 +59,8 @@ def _columns(domain: tuple[str, list[ColumnRole]]) -> str:
 
 def _gist(kb: KnowledgeBase, statement: Statement) -> str:
     """Nobody wrote the fact that states labels, so its formula would tell a reader little."""
+    if isinstance(statement, Definition) and statement.rows[1:]:
+        return f"{show_statement(statement)}, and {len(statement.rows) - 1:,} more of its kind"
     match statement.formula:
         case Quantified(guard=Atom(guard)) if statement.is_label:
             count = len(kb.symbols[guard].true_for or ())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -13,8 +14,9 @@ import lark
 from contreason.diagnostics import Faults, InputError, Span
 from contreason.language.builder import Builder
 from contreason.language.declarations import Item
+from contreason.language.listings import without_listings
 from contreason.language.notations import notation_hint
-from contreason.language.syntax import Atom, Formula, Statement, Term, children
+from contreason.language.syntax import Atom, Definition, Formula, Statement, Term, children
 from contreason.language.syntax_errors import syntax_error, touch
 from contreason.language.tokens import OPENERS, Token, tokenise
 
@@ -36,11 +38,17 @@ _CLAUSES = {
 def parse(text: str, file: str, faults: Faults) -> list[Item]:
     """The statements of a file that can be read. Errors go to `faults`."""
     items: list[Item] = []
+    text, listings = without_listings(text)
     chunks = _chunks([*map(_with_all_features, tokenise(text, file))])[::-1]
     while chunks:
         with faults:
             items += _next_statement(chunks)
-    return items
+    return [
+        replace(item, rows=listings[item.span.line])
+        if isinstance(item, Definition) and item.span and item.span.line in listings
+        else item
+        for item in items
+    ]
 
 
 def parse_formula(text: str, file: str = "formula") -> Formula:

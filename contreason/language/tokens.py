@@ -62,7 +62,7 @@ _SPELLINGS = {
     ("FOREIGN", "&&"): "&&",
     ("FOREIGN", "||"): "||",
 }
-_TERMINALS = {text: meaning for meaning, texts in _SPELLINGS.items() for text in texts.split()}
+TERMINALS = {text: meaning for meaning, texts in _SPELLINGS.items() for text in texts.split()}
 
 # These words open a statement. Anywhere else they are ordinary names.
 OPENERS = {
@@ -81,9 +81,9 @@ OPENERS = {
     **dict.fromkeys(("fact", "rule", "default", "query", "evidence"), "KIND"),
 }
 _UNRESERVED = {"function", "graph", "withdraw", "define", "evidence"}
-_KEYWORDS = {*_TERMINALS, *OPENERS, "from", "features"} - _UNRESERVED
+_KEYWORDS = {*TERMINALS, *OPENERS, "from", "features"} - _UNRESERVED
 _SYMBOLS = "|".join(
-    re.escape(text) for text in sorted(_TERMINALS, key=len, reverse=True) if not text.isalpha()
+    re.escape(text) for text in sorted(TERMINALS, key=len, reverse=True) if not text.isalpha()
 )
 
 
@@ -144,8 +144,8 @@ def _token(match: re.Match[str], span: Span) -> Token:
         return Token("NAME", normal_name(text[1:-1].replace('""', '"')), span, quoted=True)
     if match.lastgroup == "number":
         return Token("NUMBER", text, span)
-    if text in _TERMINALS:
-        return Token(*_TERMINALS[text], span)
+    if text in TERMINALS:
+        return Token(*TERMINALS[text], span)
     return Token("NAME" if match.lastgroup == "word" else "FOREIGN", normal_name(text), span)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 
 from contreason.knowledge.definitions.clauses import Call, Clause, Test, Variable
@@ -62,32 +63,34 @@ def _is_modeless(clause: Clause) -> bool:
 
 
 def _factored(name: str, program: Program) -> Factoring | None:
-    recursive = [c for c in program.clauses[name] if _own_calls(c)]
+    recursive = [clause for clause in program.clauses[name] if _own_calls(clause)]
     if not recursive or any(clause.choice for clause in recursive):
         return None
-    first, base, plain = recursive[0], f"{name}#base", name
-    clauses = {
-        base: [replace(c, predicate=base) for c in program.clauses[name] if not _own_calls(c)]
-    }
+    first, stated, plain = recursive[0], f"{name}#stated", name
+    exits = [clause for clause in program.clauses[name] if not _own_calls(clause)]
+    exits += [_clause(first, name, "A", f"{stated} A")] if program.facts.get(name) else []
+    clauses: dict[str, list[Clause]] = {stated: []}
     if not recursive[1:] and _is_transitivity(first):
-        plain = f"{name}#linear"
+        base, plain = f"{name}#base", f"{name}#linear"
         recursive = [_clause(first, plain, "x z", f"{base} x y", f"{plain} y z")]
+        clauses[base] = [replace(clause, predicate=base) for clause in exits]
         clauses[plain] = [_clause(first, plain, "A", f"{base} A"), *recursive]
     passed = frozenset.intersection(*(frozenset(_passed_on(clause)) for clause in recursive))
     if not passed or len(passed) == len(first.head):
         return None
     visits, factored = f"{name}#visits", f"{name}#factored"
     kept = [place for place in range(len(first.head)) if place not in passed]
-    start, here = (" ".join(f"{letter}{place}" for place in kept) for letter in "sh")
-    heads = (
-        " ".join(f"p{p}" if p in passed else f"{letter}{p}" for p in range(len(first.head)))
-        for letter in "sh"
-    )
+    clauses[visits] = [_clause(first, visits, " ".join(map(str, kept * 2)))]
+    for clause in recursive:
+        (call,) = _own_calls(clause)
+        rest = replace(clause, goals=tuple(goal for goal in clause.goals if goal is not call))
+        step, start = _after_a_visit(rest, visits, kept)
+        head = (*start.values(), *(call.slots[place] for place in kept))
+        clauses[visits].append(replace(step, predicate=visits, head=head))
     clauses[factored] = [
-        _clause(first, factored, next(heads), f"{visits} {start} {here}", f"{base} {next(heads)}")
+        replace(step, predicate=factored, head=tuple(map(start.get, count(), step.head)))
+        for step, start in (_after_a_visit(clause, visits, kept) for clause in exits)
     ]
-    clauses[visits] = [_clause(first, visits, f"{start} {start}")]
-    clauses[visits] += [_step(clause, visits, kept) for clause in recursive]
     return Factoring(passed, factored, plain, clauses)
 
 
@@ -119,19 +122,16 @@ def _passed_on(clause: Clause) -> Iterator[int]:
             yield place
 
 
-def _step(clause: Clause, visits: str, kept: list[int]) -> Clause:
-    """The recursive clause backwards: who has come to its head comes to its call."""
-    (call,) = _own_calls(clause)
-    start = range(len(clause.start), len(clause.start) + len(kept))
-    arrived = Call(visits, (*start, *(clause.head[place] for place in kept)))
+def _after_a_visit(clause: Clause, visits: str, kept: list[int]) -> tuple[Clause, dict[int, int]]:
+    """The clause wherever the recursion has come to, and for each kept place where it started."""
+    start = dict(zip(kept, count(len(clause.start))))
+    arrived = Call(visits, (*start.values(), *(clause.head[place] for place in kept)))
     return replace(
         clause,
-        predicate=visits,
-        head=(*start, *(call.slots[place] for place in kept)),
-        goals=(arrived, *(goal for goal in clause.goals if goal is not call)),
-        start=(*clause.start, *map(free, start)),
-        variables={**clause.variables, **dict.fromkeys(start, Variable("_", None, None))},
-    )
+        goals=(arrived, *clause.goals),
+        start=(*clause.start, *map(free, start.values())),
+        variables={**clause.variables, **dict.fromkeys(start.values(), Variable("_", None, None))},
+    ), start
 
 
 def _clause(like: Clause, predicate: str, head: str, *goals: str) -> Clause:

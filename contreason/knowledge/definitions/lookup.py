@@ -69,7 +69,7 @@ class Lookup:
         program = self._kb.program
         if predicate in program.clauses:
             rows = list(program.facts.get(predicate, ()))
-            owner = predicate.removesuffix("#base")
+            owner = predicate.removesuffix("#stated")
             for place, sort in enumerate(
                 self._kb.argument_sorts(owner) if rows and "#" not in owner else ()
             ):

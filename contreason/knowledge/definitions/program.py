@@ -32,7 +32,7 @@ class Program:
         self.factorings = factorings(self)
         for name, factoring in self.factorings.items():
             self.clauses |= factoring.clauses
-            self.facts[f"{name}#base"] = facts.get(name, ())
+            self.facts[f"{name}#stated"] = facts.get(name, ())
         self.strata = self._stratified()
 
     def uses(self, predicate: str) -> list[str]:

@@ -6,9 +6,11 @@ any length, and a call to a lower stratum is complete before its answers are rea
 
 from __future__ import annotations
 
+import gc
 import heapq
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -94,11 +96,13 @@ class Tabling:
             yield from (((predicate, values), a) for values, a in table.answers.items())
 
     def _run(self, highest: int) -> None:
-        while self._strata and self._strata[0] <= highest:
-            if tasks := self._agenda[self._strata[0]]:
-                self._step(tasks.pop())
-            else:
-                del self._agenda[heapq.heappop(self._strata)]
+        strata, agenda = self._strata, self._agenda
+        with _without_collecting():
+            while strata and strata[0] <= highest:
+                if tasks := agenda[strata[0]]:
+                    self._step(tasks.pop())
+                else:
+                    del agenda[heapq.heappop(strata)]
 
     def _push(self, task: _Task) -> None:
         if (stratum := task[0].stratum) not in self._agenda:
@@ -132,12 +136,11 @@ class Tabling:
             # Calls from one start to many ends share work forwards, and others backwards.
             start = predicate, False, tuple(pattern[place] for place in kept)
             end = predicate, True, tuple(pattern[place] for place in passed)
-            self._asked[start] += 1
-            if self._asked[start] > self._asked[end] + 2:
+            self._asked.update((start, end))
+            if self._asked[end] <= self._asked[start] + 1:
                 numbers = iter(range(len(passed)))
                 wider = (free(next(numbers)) if p in passed else v for p, v in enumerate(pattern))
                 return self._table(predicate, tuple(wider))[0], True
-            self._asked[end] += 1
         table = self._opened(
             factoring.factored if places == kept else factoring.plain, places, pattern
         )
@@ -180,9 +183,13 @@ class Tabling:
         if not (self._program.clauses.get(call.predicate) or call.negated or self._as_written):
             rows = self.lookup.facts(call.predicate, _bound_places(pattern), pattern)
             self._spend(len(rows))
-            for row in reversed(rows):
-                if (extended := unified(env, call.slots, row)) is not None:
+            for row in reversed(rows) if rest else rows:
+                if (extended := unified(env, call.slots, row)) is None:
+                    continue
+                if rest:
                     self._push((table, clause, rest, extended, literals))
+                else:
+                    self._derive(table, clause, extended, literals)
             return
         onward = table, clause, rest, env, literals
         if (answers := self._answers_for(call, pattern, onward)) is None:
@@ -270,6 +277,18 @@ class Tabling:
                 if not is_crisp or self._crisp.evaluate(formula, assignment):
                     is_dropped = is_crisp and not self._as_written
                     yield extended, () if is_dropped else (Leaf(formula, assignment),)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Nearly all that is made here stays, so looking for garbage would only double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _bound_places(pattern: Values) -> Places:

@@ -39,6 +39,12 @@ class _Compilation:
         bits = self._first_bits[-1] - 1
         self._manager = SddManager.from_vtree(Vtree(bits, list(range(1, bits + 1)), "right"))
         self._manager.auto_gc_and_minimize_off()
+        self._known: dict[tuple[Any, ...], Any] = {}
+
+    def suits(self, sizes: list[int], most_nodes: int) -> bool:
+        """Whether a further job may go on here. The queries of one program share most nodes."""
+        is_roomy = self._manager.live_count() < most_nodes / 2
+        return (sizes, most_nodes) == (self._sizes, self._most_nodes) and is_roomy
 
     def conjoin(self, nodes: list[Any], roots: list[int], report: Callable[[int], None]) -> Any:
         built: list[Any] = [None, self._manager.true()]
@@ -53,9 +59,13 @@ class _Compilation:
                 node = nodes[len(built) - 2]
                 if isinstance(node, dict):
                     built.append(self._test(node["level"], node["value"]))
-                else:
-                    built.append(reduce(self._manager.conjoin, map(signed, reversed(node))))
-                self._keep(built[-1])
+                    self._keep(built[-1])
+                    continue
+                key = tuple((built[abs(part)].id, part > 0) for part in node)
+                if key not in self._known:
+                    self._known[key] = reduce(self._manager.conjoin, map(signed, reversed(node)))
+                    self._keep(self._known[key])
+                built.append(self._known[key])
             whole, before = whole & signed(root), whole
             self._keep(whole)
             before.deref()
@@ -143,15 +153,22 @@ def _serve() -> None:
     def say(message: object) -> None:
         print(json.dumps(message, separators=(",", ":")), file=answers, flush=True)
 
+    def run(compilation: _Compilation) -> _Compilation | None:
+        try:
+            say(compilation.export(compilation.conjoin(nodes, roots, say)))
+        except _TooManyNodesError:
+            return None
+        return compilation
+
     say("ready")
+    last = None
     for line in sys.stdin:
         (sizes, nodes, roots), most_nodes, megabytes, seconds = json.loads(line)
         _limit_time(min(seconds, 1e8))
         _limit_memory(megabytes)
-        try:
-            compilation = _Compilation(sizes, most_nodes)
-            say(compilation.export(compilation.conjoin(nodes, roots, say)))
-        except _TooManyNodesError:
+        # What earlier jobs have left must not make this one pass its budget.
+        last = run(last) if last and last.suits(sizes, most_nodes) else None
+        if not (last := last or run(_Compilation(sizes, most_nodes))):
             say(None)
         _limit_time(0)
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import count
+from itertools import accumulate, count, groupby
 
 _SMALL = 3
 """An atom of so few variables counts as those variables."""
@@ -16,6 +16,7 @@ _STEPS = 30_000
 """Further starts are tried until about so many vertices have been placed."""
 
 _Edge = tuple[Hashable, ...]
+_Neighbours = Mapping[Hashable, list[Hashable]]
 
 
 class Locality:
@@ -67,7 +68,7 @@ class Locality:
         yield from ([*edge] for edge in self._edges.values() if shared.isdisjoint(edge))  # type: ignore[misc]
         placed: set[Hashable] = set()
         for start in (vertex for vertex in neighbours if vertex not in placed):
-            order = self._forwards(_narrowest(neighbours, start), edges_of)
+            order = self._narrowest(neighbours, edges_of, start)
             variables: dict[int, None] = {}
             for vertex in order:
                 placed.add(vertex)
@@ -76,42 +77,55 @@ class Locality:
                         variables |= {v: None for v in edge if type(v) is int}
             yield list(variables)
 
-    def _forwards(
-        self, order: list[Hashable], edges_of: Mapping[Hashable, list[_Edge]]
+    def _narrowest(
+        self, neighbours: _Neighbours, edges_of: Mapping[Hashable, list[_Edge]], start: Hashable
     ) -> list[Hashable]:
-        """A diagram is narrower if it learns causes before their effects."""
-        place, ages = {vertex: number for number, vertex in enumerate(order)}, self._ages
-        votes = sum(
-            1 if place[read] < place[head] else -1
-            for head in order
-            if head in ages
-            for edge in edges_of[head]
-            if edge[0] == head
-            for read in edge[1:]
-            if read in place and ages.get(read) != ages[head]
+        """The vertices that are connected with `start`, in the best of several orders."""
+        tried = [first := _greedy(neighbours, start, 1)]
+        atoms = sorted(
+            (vertex for vertex in first if vertex in self._ages), key=self._ages.__getitem__
         )
-        return order if votes >= 0 else order[::-1]
+        reads = {
+            a: [v for e in edges_of[a] if e[0] == a for v in e[1:] if v in neighbours]
+            for a in atoms
+        }
+        starts = [
+            first[-1],
+            *atoms[:1],
+            *atoms[-1:],
+            *sorted(first, key=lambda v: len(neighbours[v])),
+        ]
+        for vertex in list(dict.fromkeys(starts))[: min(12, _STEPS // len(first)) + 1]:
+            tried += (_greedy(neighbours, vertex, direction) for direction in (1, -1))
+        tried += [order[::-1] for order in tried]
+        tried.append(list(dict.fromkeys((*(r for a in atoms for r in (*reads[a], a)), *first))))
+        groups = [list(group) for _, group in groupby(atoms, self._ages.__getitem__)]
+        return min(tried, key=lambda order: _size(order, neighbours, groups, reads))
 
 
-def _narrowest(neighbours: Mapping[Hashable, list[Hashable]], start: Hashable) -> list[Hashable]:
-    """The connected vertices, so that few placed ones at a time have a neighbour still to come."""
-    best = _greedy(neighbours, start, 1)
-    others = sorted(best[1], key=lambda vertex: len(neighbours[vertex]))
-    for first in [best[1][-1], *others][: min(12, _STEPS // len(others)) + 1]:
-        tried = (_greedy(neighbours, first, direction) for direction in (1, -1))
-        best = min(best, *tried, key=lambda found: found[0])
-    return best[1]
+def _size(
+    order: list[Hashable], neighbours: _Neighbours, groups: list[list[Hashable]], reads: _Neighbours
+) -> float:
+    """A level holds the truth of each waiting atom, and more of one whose causes are to come."""
+    place = {vertex: number for number, vertex in enumerate(order)}
+    settled, bits = dict(place), [0] * len(order)
+    for group in groups:
+        last = max(settled[vertex] for atom in group for vertex in (atom, *reads[atom]))
+        settled |= dict.fromkeys(group, last)
+    for vertex, start in place.items():
+        end = max([start, *(place[other] for other in neighbours[vertex])])
+        bits[start] += 2
+        bits[min(end, settled[vertex])] -= 1
+        bits[end] -= 1
+    return sum(2.0 ** min(total, 900) for total in accumulate(bits))
 
 
-def _greedy(
-    neighbours: Mapping[Hashable, list[Hashable]], start: Hashable, direction: int
-) -> tuple[float, list[Hashable]]:
+def _greedy(neighbours: _Neighbours, start: Hashable, direction: int) -> list[Hashable]:
     """Takes the vertex that leaves the fewest waiting: of equals the oldest, or else the newest."""
     missing: dict[Hashable, int] = {}
     frees: dict[Hashable, int] = {}
     placed: dict[Hashable, None] = {}
     clock, queue = count(), [(0, 0, 0, start)]
-    waiting, size = 0, 0.0
 
     def offer(vertex: Hashable) -> None:
         growth = bool(missing[vertex]) - frees.get(vertex, 0)
@@ -122,8 +136,7 @@ def _greedy(
         if (vertex := heapq.heappop(queue)[-1]) in placed:
             continue
         placed[vertex] = None
-        waiting += bool(missing.setdefault(vertex, len(neighbours[vertex]))) - frees.get(vertex, 0)
-        size += 4.0 ** min(waiting, 400)
+        missing.setdefault(vertex, len(neighbours[vertex]))
         for other in neighbours[vertex]:
             missing[other] = missing.get(other, len(neighbours[other])) - 1
             if other not in placed:
@@ -133,4 +146,4 @@ def _greedy(
                 last = next(v for v in neighbours[other] if v not in placed)
                 frees[last] = frees.get(last, 0) + 1
                 offer(last)
-    return size, list(placed)
+    return list(placed)
