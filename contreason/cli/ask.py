@@ -15,8 +15,8 @@ from contreason.report.graphs import describe_ranking
 from contreason.report.text import table
 
 if TYPE_CHECKING:
+    from contreason.logic.candidates import Ranking
     from contreason.logic.reasoner import Reasoner
-    from contreason.rules.open_questions import Ranking
     from contreason.rules.run import Run
 
 _TOP, _TOP_IN_JSON = 20, 1000
@@ -35,8 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--top",
         type=shared.positive,
         metavar="N",
-        help=f"of a run, how many individuals to list for a variable such as X; default {_TOP}, "
-        f"or {_TOP_IN_JSON:,} with --json",
+        help="of a run or a defined atom, how many individuals to list for a variable such as X; "
+        f"default {_TOP}, or {_TOP_IN_JSON:,} with --json",
     )
     shared.add_encoder_argument(parser)
     shared.add_limit_arguments(parser)
@@ -87,7 +87,8 @@ def _show_likeliest(options: Namespace, source: Reasoner | Run) -> None:
 
 def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
     """Of a formula with free variables; or with --top, of anything that has variables."""
-    if not (rank := getattr(source, "rank", None)):
+    rank = source.rank
+    if hasattr(source, "most_likely") and not (source.knowledge.definitions and options.formula):
         return {}
     if options.top and options.formula:
         return {"formula": rank(options.formula, top=options.top)}
@@ -114,8 +115,9 @@ def _open(options: Namespace) -> Reasoner | Run:
             raise InputError(f"there is no run or file '{options.source}'", None, hint)
         from contreason.logic.reasoner import Reasoner
 
-        shared.warn_of_flags(options, "encoder top", "on a file, which has no networks")
         reasoner = Reasoner(options.source, shared.limits_from(options))
+        idle = "encoder" if reasoner.knowledge.definitions and options.formula else "encoder top"
+        shared.warn_of_flags(options, idle, "on a file, which has no networks")
         shared.warn(reasoner.warnings)
         return reasoner
     from contreason.rules.run import open_run

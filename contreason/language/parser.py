@@ -14,7 +14,7 @@ import lark
 from contreason.diagnostics import Faults, InputError, Span
 from contreason.language.builder import Builder
 from contreason.language.declarations import Item
-from contreason.language.listings import without_listings
+from contreason.language.listings import Rows, without_listings
 from contreason.language.notations import notation_hint
 from contreason.language.syntax import Atom, Definition, Formula, Statement, Term, children
 from contreason.language.syntax_errors import syntax_error, touch
@@ -44,11 +44,15 @@ def parse(text: str, file: str, faults: Faults) -> list[Item]:
         with faults:
             items += _next_statement(chunks)
     return [
-        replace(item, rows=listings[item.span.line])
+        _listed(item, item.span.line, listings[item.span.line])
         if isinstance(item, Definition) and item.span and item.span.line in listings
         else item
         for item in items
     ]
+
+
+def _listed(first: Definition, line: int, rows: Rows) -> Definition:
+    return replace(first, rows=rows, row_lines=tuple(range(line, line + len(rows))))
 
 
 def parse_formula(text: str, file: str = "formula") -> Formula:

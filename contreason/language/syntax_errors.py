@@ -90,7 +90,7 @@ def _after_full_stop(tokens: list[Token], position: int) -> InputError:
 
 def _likely_fix(tokens: list[Token], position: int, expected: set[str]) -> str | None:
     token = tokens[position]
-    in_formula = tokens[0].value not in OPENERS or tokens[0].kind in ("KIND", "NAME")
+    in_formula = tokens[0].value not in OPENERS or tokens[0].kind in ("KIND", "NAME", "_DEFINE")
     after_formula = "AND" in expected or (in_formula and not expected & {"_COMMA", "NAME"})
     if position and (hint := hyphen_hint(tokens[position - 1].span)):
         return hint

@@ -9,10 +9,11 @@ from pathlib import Path
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.definitions.pitfalls import definition_pitfalls, unfitted_chances
+from contreason.knowledge.definitions.pitfalls import definition_pitfalls, facts_about_the_derived, unfitted_chances
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
+from contreason.logic.candidates import Ranking, derivable
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.definitions.derivations import with_derivations
@@ -52,7 +53,13 @@ class Reasoner:
         self._limits, self._domain_size = limits, DomainSize(kb, QUICK)
         theory, _ = self._grounded(ast.query(ast.Truth(True)))
         if clashing := theory.clash():
-            raise InputError([contradiction(clashing), *self._domain_size.behind_contradiction()])
+            raise InputError(
+                [
+                    contradiction(clashing),
+                    *facts_about_the_derived(kb),
+                    *self._domain_size.behind_contradiction(),
+                ]
+            )
         theory.observe(kb.evidence)
         self._ranking = theory.ranking
 
@@ -98,6 +105,18 @@ class Reasoner:
         with grounder.apart():
             found = {q.name: q for query in kb.queries for q in instances_of(grounder.data, query)}
         return dict(sorted(found.items()))
+
+    def rank(self, formula: str, *, top: int | None = None) -> Ranking:
+        """The individuals of whom a defined atom may be derived, as in `rank("reach(a, X)")`.
+
+        Args:
+            formula: One defined atom with free variables.
+            top: How many candidates to list, the likeliest first; by default all.
+        """
+        check_arguments(Reasoner.rank, locals())
+        if top is not None and top < 1:
+            raise InputError(f"the argument 'top' takes a whole number from 1 up, not {top}")
+        return derivable(self._theory, read_formula(self.knowledge, formula), top)
 
     def most_likely(self) -> World:
         """The likeliest `world` given the evidence, and its `probability` given the evidence."""

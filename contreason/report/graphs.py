@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from contreason.report.text import table
 
 if TYPE_CHECKING:
+    from contreason.logic.candidates import Ranking
     from contreason.rules.graphs.ranks import Ranks
-    from contreason.rules.open_questions import Ranking
 
 
 def describe_ranks(found: Mapping[str, Ranks]) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,30 +14,10 @@ from contreason.knowledge.joins import ORIGIN
 from contreason.knowledge.relations import Rows, take
 from contreason.knowledge.shapes import TRUE, conjuncts
 from contreason.language import syntax as ast
+from contreason.logic.candidates import Candidate, Ranking
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.statuses import Statuses, status_of
 from contreason.semantics.grounding.clauses import Clause
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One answer to an open question: `individuals` has a name for each variable.
-
-    `truth` and `status` are what `ask` says of the formula with those names put in. Only a formula
-    with at most one learned atom gets a status here.
-    """
-
-    individuals: dict[str, str]
-    truth: float
-    status: str | None
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """The first `candidates` of the `total`, by falling truth. Ties keep their domains' order."""
-
-    candidates: list[Candidate]
-    total: int
 
 
 def rank(

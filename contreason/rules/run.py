@@ -26,6 +26,7 @@ from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
+from contreason.logic.candidates import Ranking
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
 from contreason.logic.rows.evidence import Rows
@@ -35,7 +36,7 @@ from contreason.rules.extensions import relations
 from contreason.rules.graphs.ranks import rank_triples
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.manifest import KnowledgeManifest
-from contreason.rules.open_questions import Ranking, rank
+from contreason.rules.open_questions import rank
 from contreason.rules.prediction import Prediction, Predictions, decide, predict
 from contreason.rules.programs import learned_chances
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages

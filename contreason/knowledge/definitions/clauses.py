@@ -107,13 +107,29 @@ class Clause:
         while waiting or not known.issuperset(needed):
             ready = [(goal, found) for goal in waiting if (found := _prepared(goal, known))]
             if ready:
-                taken, goal = min(ready, key=lambda pair: _cost(pair[1], known))
+                taken, goal = min(ready, key=lambda pair: self._cost(*pair, known))
                 waiting.pop(next(n for n, other in enumerate(waiting) if other is taken))
             else:
                 goal = self._listing([*(s for goal in waiting for s in goal.slots), *needed], known)
             order.append(goal)
             known.update(goal.slots)
         return tuple(order)
+
+    def _cost(self, written: Goal, goal: Goal, known: set[int]) -> float:
+        """Tests come first, then atoms that join on what is known, and whole domains last."""
+        if known.issuperset(goal.slots):
+            return 2 if isinstance(goal, Call | Condition) else 0
+        if isinstance(goal, Call):
+            return 5 if known.isdisjoint(goal.slots) else 3 + (goal.predicate == self.predicate) / 2
+        if not isinstance(written, Test):
+            return 4 if isinstance(goal, Condition) else 7
+        # Solving `N = M + 1` for `M` could go on for ever, where no domain stops it.
+        is_inverted = goal is not written and goal.slots[0] not in written.operands
+        is_endless = is_inverted and self.variables[goal.slots[0]].domain in (
+            None,
+            ast.IMPLICIT_DOMAIN,
+        )
+        return 6 if is_endless or written.operator == "between" else 1
 
     def _listing(self, slots: list[int], known: set[int]) -> Within:
         unknown = [slot for slot in slots if slot not in known]
@@ -152,14 +168,3 @@ def _solved(slot: int, side: Operand, other: Operand) -> tuple[Operand] | None:
     if slot in slots_in(left):
         return _solved(slot, left, Calculation("+", (other, right)))
     return _solved(slot, right, Calculation("-", (left, other)))
-
-
-def _cost(goal: Goal, known: set[int]) -> int:
-    """Tests come first, then atoms that join on what is known, and whole domains last."""
-    if known.issuperset(goal.slots):
-        return 2 if isinstance(goal, Call | Condition) else 0
-    if isinstance(goal, Call):
-        return 5 if known.isdisjoint(goal.slots) else 3
-    if isinstance(goal, Test):
-        return 6 if goal.operator == "between" else 1
-    return 4 if isinstance(goal, Condition) else 7

@@ -14,6 +14,28 @@ from contreason.language import syntax as ast
 def definition_pitfalls(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     yield from _closed_like_defined(kb)
     yield from _open_in_bodies(kb)
+    yield from facts_about_the_derived(kb)
+
+
+def facts_about_the_derived(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    """Where no network or learned chance is behind the atom, such a fact has nothing to teach."""
+    learned = {
+        h.symbol
+        for d in kb.definitions
+        for h in d.heads
+        for c in d.chances
+        if isinstance(c, ast.LearnedChance)
+    }
+    for rule in (rule for rule in kb.rules if kb.definitions and not rule.is_label):
+        conclusion = shape_of(rule.formula).conclusion
+        if not isinstance(conclusion, ast.Atom | ast.Unfolded):
+            continue
+        behind = kb.program.behind([conclusion.symbol])
+        is_taught = any(name in learned or kb.symbols[name].is_learned for name in behind)
+        if kb.symbols[conclusion.symbol].is_defined and not is_taught:
+            message = f"'{conclusion.symbol}' is defined, so this {rule.kind} derives nothing of it"
+            hint = "to make it true, write 'define'; to observe it, write 'evidence'"
+            yield warning(message, rule.span, hint)
 
 
 def unfitted_chances(kb: KnowledgeBase) -> Iterator[Diagnostic]:

@@ -70,15 +70,29 @@ class Program:
         return {name: n for n, some in enumerate(components(self.clauses, needs)) for name in some}
 
     def _refuse_negative_cycles(self) -> None:
-        """ProbLog minds only those among ground atoms, which show when they are grounded."""
+        """In a `.pl` file, or where a clause calculates, only grounding shows whether one is real.
+
+        `rain(T) if not rain(T - 1)` is none.
+        """
         for clause in (clause for some in self.clauses.values() for clause in some):
+            waits = bool(clause.goals) and (
+                clause.definition.is_prolog or _calculates(clause.definition)
+            )
             for goal in clause.goals:
                 is_negation = isinstance(goal, Call) and goal.negated
-                if isinstance(goal, Condition) or (is_negation and not clause.definition.is_prolog):
+                if isinstance(goal, Condition) or (is_negation and not waits):
                     for name in _predicates_in(goal):
                         if self.strata.get(name) == self.strata[clause.predicate]:
                             path = shortest_path(name, clause.predicate, self.uses)
                             raise cycle_through_not(path, getattr(goal, "span", None))
+
+
+def _calculates(definition: ast.Definition) -> bool:
+    return any(
+        isinstance(node, ast.Arithmetic)
+        or (isinstance(node, ast.Comparison) and node.operator[0] in "<>")
+        for node in ast.walk(definition.formula)
+    )
 
 
 def cycle_through_not(path: list[str], span: Span | None) -> InputError:

@@ -90,11 +90,12 @@ def _used_as_values(formula: ast.Formula) -> Iterator[str]:
 def _uncertain(
     kb: KnowledgeBase, defined: Collection[str], definitions: Sequence[ast.Definition]
 ) -> set[str]:
-    """The defined predicates that rest on a chance, or on something learned."""
+    """The defined predicates that rest on a chance, on something learned, or on their negation."""
     uses: dict[str, set[str]] = {name: set() for name in defined}
+    negated: dict[str, set[str]] = {name: set() for name in defined}
     uncertain = {name for name in defined if name in kb.symbols and kb.symbols[name].source}
     for definition in definitions:
-        read, is_open = set(), bool(definition.chances)
+        read, below, is_open = set(), set(), bool(definition.chances)
         for node in ast.walk(definition.body):
             name = node.symbol if isinstance(node, ast.Atom | ast.Apply) else None
             symbol = kb.symbols.get(node.text if isinstance(node, ast.Name) else name or "")
@@ -103,12 +104,18 @@ def _uncertain(
             elif symbol and (name or symbol.kind != "predicate"):
                 is_open |= not symbol.fixed
             is_open |= isinstance(node, ast.Comparison) and node.operator == "~="
-            # Only grounding shows whether ProbLog's negation is stratified.
-            is_open |= isinstance(node, ast.Not) and definition.is_prolog
+            if (
+                isinstance(node, ast.Not)
+                or getattr(node, "operator", "") == "->"
+                or getattr(node, "quantifier", "") == "forall"
+            ):
+                below |= {part.symbol for part in ast.walk(node) if isinstance(part, ast.Atom)}
         for head in definition.heads:
             uses[head.symbol] |= read
+            negated[head.symbol] |= below
             uncertain |= {head.symbol} if is_open else set()
     for group in components(uses, uses.__getitem__):
-        if any(name in uncertain or not uncertain.isdisjoint(uses[name]) for name in group):
+        is_stratified = set(group).isdisjoint(n for name in group for n in negated[name])
+        if not is_stratified or any(uncertain & {name, *uses[name]} for name in group):
             uncertain.update(group)
     return uncertain

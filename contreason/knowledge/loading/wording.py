@@ -31,10 +31,16 @@ def doubtful_wording(kb: KnowledgeBase, written: Sequence[ast.Statement]) -> Ite
                     node.span,
                     "to stop it there, bracket the quantifier too: (forall x: p(x)) -> q",
                 )
-            elif isinstance(node, ast.Name) and statement.kind == "fact" and node.text in doubtful:
-                message = f"in a fact, '{node.text}' is one individual; elsewhere it is a variable"
+            elif name := _stated_of(statement, node) & doubtful:
+                message = f"in a fact, '{name.pop()}' is one individual; elsewhere it is a variable"
                 hint = "write 'rule' for a general statement, or give the individual a longer name"
                 yield warning(message, node.span, hint)
+
+
+def _stated_of(statement: ast.Statement, node: ast.Tree) -> set[str]:
+    if isinstance(node, ast.Value) and statement.kind == "define":
+        return {str(node.value)}
+    return {node.text} if isinstance(node, ast.Name) and statement.kind == "fact" else set()
 
 
 def _foreign_variables(
