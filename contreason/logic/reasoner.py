@@ -9,7 +9,11 @@ from pathlib import Path
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.definitions.pitfalls import definition_pitfalls, facts_about_the_derived, unfitted_chances
+from contreason.knowledge.definitions.pitfalls import (
+    definition_pitfalls,
+    facts_about_the_derived,
+    unfitted_chances,
+)
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast

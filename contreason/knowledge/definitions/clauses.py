@@ -107,7 +107,7 @@ class Clause:
         while waiting or not known.issuperset(needed):
             ready = [(goal, found) for goal in waiting if (found := _prepared(goal, known))]
             if ready:
-                taken, goal = min(ready, key=lambda pair: self._cost(*pair, known))
+                taken, goal = min(ready, key=lambda pair: self._cost(pair[0], pair[1], known))
                 waiting.pop(next(n for n, other in enumerate(waiting) if other is taken))
             else:
                 goal = self._listing([*(s for goal in waiting for s in goal.slots), *needed], known)

@@ -68,5 +68,7 @@ def _foreign_variables(
 
 
 def _has_arrow(statement: ast.Statement) -> bool:
+    if isinstance(statement, ast.Definition):
+        return statement.body != ast.Truth(True)
     nodes = ast.walk(statement.formula)
     return any(isinstance(n, ast.Connective) and n.operator in ("->", "<->") for n in nodes)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from contreason.logic.compilation.layout import lay_out
 from contreason.logic.defaults.kept import KeptModels, Pulls, kept_models
@@ -17,13 +17,15 @@ if TYPE_CHECKING:
     from contreason.logic.theory import Theory
 
 
-class Broken(NamedTuple):
+@dataclass(frozen=True)
+class Broken:
     """The key of the variable that the `number`-th ground default is broken."""
 
     number: int
 
 
-class Asked(NamedTuple):
+@dataclass(frozen=True)
+class Asked:
     """The key of the variable that a query holds."""
 
     formula: int
