@@ -1,11 +1,11 @@
-"""The knowledge files, curricula and tasks that ship with the package."""
+"""The knowledge files, curricula, tasks and patterns that ship with the package."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 
-SUFFIXES = {"kb": ".fol", "curricula": ".toml", "tasks": ".toml"}
+SUFFIXES = {"kb": ".fol", "curricula": ".toml", "tasks": ".toml", "patterns": ".patterns"}
 
 
 def folder(kind: str) -> Path:

@@ -9,7 +9,7 @@ from contreason.cli import shared
 from contreason.curriculum.stage import CURRICULA
 from contreason.report.text import table
 
-_TITLES = {"kb": "knowledge", "curricula": "curricula", "tasks": "tasks"}
+_TITLES = {"kb": "knowledge", "curricula": "curricula", "tasks": "tasks", "patterns": "patterns"}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +29,6 @@ def run(options: Namespace) -> None:
 
 def _entry(path: Path) -> tuple[str, str]:
     text = path.read_text(encoding="utf-8")
-    if path.suffix == ".fol":
+    if path.suffix != ".toml":
         return path.name, text.partition("\n")[0].lstrip("# ")
     return path.stem, tomllib.loads(text).get("description", "")

@@ -75,7 +75,7 @@ def read_task(name: Task | str | Path) -> Task:
         beside = file.path.parent / relative.replace("\\", "/")
         if os.path.isfile(beside) or not kind:
             return str(beside)
-        is_bundled = file.path.parent == bundled.folder("tasks") and kind == "kb"
+        is_bundled = file.path.parent == bundled.folder("tasks") and kind != "curricula"
         return str(bundled.folder(kind) / relative) if is_bundled else relative
 
     return task.with_files(located)

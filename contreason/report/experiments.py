@@ -46,6 +46,10 @@ def summary(results: Results) -> Iterator[str]:
     if count := sum(first.details.get("annotated_examples", ())):
         source = "" if columns else ", with the benchmark's own hidden concepts"
         yield printable(f"{count} examples were annotated for {first.title}{source}.")
+    if wrong := first.details.get("mistakes"):
+        rows = [[*wrong[0]], *([*map(str, mistake.values())] for mistake in wrong)]
+        caption = f"The first mistakes of {first.title}, seed {first.seed}:"
+        yield f"{printable(caption)}\n{table(rows)}"
     objectives = ((title, group[0].details.get("objective")) for title, group in groups.items())
     lines = (f"Objective of {title}: {name}" for title, name in objectives if name)
     yield "\n".join(map(printable, lines))

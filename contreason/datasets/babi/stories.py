@@ -1,54 +1,55 @@
-"""Stories in the bAbI format: read from a file, or generated."""
+"""Stories in the bAbI format, read through a file of patterns."""
 
 from __future__ import annotations
 
-import random
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from contreason.datasets.babi.grammar import (
-    Question,
-    Sentence,
-    normal,
-    read_question,
-    read_sentence,
-)
+from contreason.datasets.babi.cast import Cast
+from contreason.datasets.babi.meanings import NOW
+from contreason.datasets.babi.patterns import MAX_LINE, Patterns
+from contreason.datasets.babi.wording import name_of, words_of
 from contreason.diagnostics import Faults, InputError, Span, read_text
+from contreason.language import syntax as ast
 from contreason.language.tokens import normal_name
 
 MAX_STORY_MB = 64
 MAX_SENTENCES = 1000
-MAX_NAMES = 50
 
 
-class Asked(NamedTuple):
-    """A question that follows the first `after` sentences."""
+class Sentence(NamedTuple):
+    facts: tuple[ast.Statement, ...]
+    span: Span
+
+
+class Question(NamedTuple):
+    """It follows the first `after` sentences, by which the story had `sizes` names of each sort.
+
+    Each part of the `answer` is there as it is written, and as the name that it spells.
+    """
 
     after: int
-    question: Question
-    answer: str
+    sizes: dict[str, int]
+    atom: ast.Atom
+    answer: tuple[tuple[str, str], ...]
+    span: Span
 
 
 class Story(NamedTuple):
+    cast: Cast
     sentences: list[Sentence]
-    questions: list[Asked]
-
-    @property
-    def names(self) -> dict[str, list[str]]:
-        """The individuals of each domain, from the sentences and questions but no answer."""
-        found: dict[str, list[str]] = {}
-        lines: list[Sentence | Question] = [*self.sentences, *(a.question for a in self.questions)]
-        for domain, name in dict.fromkeys(mention for line in lines for mention in line.mentions):
-            found.setdefault(domain, []).append(name)
-        return found
+    questions: list[Question]
 
 
-def read_stories(path: Path) -> list[Story]:
-    return parse_stories(read_text(path, MAX_STORY_MB), str(path))
+def read_stories(path: Path, patterns: Patterns) -> list[Story]:
+    return parse_stories(read_text(path, MAX_STORY_MB), str(path), patterns)
 
 
-def parse_stories(text: str, file: str) -> list[Story]:
+def parse_stories(text: str, file: str, patterns: Patterns) -> list[Story]:
     """A line numbered 1 starts a story. A question is followed by its answer."""
     stories: list[Story] = []
     faults, last = Faults(), 0
@@ -60,50 +61,54 @@ def parse_stories(text: str, file: str) -> list[Story]:
             faults.add("a line of a story starts with its number", span)
             continue
         if not stories or int(numbered[1]) <= last:
-            stories.append(Story([], []))
+            stories.append(Story(Cast(patterns.kb), [], []))
         last = int(numbered[1])
-        with faults:
-            _add_line(stories[-1], numbered[2], span)
+        with faults, at_line(span):
+            _add_line(stories[-1], numbered[2], span, patterns)
     faults.raise_any()
     if not any(story.questions for story in stories):
         raise InputError("this file has no story with a question", Span(file, 1))
     return [story for story in stories if story.questions]
 
 
-def _add_line(story: Story, text: str, span: Span) -> None:
-    asked, mark, rest = text.partition("?")
-    if len(text) > 500:
-        raise InputError("a line of a story has at most 500 characters", span)
+@contextmanager
+def at_line(span: Span) -> Iterator[None]:
+    """Gives a place to the faults that have none."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError([replace(f, span=f.span or span) for f in error.diagnostics]) from None
+
+
+def _add_line(story: Story, text: str, span: Span, patterns: Patterns) -> None:
+    wording, mark, rest = text.partition("?")
+    if len(text) > MAX_LINE:
+        raise InputError(f"a line of a story has at most {MAX_LINE} characters")
+    if not mark and len(story.sentences) == MAX_SENTENCES:
+        raise InputError(f"a story has at most {MAX_SENTENCES:,} sentences")
+    if not (found := patterns.match(wording, bool(mark))):
+        hint = f"add a pattern for it to your own file, which can include {patterns.files[0].name}"
+        raise InputError(f"no pattern reads this {'question' if mark else 'sentence'}", None, hint)
+    (statements, domains), names = found
+    now = len(story.sentences) + (not mark)
+    terms = {
+        s: story.cast.individual(domains[s], name) for s, name in names.items() if s in domains
+    }
+    terms |= {NOW: story.cast.moment(domains[NOW], now)} if NOW in domains else {}
+    facts = tuple(replace(fact, formula=ast.substitute(fact.formula, terms)) for fact in statements)
     if not mark:
-        if not (sentence := read_sentence(text)):
-            raise InputError("the grammar does not cover this sentence", span)
-        story.sentences.append(sentence)
-    elif not (question := read_question(asked)):
-        raise InputError("the grammar does not cover this question", span)
-    elif not (answer := normal(re.sub(r"(\s+\d+)*\s*$", "", rest))):
-        raise InputError("this question has no answer after it", span)
-    else:
-        story.questions.append(Asked(len(story.sentences), question, answer))
-    if len(story.sentences) > MAX_SENTENCES:
-        raise InputError(f"a story has at most {MAX_SENTENCES:,} sentences", span)
-    if mark and any(len(names) > MAX_NAMES for names in story.names.values()):
-        raise InputError(f"a story has at most {MAX_NAMES} names of one kind", span)
+        return story.sentences.append(Sentence(facts, span))
+    atom = facts[0].formula
+    assert isinstance(atom, ast.Atom)
+    answer = tuple((part, patterns.answer_named(part)) for part in _answer_in(rest))
+    story.questions.append(Question(now, story.cast.sizes, atom, answer, span))
 
 
-def generated_stories(count: int, seed: str) -> list[Story]:
-    """Stories in the format of the first task: people move, and are asked after."""
-    generator = random.Random(seed)
-    people = ["Asha", "Bram", "Chen", "Dora"]
-    places = ["attic", "barn", "cellar", "library", "orchard", "porch"]
-    lines = []
-    for _ in range(count):
-        whereabouts: dict[str, tuple[str, int]] = {}
-        for number in range(1, 16):
-            if number % 3:
-                person, place = generator.choice(people), generator.choice(places)
-                whereabouts[person] = place, number
-                lines.append(f"{number} {person} went to the {place}.")
-            else:
-                person, (place, source) = generator.choice(list(whereabouts.items()))
-                lines.append(f"{number} Where is {person}?\t{place}\t{source}")
-    return parse_stories("\n".join(lines), "<generated>")
+def _answer_in(text: str) -> list[str]:
+    """The numbers of the lines that support it may follow, after a tab or else after spaces."""
+    answer, tab, _ = text.lstrip(" ").removeprefix("\t").partition("\t")
+    answer = answer if tab else re.sub(r"(\s+\d+)+$", "", answer.strip())
+    parts = [name_of(words_of(part.rstrip(". "))) for part in answer.split(",")]
+    if not all(parts):
+        raise InputError("this question has no answer after it")
+    return parts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from copy import copy
 from itertools import islice
 
 from contreason.diagnostics import InputError, Span
@@ -34,6 +35,14 @@ class Program:
             self.clauses |= factoring.clauses
             self.facts[f"{name}#stated"] = facts.get(name, ())
         self.strata = self._stratified()
+
+    def with_facts(self, more: Mapping[str, Collection[Values]]) -> Program:
+        program = copy(self)
+        program.facts = dict(self.facts)
+        for name, rows in more.items():
+            for part in (name, f"{name}#base") if name in self.factorings else (name,):
+                program.facts[part] = dict.fromkeys([*self.facts.get(part, ()), *rows])
+        return program
 
     def uses(self, predicate: str) -> list[str]:
         """The defined predicates in its bodies."""

@@ -67,11 +67,14 @@ class Solver:
     def forced_values(self, given: Sequence[int], variables: Collection[int]) -> dict[int, int]:
         """The variables that have one value in every model of `given`, which must have a model."""
         forced = self.model(given, variables) or {}
-        for variable in variables:
-            if variable in forced:
-                differs = -self.propositions.test(variable, forced[variable])
-                other = self.model([*given, differs], forced)
-                forced = {v: value for v, value in forced.items() if not other or other[v] == value}
+        with self._lock:
+            assumed = [self._literal(formula) for formula in given]
+            tests = {v: self._tests[v][value] for v, value in forced.items()}
+            implied = set(self._sat.propagate(assumed)[1])
+            for variable, test in tests.items():
+                if variable in forced and test not in implied and self._solve([*assumed, -test]):
+                    true = set(self._sat.get_model())
+                    forced = {v: value for v, value in forced.items() if tests[v] in true}
         return forced
 
     def clash(self, candidates: Sequence[int], given: Sequence[int] = ()) -> list[int]:
