@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from math import prod
 from typing import Any
@@ -68,6 +68,8 @@ class Crisp(BooleanEvaluator[Assignments]):
         self.tabling = Tabling(self, spend or at_most(MAX_CASES))
         self.radix = max(map(len, kb.sorts.values()), default=1)
         self.tuples, self.plan = cache(self._tuples), cache(self._plan)
+        # `N = count(...)` in a definition asks for the same total with each value of N.
+        self._one_total = lru_cache(1)(lambda total, given: self._total(total, dict(given)))
         self._derived = cache(self._derived_tuples)
         self._by_values = cache(lambda atom: {a.values: a for a in self.answers(atom, {})})
         self.guarded = cache(lambda formula: guarded(kb, formula))
@@ -177,6 +179,8 @@ class Crisp(BooleanEvaluator[Assignments]):
                 return self._numbers(sort)[self.value(individual, context)]
             case ast.Value(value):
                 return value
+            case ast.Aggregate() if all(type(one) is int for one in context.values()):
+                return self._one_total(term, tuple(context.items()))
             case ast.Aggregate():
                 return self._total(term, context)
             case ast.Target(symbol, (row,)):
