@@ -18,7 +18,9 @@ from tempfile import TemporaryDirectory
 
 import contreason
 from contreason import bundled
-from contreason.datasets.babi.stories import read_stories
+from contreason.datasets.babi.answers import reasoned
+from contreason.datasets.babi.patterns import Patterns
+from contreason.datasets.babi.stories import parse_stories, read_stories
 from contreason.experiments.kinds import read_task
 
 ODDITIES = [
@@ -71,6 +73,41 @@ def read_curriculum(name):
     contreason.plan(penguins(), name)
 
 
+@cache
+def story_patterns():
+    return Patterns("babi.patterns", contreason.load("babi.fol"))
+
+
+@cache
+def story_knowledge():
+    return contreason.parse(
+        "domain A\ndomain N = {0}\nfixed predicate said(A, N)\npredicate p(A), q(A, A)\n"
+        "define known(X, T) if said(X, T) or known(X, T - 1)\nrule p(X) -> q(X, X)\n"
+    )
+
+
+PATTERNS = """include "babi-phrases.patterns"
+phrase is: is [very] | (seems | looks)  # A comment.
+spelling answer: one = 1, *s = *
+{a} <is> {b...} [today]. => said(a, now); 0.5::p(b); p(a) or not q(a, b)
+{a: plural} <went> bed. => not said(a, now) and known(a, 0)
+Who spoke? => known(?, now)
+Who spoke in turn? => said(?, nth)
+Is {a} well? => q(a, a)
+"""
+TOLD = (
+    "1 Al is old today.\n2 Mice went to bed.\n"
+    "3 Who spoke?\tal\n4 Who spoke in turn?\tal\n5 Is Al well?\tmaybe\n"
+)
+
+
+def read_patterns(name):
+    for story in parse_stories(TOLD, "told.txt", Patterns(name, story_knowledge())):
+        assert all(
+            reply.answer for reply in reasoned(story_knowledge(), story, contreason.Limits())
+        )
+
+
 READERS = {
     "fol": ("file.fol", read_knowledge, [*bundled_texts("kb", "fol"), ON_TABLE]),
     "table": ("file.csv", read_tables, [TABLE, TABLE.replace(",", ";").replace(".", ",")]),
@@ -82,7 +119,8 @@ READERS = {
     ),
     "task": ("file.toml", read_task, bundled_texts("tasks", "toml")),
     "curriculum": ("file.toml", read_curriculum, bundled_texts("curricula", "toml")),
-    "stories": ("file.txt", lambda name: read_stories(Path(name)), [STORY]),
+    "stories": ("file.txt", lambda name: read_stories(Path(name), story_patterns()), [STORY]),
+    "patterns": ("file.patterns", read_patterns, [PATTERNS]),
 }
 
 

@@ -45,6 +45,7 @@ CASES = {
     "run cle4evr --set split=validation --set real_crops=here": "real_crops",
     "run babi-qa1 --semantics exact --defaults plain --set logic=godel": "semantics defaults logic",
     "run babi-qa1 --strategy untrained --steps 3 --rehearsal 0.5": "steps rehearsal",
+    "run babi-qa3 --steps 3 --set embedding=2": "steps embedding",
     "run babi-qa1 --strategy random --steps 3 --rehearsal 0.5 --data sample": "",
 }
 

@@ -76,10 +76,8 @@ def candidates(kb: KnowledgeBase, story: Story, question: Question) -> dict[Grou
         message = f"'{atom.symbol}' is not certain, so it has no list of answers"
         raise InputError(message, question.span, "derive it from fixed predicates alone")
     for term, sort in zip(atom.arguments, kb.argument_sorts(atom.symbol), strict=True):
-        is_given = isinstance(term, ast.Constant)
-        choices.append(
-            {term.index: ""} if is_given else dict(enumerate(story.cast.names[sort.name]))
-        )
+        names = enumerate(story.cast.names[sort.name])
+        choices.append({term.index: ""} if isinstance(term, ast.Constant) else dict(names))
     return {
         GroundAtom(atom.symbol, tuple(i for i, _ in choice)): "".join(name for _, name in choice)
         for choice in product(*(choice.items() for choice in choices))

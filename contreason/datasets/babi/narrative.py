@@ -73,13 +73,13 @@ class Narrative:
         if not self._needs_closure:
             return {atom: self._entailed[atom] for atom in atoms if atom in self._entailed}
         kb = self.knowledge(self._cast.sizes)
-        derived = (ast.Statement("fact", "", kb.ground_atom(*atom)) for atom in self._derived)
+        derived = (ast.Statement("fact", "", _formula(kb, atom)) for atom in self._derived)
         facts = enumerate([*(fact for fact, _ in self._stated), *derived])
         told = [replace(fact, name=f"#{number}") for number, fact in facts]
         theory, truths = Theory(kb, [*kb.rules, *told], self._limits), Truths()
         theory.observe(kb.evidence)
         for atom in atoms:
-            status, probability = theory.answer(theory.ground(ast.query(kb.ground_atom(*atom))))
+            status, probability = theory.answer(theory.ground(ast.query(_formula(kb, atom))))
             if status in ("true", "false") or self._has_chances:
                 truths[atom] = probability
         return truths
@@ -123,6 +123,10 @@ class Narrative:
         return [
             (f, Claim.of(theory.grounder.evaluate(f.formula, {}), f.probability)) for f in facts
         ]
+
+
+def _formula(kb: KnowledgeBase, atom: GroundAtom) -> ast.Atom:
+    return kb.ground_atom(atom.symbol, atom.individuals)
 
 
 def _entailed(theory: Theory, claims: Sequence[Claim]) -> Truths:
