@@ -120,6 +120,11 @@ def test_a_bad_line_of_a_story_is_pointed_out(kb, write, line, message):
         parse_stories(f"1 Al is 3.\n2 {line}\n3 Who is old?\tAl", "s.txt", patterns)
 
 
+def test_a_contradiction_names_the_rule_and_the_sentence(run):
+    with pytest.raises(contreason.InputError, match=r"(?s)k\.fol:8:1: error.*s\.txt:2:1: note"):
+        run(KNOWLEDGE + "rule not aged(P, 1)", PATTERNS, "Al is 2.|Bo is 1.|Who is old?\tnobody")
+
+
 def test_a_wording_that_would_make_a_regular_expression_hang(kb, write):
     wording = " ".join(f"{{s{n}...}} [a]" for n in range(20))
     assert not Patterns(write("p.patterns", f"{wording} b => true"), kb).match("a " * 60, False)

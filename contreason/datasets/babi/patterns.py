@@ -67,7 +67,7 @@ class Patterns:
         for pattern in self._patterns:
             with faults:
                 self._require_declared(pattern.wording)
-                if Path(pattern.span.file).parent != bundled.folder("patterns"):
+                if not is_bundled(Path(pattern.span.file)):
                     _ = pattern.meaning
         faults.raise_any()
         self.match = cache(self._match)
@@ -154,6 +154,10 @@ class Patterns:
             if name and name not in known:
                 hint = suggest(name, known) or f"declare it in a line that starts '{kind} {name}:'"
                 raise InputError(f"unknown {kind} '{name}'", part.span, hint)
+
+
+def is_bundled(path: Path) -> bool:
+    return path.parent == bundled.folder("patterns")
 
 
 def _found(name: str, folder: Path, span: Span | None) -> Path:

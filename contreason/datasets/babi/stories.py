@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from contreason.datasets.babi.cast import Cast
 from contreason.datasets.babi.meanings import NOW
-from contreason.datasets.babi.patterns import MAX_LINE, Patterns
+from contreason.datasets.babi.patterns import MAX_LINE, Patterns, is_bundled
 from contreason.datasets.babi.wording import name_of, words_of
-from contreason.diagnostics import Faults, InputError, Span, read_text
+from contreason.diagnostics import Diagnostic, Faults, InputError, Span, read_text
 from contreason.language import syntax as ast
 from contreason.language.tokens import normal_name
 
@@ -73,11 +73,14 @@ def parse_stories(text: str, file: str, patterns: Patterns) -> list[Story]:
 
 @contextmanager
 def at_line(span: Span) -> Iterator[None]:
-    """Gives a place to the faults that have none."""
+    """A fault lies at this line, or else a note says that this line brought it to light."""
     try:
         yield
     except InputError as error:
-        raise InputError([replace(f, span=f.span or span) for f in error.diagnostics]) from None
+        faults = [replace(fault, span=fault.span or span) for fault in error.diagnostics]
+        if all(fault.span != span for fault in faults):
+            faults.append(Diagnostic("the error came up at this line", span, severity="note"))
+        raise InputError(faults) from None
 
 
 def _add_line(story: Story, text: str, span: Span, patterns: Patterns) -> None:
@@ -87,7 +90,9 @@ def _add_line(story: Story, text: str, span: Span, patterns: Patterns) -> None:
     if not mark and len(story.sentences) == MAX_SENTENCES:
         raise InputError(f"a story has at most {MAX_SENTENCES:,} sentences")
     if not (found := patterns.match(wording, bool(mark))):
-        hint = f"add a pattern for it to your own file, which can include {patterns.files[0].name}"
+        hint = f"add one to {(path := patterns.files[0]).name}"
+        if is_bundled(path):
+            hint = f'name your own patterns in the task file; they can include "{path.name}"'
         raise InputError(f"no pattern reads this {'question' if mark else 'sentence'}", None, hint)
     (statements, domains), names = found
     now = len(story.sentences) + (not mark)
