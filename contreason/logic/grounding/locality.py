@@ -106,18 +106,27 @@ class Locality:
 def _size(
     order: list[Hashable], neighbours: _Neighbours, groups: list[list[Hashable]], reads: _Neighbours
 ) -> float:
-    """A level holds the truth of each waiting atom, and more of one whose causes are to come."""
+    """A level holds the truth of each waiting atom, and more of one whose causes are to come.
+
+    But an atom below its causes copies their levels, which on a long chain costs more.
+    """
     place = {vertex: number for number, vertex in enumerate(order)}
     settled, bits = dict(place), [0] * len(order)
+    tops, copies = dict(place), [0] * len(order)
     for group in groups:
         last = max(settled[vertex] for atom in group for vertex in (atom, *reads[atom]))
         settled |= dict.fromkeys(group, last)
+        top = min(tops[vertex] for atom in group for vertex in (atom, *reads[atom]))
+        tops |= dict.fromkeys(group, top)
+        copies[top] += 1
+        copies[place[group[0]]] -= 1
     for vertex, start in place.items():
         end = max([start, *(place[other] for other in neighbours[vertex])])
         bits[start] += 2
         bits[min(end, settled[vertex])] -= 1
         bits[end] -= 1
-    return sum(2.0 ** min(total, 900) for total in accumulate(bits))
+    levels = zip(accumulate(bits), accumulate(copies), strict=True)
+    return sum(2.0 ** min(width, 900) * (8 + copied) for width, copied in levels)
 
 
 def _greedy(neighbours: _Neighbours, start: Hashable, direction: int) -> list[Hashable]:
