@@ -3,14 +3,15 @@ VENV ?= .venv
 WORKERS ?= 2
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test lint format
+.PHONY: setup demo test pytest lint format
 
 setup: $(VENV)/.installed
 
+# pip would compile on one core, the libraries' own tests included. A few files are not for this Python.
 $(VENV)/.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
-	$(BIN)/python -m compileall -q contreason
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests?/' $(VENV)/lib contreason || true
 	touch $@
 
 demo: setup
@@ -22,7 +23,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: setup
+	$(MAKE) -j 2 lint pytest
+
+pytest: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n $(WORKERS) --dist worksteal
 
 format: setup
