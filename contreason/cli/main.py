@@ -15,25 +15,8 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from contreason import __version__
+from contreason.cli.commands import COMMANDS, example_of, overview
 from contreason.diagnostics import InputError, InputWarning, warning
-
-COMMANDS = {
-    "init": "write a small working project to start from",
-    "check": "parse a .fol file, check its types, and warn of pitfalls",
-    "plan": "show the stages of a curriculum",
-    "train": "train networks on a .fol file, and save the run",
-    "ask": "reason exactly with a file, or ask what a saved run believes",
-    "fit": "fit a file's ?:: chances to a table of partly observed cases",
-    "teach": "go on from a saved run with new knowledge",
-    "history": "list a run's lessons, with what each changed",
-    "induce": "write what labels or a run show as defaults with exceptions",
-    "predict": "decide new rows or images with a saved run",
-    "evaluate": "score a run's decisions against labels and rules, or cross-validate a file",
-    "run": "run an experiment over strategies, settings and seeds",
-    "shortcuts": "count a task's reasoning shortcuts, and advise what to annotate",
-    "report": "write one HTML page on some runs, and its figures",
-    "list": "list the bundled knowledge, curricula and tasks",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -43,13 +26,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="contreason",
-        description="Train networks on first-order knowledge, in stages, and see their beliefs.",
-        epilog="Try: contreason train penguins.fol --curriculum completion",
+        usage="contreason [--version] COMMAND ...",
+        description=f"A model that you correct by telling it a rule.\n\n{overview()}",
+        epilog=f"Try: {example_of('train')}\n'contreason COMMAND --help' has each one's flags.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"contreason {__version__}")
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    commands = parser.add_subparsers(
+        prog="contreason", metavar="COMMAND", required=True, help=argparse.SUPPRESS
+    )
+    for name, (summary, _) in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            description=f"{summary[0].upper()}{summary[1:]}.\n\nExample: {example_of(name)}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
         if words[:1] == [name]:
             module = import_module(f"contreason.cli.{name}")
             module.add_arguments(command)

@@ -1,10 +1,14 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
+
+from contreason.cli.commands import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 
@@ -129,3 +133,11 @@ def test_a_name_too_long_for_the_disk_is_an_ordinary_error(cli, command):
 @pytest.mark.parametrize("line", ['include "{}"', 'domain A from "{}/a.csv"'])
 def test_so_is_such_a_name_in_a_file(cli, write, line):
     assert "there is no file" in cli("check", write("k.fol", line.format("n" * 300))).err
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_is_in_the_overview_and_its_example_has_its_flags(cli, monkeypatch, name):
+    monkeypatch.setattr(f"contreason.cli.{name}.run", lambda options: 0)
+    assert f"\n  {name} " in cli("--help").out
+    (example,) = re.findall("Example: contreason (.*)", cli(name, "--help").out)
+    assert cli(*shlex.split(example)).code == 0
