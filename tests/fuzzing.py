@@ -108,7 +108,28 @@ def read_patterns(name):
         )
 
 
+PROGRAM = """% Who calls? /* Both kinds of comment. */
+:- use_module(library(lists)).
+person(ann). person('Bo B'). age(ann, 31). age('Bo B', 7.5). label(ann, "text").
+0.1::burglary; t(0.2)::quake.
+1/4::alarm <- burglary; quake, \\+ (age(_, A), A > 90).
+P::calls(X) :- person(X), age(X, A), P is min(1, A / 100), not asleep(X), alarm.
+0.3::\\+calls(ann).
+asleep(X) :- between(1, 3, N), succ(N, M), M mod 2 =:= 0, X @< b, X \\== ann, fail.
+near(X, Y) :- calls(X), calls(Y), X \\= Y. near(X, Z) :- near(X, Y), near(Y, Z). near(ann).
+evidence(alarm, true).
+query(calls(_)). query(\\+quake). query(near(X, _)) :- person(X).
+"""
+
+
+def read_program(name):
+    reasoner = contreason.Reasoner(name, contreason.Limits(groundings=5000))
+    for query in list(reasoner.queries)[:1]:
+        reasoner.why(query)
+
+
 READERS = {
+    "pl": ("file.pl", read_program, [PROGRAM]),
     "fol": ("file.fol", read_knowledge, [*bundled_texts("kb", "fol"), ON_TABLE]),
     "table": ("file.csv", read_tables, [TABLE, TABLE.replace(",", ";").replace(".", ",")]),
     "pairs": ("pairs.csv", read_tables, [PAIRS]),

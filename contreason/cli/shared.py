@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from contreason.knowledge.base import KnowledgeBase
     from contreason.rules.run import Run
 
-FILE_HELP = "a .fol file, or the name of a bundled one"
+FILE_HELP = "a .fol or .pl file, or the name of a bundled one"
 CURRICULUM_HELP = "baseline, completion, separation, random, or a TOML file"
 LIMIT_FLAGS = {flag[2:].replace("-", "_"): limit for limit, flag in FLAGS.items()}
 _SETTING_FLAGS = (

@@ -13,6 +13,7 @@ _LATEX = {
 }  # fmt: skip
 _ADVICE = {
     r"^:-\s*(dynamic|discontiguous|table|use_module)\b": "a Prolog directive is not needed here",
+    r"^(query|evidence)\(.*\)\s*(\.|:-)": "a file is read as ProbLog if its name ends in .pl",
     r"^nn\s*\(": "for DeepProbLog's nn(...), declare a concept: concept digit(Image) in 0..9",
     r"^(tff|thf)\s*\(.*\btype\b": "for a TPTP type, declare it: predicate bird(Animal)",
     r"^include\s*\(": 'write: include "file.fol"',

@@ -27,9 +27,12 @@ def show_statement(statement: ast.Statement) -> str:
     if isinstance(statement, ast.Definition):
         heads = zip_longest(statement.chances, statement.heads)
         written = " or ".join(_chance(chance) + show(head) for chance, head in heads)
+        written += f", and {len(statement.rows) - 1:,} more facts" if statement.rows[1:] else ""
         return written + (
             "" if statement.body == ast.Truth(True) else f" if {show(statement.body)}"
         )
+    if statement.is_prolog and isinstance(statement.formula, ast.Quantified):
+        return show(statement.formula.body)  # It stands for its instances, one by one.
     chance = "" if statement.probability is None else f"{_number(statement.probability)}::"
     return chance + show(statement.formula)
 

@@ -37,6 +37,7 @@ from contreason.language.declarations import (
 )
 from contreason.language.parser import parse_formula, parse_term
 from contreason.language.prolog.linking import linked
+from contreason.language.prolog.reader import is_prolog, parse_goal
 from contreason.tables.features import Feature
 from contreason.tables.frames import DataFrame
 
@@ -75,7 +76,8 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     if text.strip() in named:
         return named[text.strip()]
     faults = Faults()
-    formula = Resolver(kb, faults).closed(parse_formula(text))
+    goal = parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
+    formula = Resolver(kb, faults).closed(goal or parse_formula(text))
     faults.raise_any()
     require_defined(kb, [formula], faults)
     faults.raise_any()

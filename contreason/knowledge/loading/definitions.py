@@ -125,9 +125,9 @@ class _Translation:
         for branch in branches:
             self._refuse_only_negated(branch, in_heads, slots)
             goals = self._goals(branch, slots)  # type: ignore[arg-type]
-            # In Prolog's order, what stands only under `not` is never bound.
-            binding = (g for g in goals if not (self._is_prolog and getattr(g, "negated", False)))
-            used = {slot for goal in binding for slot in goal.slots}
+            used = {slot for goal in goals for slot in goal.slots}
+            if self._is_prolog:  # What stands only under `not` is never bound.
+                used = {slots[name] for name in _names_in(_positive(branch))}
             drawn = tuple(s for name, s in slots.items() if s in used or name in in_heads)
             for number, head in enumerate(heads):
                 *calculated, call = self._call(head, slots)
@@ -183,8 +183,7 @@ class _Translation:
 
     def _refuse_only_negated(self, body: ast.Tree, in_heads: set[str], slots: Slots) -> None:
         """Prolog would read "there is none", and logic "there is one of which it is false"."""
-        positive = ast.rewrite(body, lambda n: ast.Truth(True) if isinstance(n, ast.Not) else None)
-        for name in _names_in(body) - _names_in(positive) - in_heads:
+        for name in _names_in(body) - _names_in(_positive(body)) - in_heads:
             if name in slots and not (self._is_prolog or _is_anonymous(name)):
                 message = f"the variable '{name}' is unbound: it stands only under 'not'"
                 hint = f"for 'there is none', write 'not exists {name}: ...', or '_' in its place"
@@ -361,6 +360,10 @@ class _Translation:
                 arity = f"/{len(ast.children(term))}" if self._is_prolog else ""
                 return Calculation(operator + arity, tuple(operands))
         raise InputError("a chance is a number, or a variable that holds one", term.span)
+
+
+def _positive(body: ast.Tree) -> ast.Tree:
+    return ast.rewrite(body, lambda node: ast.Truth(True) if isinstance(node, ast.Not) else None)
 
 
 def _is_anonymous(name: str) -> bool:

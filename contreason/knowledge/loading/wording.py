@@ -19,6 +19,11 @@ def doubtful_wording(kb: KnowledgeBase, written: Sequence[ast.Statement]) -> Ite
         yield from _foreign_variables(implicit.rows_named.keys() - doubtful, written)
     chances: dict[ast.Formula, ast.Statement] = {}
     for statement in written:
+        if _is_problogs_evidence(statement):
+            hint = (
+                "write 'evidence FORMULA', or end the file's name in .pl to have it read as ProbLog"
+            )
+            yield warning("this states a predicate named 'evidence'", statement.span, hint)
         if statement.probability is not None and (first := chances.get(statement.formula)):
             message = f"this formula already has a probability at {first.span}"
             yield warning(message, statement.span, "keep one: as independent facts, they multiply")
@@ -41,6 +46,13 @@ def _stated_of(statement: ast.Statement, node: ast.Tree) -> set[str]:
     if isinstance(node, ast.Value) and statement.kind == "define":
         return {str(node.value)}
     return {node.text} if isinstance(node, ast.Name) and statement.kind == "fact" else set()
+
+
+def _is_problogs_evidence(statement: ast.Statement) -> bool:
+    match statement.formula:
+        case ast.Atom("evidence", (_, ast.Name("true" | "false") | ast.Value("true" | "false"))):
+            return True
+    return False
 
 
 def _foreign_variables(

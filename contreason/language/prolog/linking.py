@@ -11,11 +11,12 @@ from contreason.diagnostics import Faults, suggest
 from contreason.language import syntax as ast
 from contreason.language.declarations import Item, SymbolDeclaration
 
-AGAINST = "\\+ "
-"""Starts the symbol of a negated head, until the program is linked."""
+AGAINST = " (against)"
+"""Ends the symbol of a negated head."""
 UNKNOWN = "unknown"
 """The test that raises an error: its arguments are the message and the hint."""
 
+_FOR = " (for)"
 _Key = tuple[str, int]
 
 
@@ -78,10 +79,10 @@ def _changed(
 def _with_negated_heads(layers: list[list[Item]]) -> list[list[Item]]:
     """Such an atom holds if something derives it, and nothing derives its negation."""
     negated = {
-        (head.symbol.removeprefix(AGAINST), len(head.arguments)): (number, head)
+        (head.symbol.removesuffix(AGAINST), len(head.arguments)): (number, head)
         for number, statement in _statements(layers)
         for head in (statement.heads if isinstance(statement, ast.Definition) else ())
-        if statement.is_prolog and head.symbol.startswith(AGAINST)
+        if statement.is_prolog and head.symbol.endswith(AGAINST)
     }
 
     def in_favour(statement: ast.Statement) -> ast.Statement:
@@ -100,14 +101,14 @@ def _with_negated_heads(layers: list[list[Item]]) -> list[list[Item]]:
 
 
 def _in_favour(atom: ast.Atom) -> ast.Atom:
-    return replace(atom, symbol=f"+ {atom.symbol}")
+    return replace(atom, symbol=atom.symbol + _FOR)
 
 
 def _unknown(use: ast.Atom, known: set[_Key], *, fails: bool) -> ast.Definition:
     """ProbLog minds an unknown predicate only when it is called."""
     name, arity = _key(use)
-    message = f"no clause defines {name.removeprefix('+ ')}/{arity}"
-    hint = suggest(f"{name}/{arity}", (f"{n}/{a}" for n, a in known if n[0].isalpha()))
+    message = f"no clause defines {name.removesuffix(_FOR)}/{arity}"
+    hint = suggest(f"{name}/{arity}", (f"{n}/{a}" for n, a in known if "#" not in n))
     hint = hint or "if it is to be false, add the line ':- unknown(fail).'"
     error = ast.Comparison(
         UNKNOWN, ast.Value(message), ast.Vector((ast.Value(hint),)), span=use.span

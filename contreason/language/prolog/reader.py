@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from contreason.diagnostics import Faults, InputError, Span
@@ -52,6 +52,26 @@ def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFai
     return [item for _, item in sorted(placed, key=lambda pair: pair[0])]
 
 
+def parse_goal(text: str, symbols: Container[str]) -> ast.Formula | None:
+    """A literal about one of the `symbols`, or `None` for any other text."""
+    source = Source(text.strip().removesuffix(".") + " .", "formula")
+    try:
+        term = (clause := Clause(source, 0)).term()
+        if term is None or clause.end < len(source.text):
+            return None
+        atom = Goals(term).atom(negated(term) or term)
+    except InputError:
+        return None
+    names = (f"{atom.symbol}/{len(atom.arguments)}", atom.symbol)
+    if not (symbol := next((name for name in names if name in symbols), None)):
+        return None
+    if variables := ast.free_variables(atom):
+        hint = f"to list its instances, add to the file: query({text.strip()})."
+        raise InputError(f"the variable '{variables[0]}' is unbound here", term.span, hint)
+    atom = replace(atom, symbol=symbol)
+    return ast.Not(atom) if negated(term) else atom
+
+
 def _items(clause: Term) -> Iterator[Item | UnknownFails]:
     if clause.is_a(":-", 1):
         (goal,) = clause.arguments
@@ -86,7 +106,7 @@ def _head(term: Term, goals: Goals) -> Head:
     if (name, arity) in subset.BUILT_IN or (name, arity) == ("forall", 2):
         message = f"{name}/{arity} is built in, so it cannot be defined"
         raise InputError(message, positive.span, "give the predicate another name")
-    return chance, atom if positive is literal else replace(atom, symbol=AGAINST + atom.symbol)
+    return chance, atom if positive is literal else replace(atom, symbol=atom.symbol + AGAINST)
 
 
 def _definition(heads: list[Head], body: ast.Formula, span: Span) -> ast.Definition:

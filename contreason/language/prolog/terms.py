@@ -29,7 +29,9 @@ _PRIORITIES = {
 _INFIX = {name: key for key, names in _PRIORITIES.items() for name in names.split()}
 _PREFIX = {":-": 1199, "?-": 1199, "\\+": 900, "not": 900, "-": 200, "+": 200, "\\": 200}
 _PREFIX |= dict.fromkeys(("dynamic", "discontiguous", "table"), 1150)
-_SIGNS = sorted((s for s in (*_INFIX, *_PREFIX, "!", "?") if not s.isalpha()), key=len)[::-1]
+_MISSPELT = {"<=": "=<", "!=": "\\= or =\\=", "=>": ">=", "&": "a comma"}
+_SIGNS = [sign for sign in (*_INFIX, *_PREFIX, *_MISSPELT, "!", "?") if not sign.isalpha()]
+_SIGNS.sort(key=len, reverse=True)
 
 LAYOUT = r"(?:\s++|%[^\n]*+|/\*(?s:.*?)\*/)*+"
 QUOTED = r"""'(?:\\'|[^'])*+'|"(?:\\"|[^"])*+\""""
@@ -39,7 +41,6 @@ _TOKEN = re.compile(
     rf"|(?P<quoted>{QUOTED})|(?P<stop>{STOP})|(?P<unclosed>/\*|['\"])"
     rf"|(?P<sign>{'|'.join(map(re.escape, _SIGNS))})|(?P<other>.)|(?P<end>\Z))"
 )
-_MISSPELT = {"<=": "=<", "!=": "\\= or =\\=", "=>": ">=", "&": "a comma"}
 
 
 class Term(NamedTuple):
@@ -183,11 +184,8 @@ class Clause:
 
     def _unexpected(self, token: _Token, wanted: str) -> InputError:
         span, before = self._span(token), self._tokens[self._next - 1]
-        for start in (before.start, token.start):
-            for wrong, right in _MISSPELT.items():
-                if self._source.text.startswith(wrong, start):
-                    span = self._source.span(start, len(wrong))
-                    return InputError(f"ProbLog has no '{wrong}'", span, f"write {right}")
+        if right := _MISSPELT.get(token.text):
+            return InputError(f"'{token.text}' is no operator here", span, f"write {right}")
         is_later = self._next and span.line > self._span(before).line
         if token.kind == "end" or (is_later and wanted == "a full stop"):
             return InputError(f"expected {wanted} after this", self._span(before))

@@ -10,6 +10,7 @@ from contreason.knowledge.definitions.ground import Answer
 from contreason.knowledge.definitions.values import Free
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
+from contreason.language.printer import show
 from contreason.language.prolog.names import printed
 from contreason.logic.definitions.listing import possible
 
@@ -30,7 +31,7 @@ def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Stateme
     for goal in goals:
         for name, formula in _instances(crisp, goal, statement):
             if literal is atom and statement.kind == "evidence" and formula == ast.Truth(False):
-                message = f"this evidence is impossible: nothing derives {printed(goal)}"
+                message = f"this evidence is impossible: nothing derives {show(goal)}"
                 raise InputError(message, statement.span)
             if literal is not atom:
                 name, formula = f"\\+{name}", ast.Not(formula)
@@ -55,7 +56,7 @@ def _instances(
         else:
             message = f"an answer to this {statement.kind} has an unbound variable"
             hint = "ask about named individuals"
-            raise InputError(f"{message}: {printed(instance)}", statement.span, hint)
+            raise InputError(f"{message}: {show(instance)}", statement.span, hint)
 
 
 def _answers(crisp: Crisp, atom: ast.Atom) -> Iterator[tuple[Answer, tuple[ast.Term, ...]]]:
