@@ -76,8 +76,7 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     if text.strip() in named:
         return named[text.strip()]
     faults = Faults()
-    goal = parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
-    formula = Resolver(kb, faults).closed(goal or parse_formula(text))
+    formula = Resolver(kb, faults).closed(_parsed(kb, text))
     faults.raise_any()
     require_defined(kb, [formula], faults)
     faults.raise_any()
@@ -97,7 +96,13 @@ def free_variables(kb: KnowledgeBase, text: str) -> list[str]:
     """Of a formula as it is written. The name of a query has none."""
     if any(query.name == text.strip() and query.name not in kb.symbols for query in kb.queries):
         return []
-    return Resolver(kb, Faults()).free_variables(parse_formula(text))
+    return Resolver(kb, Faults()).free_variables(_parsed(kb, text))
+
+
+def _parsed(kb: KnowledgeBase, text: str) -> ast.Formula:
+    """Of a `.pl` file, a ground literal may be asked in its own notation."""
+    goal = parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
+    return goal or parse_formula(text)
 
 
 def assemble(
