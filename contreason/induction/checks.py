@@ -18,6 +18,7 @@ from contreason.language.printer import show_name
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, WEIGHTS
 from contreason.tables.labels import UNKNOWN
 
+MAX_VALUES = 200
 _ENOUGH_ROWS = 20
 """Among fewer, a column may match the labels by chance."""
 
@@ -70,6 +71,8 @@ def _require_usable(kb: KnowledgeBase, target: Symbol, needs_labels: bool) -> No
     if target.is_real:
         hint = "declare a predicate for a range, as in: predicate high(Row) from price > 100"
         raise InputError(f"'{name}' is about real numbers, and defaults need classes", span, hint)
+    if target.size > MAX_VALUES:
+        raise InputError(f"'{name}' has {target.size:,} values; the limit is {MAX_VALUES}", span)
     if target.kind == "label":
         if needs_labels:
             hint = "train the task with 'contreason run', and induce from that run"
@@ -121,7 +124,7 @@ def doubts(examples: Examples, found: Found, *, is_run: bool) -> Iterator[Diagno
     if count := int((found.answers[examples.members] == UNKNOWN).sum()):
         message = f"your rules leave {counted(count, 'row')} with no answer for '{target.name}'"
         yield warning(message, target.span, "'ask --why' shows which of them disagree")
-    if not isinstance(examples, TableRows):
+    if not isinstance(examples, TableRows) or target.source is None:
         return
     is_perfect = (found.answers == examples.wanted)[training].all() and len(
         training

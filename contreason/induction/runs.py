@@ -65,7 +65,7 @@ def _binds_new_rows(kb: KnowledgeBase, rule: ast.Statement) -> bool:
 def _of_task(run: TaskRun, target: Symbol, limits: Limits) -> tuple[Examples, Positions]:
     perception, record = recorded(run)
     if record is None:
-        hint = "it is older than this release, or its labels have too many values; train it again"
+        hint = "train it again; if its labels have very many combinations, none are recorded"
         raise InputError("this run has not recorded its decisions", None, hint)
     kb = perception.stages[-1]
     labels = perception.labels(kb)
@@ -78,7 +78,11 @@ def _of_task(run: TaskRun, target: Symbol, limits: Limits) -> tuple[Examples, Po
         for joint in (record.decisions.long().numpy(), record.labels.long().numpy())
     )
     concepts = record.concepts.long().numpy()
-    found = {s.name: [*concepts[:, :, place].T] for place, s in enumerate(perception.concepts)}
+    found = {
+        s.name: [*concepts[:, :, place].T]
+        for place, s in enumerate(perception.concepts)
+        if s.name in kb.symbols
+    }
     held_out = np.flatnonzero(record.is_held_out.numpy())
     return ConceptRows(kb, target, wanted, held_out, limits, found), given
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from contreason.diagnostics import InputError
 from contreason.induction.examples.columns import spelt
 from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
@@ -21,8 +20,6 @@ from contreason.language.printer import show_name
 from contreason.logic.limits import Limits
 from contreason.logic.theory import Theory
 from contreason.tables.labels import UNKNOWN, Positions
-
-MAX_VALUES = 200
 
 
 class Stated(NamedTuple):
@@ -53,9 +50,6 @@ class Examples(ABC):
     def __init__(
         self, kb: KnowledgeBase, target: Symbol, wanted: Positions, held_out: Ids, limits: Limits
     ) -> None:
-        if target.size > MAX_VALUES:
-            message = f"'{target.name}' has {target.size:,} values; the limit is {MAX_VALUES}"
-            raise InputError(message, target.span)
         self.kb, self.target, self.limits = kb, target, limits
         self.wanted, self.held_out = wanted, held_out
         self.training: Ids = np.setdiff1d(np.flatnonzero(wanted != UNKNOWN), held_out)

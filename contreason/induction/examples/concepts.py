@@ -23,7 +23,7 @@ from contreason.logic.rows.evidence import distinct_rows
 from contreason.logic.theory import Theory
 from contreason.tables.labels import UNKNOWN, Positions
 
-_MOST_INPUTS_TO_PAIR = 4
+_MOST_INPUTS_TO_PAIR = 16
 
 
 class ConceptRows(Examples):
