@@ -14,7 +14,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 from tables import DATA, folds, read
 
@@ -58,7 +58,8 @@ def pruned_tree(features, labels, train, test):
     """The strength of pruning is cross-validated on the training rows. Each split counts once."""
     encoded = pd.get_dummies(features).to_numpy(np.float32)
     strengths = {"ccp_alpha": [0.0003, 0.001, 0.003, 0.01, 0.03]}
-    search = GridSearchCV(DecisionTreeClassifier(random_state=0), strengths, cv=3)
+    inner = StratifiedKFold(3, shuffle=True, random_state=0)
+    search = GridSearchCV(DecisionTreeClassifier(random_state=0), strengths, cv=inner)
     search.fit(encoded[train], labels.iloc[train])
     return search.score(encoded[test], labels.iloc[test]), search.best_estimator_.get_n_leaves() - 1
 
