@@ -41,6 +41,11 @@ def describe_folds(found: CrossValidation) -> str:
 
 
 def describe_defaults(defaults: Mapping[str, Sequence[Support]]) -> str:
+    rows = default_rows(defaults)
+    return "\n".join([table(rows), *verdict_notes(defaults)]) if rows[1:] else ""
+
+
+def default_rows(defaults: Mapping[str, Sequence[Support]]) -> list[list[str]]:
     rows = [
         [
             name,
@@ -55,9 +60,12 @@ def describe_defaults(defaults: Mapping[str, Sequence[Support]]) -> str:
         for s in some
     ]
     titles = ["default", "about", "rows", "labels agree", "decisions agree", "weight", "verdict"]
+    return [titles, *rows]
+
+
+def verdict_notes(defaults: Mapping[str, Sequence[Support]]) -> list[str]:
     verdicts = {s.verdict for some in defaults.values() for s in some}
-    notes = [f"{verdict}: {text}" for verdict, text in _VERDICTS.items() if verdict in verdicts]
-    return "\n".join([table([titles, *rows]), *notes]) if rows else ""
+    return [f"{verdict}: {text}" for verdict, text in _VERDICTS.items() if verdict in verdicts]
 
 
 def describe_guarantees(guarantees: Mapping[str, str | None]) -> str:
@@ -74,6 +82,10 @@ def describe_guarantees(guarantees: Mapping[str, str | None]) -> str:
 
 
 def _metrics(metrics: Mapping[str, Metrics | Errors]) -> str:
+    return "\n\n".join(map(table, metric_tables(metrics)))
+
+
+def metric_tables(metrics: Mapping[str, Metrics | Errors]) -> list[list[list[str]]]:
     rows, errors = [], []
     for name, m in metrics.items():
         if isinstance(m, Errors):
@@ -87,10 +99,19 @@ def _metrics(metrics: Mapping[str, Metrics | Errors]) -> str:
     titles = ["symbol", "rows", "accuracy", "balanced", "AUC", "log loss"]
     further = [["function", "rows", "RMSE", "MAE", "R²", "without a value"], *errors]
     further = [row if any(e[-1] for e in errors) else row[:-1] for row in further]
-    return "\n\n".join(table(some) for some in ([titles, *rows], further) if some[1:])
+    return [some for some in ([titles, *rows], further) if some[1:]]
 
 
 def _confusions(metrics: Mapping[str, Metrics | Errors]) -> Iterator[str]:
+    return (
+        "\n".join(filter(None, [table(rows), note])) for rows, note in confusion_tables(metrics)
+    )
+
+
+def confusion_tables(
+    metrics: Mapping[str, Metrics | Errors],
+) -> Iterator[tuple[list[list[str]], str]]:
+    """Each with a note, which may be empty."""
     for name, m in metrics.items():
         if (
             isinstance(m, Metrics)
@@ -99,8 +120,8 @@ def _confusions(metrics: Mapping[str, Metrics | Errors]) -> Iterator[str]:
         ):
             values = [str(v).lower() if isinstance(v, bool) else str(v) for v in m.values]
             rows = [[v, *map(str, row)] for v, row in zip(values, m.confusion, strict=True)]
-            note = f"\nRows with no decision, which count as wrong: {m.undecided}"
-            yield table([[f"{name}: label \\ decision", *values], *rows]) + note * bool(m.undecided)
+            note = f"Rows with no decision, which count as wrong: {m.undecided}"
+            yield [[f"{name}: label \\ decision", *values], *rows], note * bool(m.undecided)
 
 
 def _rules(rules: Mapping[str, Compliance], unruled: Mapping[str, Compliance] | None = None) -> str:

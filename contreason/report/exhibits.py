@@ -19,15 +19,34 @@ Groups = Mapping[str, Sequence[Result]]
 MOST_LINES = 12
 MOST_RULES = 30
 _MOST_VALUES = 100
+METRIC_TITLES = {
+    "class_il_labels": "Labels right, among those of all stages",
+    "task_il_labels": "Labels right, given the stage",
+    "class_il_concepts": "Concepts right, among those of all stages",
+    "task_il_concepts": "Concepts right, given the stage",
+    "ood_labels": "Labels right, out of distribution",
+    "ood_concepts": "Concepts right, out of distribution",
+    "backward_transfer": "Backward transfer",
+    "forward_transfer": "Forward transfer",
+    "symbolic_accuracy": "Accuracy of the reasoning alone",
+    "accuracy": "Accuracy",
+    "satisfaction": "Satisfaction of all the rules",
+    "buffer_bytes": "Size of the buffer, in bytes",
+    "seconds": "Time, in seconds",
+}
 _COSTS = {"seconds", "buffer_bytes"}
 
 
 class Exhibit(NamedTuple):
-    """A picture, or the rows of a table under their header. `name` is that of its files."""
+    """A picture, or the rows of a table under their header. `name` is that of its files.
+
+    `code` is the column that holds `.fol` text, if one does.
+    """
 
     name: str
     caption: str
     content: Figure | list[list[str]]
+    code: int | None = None
 
 
 def comparison(groups: Groups) -> Iterator[Exhibit]:
@@ -42,7 +61,7 @@ def comparison(groups: Groups) -> Iterator[Exhibit]:
             values.setdefault(metric, {}).setdefault(title, []).append(value)
     shared = [name for name, found in values.items() if len(found) > 1 and name not in _COSTS]
     for metric in shared[:MOST_LINES]:
-        yield Exhibit(metric, "", charts.bars(values[metric], metric))
+        yield Exhibit(metric, "", charts.bars(values[metric], METRIC_TITLES.get(metric, metric)))
     means = {
         title: _curve(map(_mean_so_far, matrices))
         for title, group in groups.items()

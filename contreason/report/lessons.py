@@ -34,10 +34,13 @@ def changes_made(changes: Changes) -> str:
 
 
 def decisions_moved(changes: Mapping[str, DecisionChange]) -> str:
+    return "\n".join([table(moved_rows(changes)), *moved_examples(changes)]) if changes else ""
+
+
+def moved_rows(changes: Mapping[str, DecisionChange]) -> list[list[str]]:
     rows = [
         ["decisions on", "rows", "touched", "changed", "although untouched", "held-out accuracy"]
     ]
-    examples = []
     for name, moved in changes.items():
         counts = moved.rows, moved.touched, moved.changed, moved.collateral
         both = moved.accuracy_before, moved.accuracy_after
@@ -45,14 +48,19 @@ def decisions_moved(changes: Mapping[str, DecisionChange]) -> str:
         if moved.rmse_after is not None:
             accuracy = f"RMSE {quantity(moved.rmse_before)} to {quantity(moved.rmse_after)}"
         rows.append([name, *(f"{count:,}" for count in counts), accuracy])
+    return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
+
+
+def moved_examples(changes: Mapping[str, DecisionChange]) -> list[str]:
+    return [
+        printable(f"{title}, on {name}: {'; '.join(some[:3])}")
+        for name, moved in changes.items()
         for title, some in (
             ("Changed", moved.examples),
             ("Changed although untouched", moved.collateral_examples),
-        ):
-            examples += [printable(f"{title}, on {name}: {'; '.join(some[:3])}")] if some else []
-    if not any(row[-1] for row in rows[1:]):
-        rows = [row[:-1] for row in rows]
-    return "\n".join([table(rows), *examples]) if changes else ""
+        )
+        if some
+    ]
 
 
 def describe_training(lesson: Lesson) -> str:
@@ -62,15 +70,26 @@ def describe_training(lesson: Lesson) -> str:
 
 
 def describe_lesson(lesson: Lesson) -> str:
+    lines = [*statements_in(lesson), *effects_of(lesson)]
+    lines = [*map(printable, lines), *decisions_moved(lesson.decisions).splitlines()]
+    return "\n  ".join([printable(title_of(lesson)), *lines])
+
+
+def statements_in(lesson: Lesson) -> list[str]:
     statements = list(lesson.statements.values())
     lines = statements[:_MOST_STATEMENTS]
     if left := len(statements) - len(lines):
         lines.append(f"and {left:,} more")
-    lines += (f"withdraw {name}" for name in lesson.withdrawn)
-    lines += (f"{count:,} more of {name}" for name, count in lesson.rows.items())
+    return [*lines, *(f"withdraw {name}" for name in lesson.withdrawn)]
+
+
+def effects_of(lesson: Lesson) -> list[str]:
+    lines = [f"{count:,} more of {name}" for name, count in lesson.rows.items()]
     lines += [f"Trained: {listing(lesson.trained, 20)}"] if lesson.trained else []
-    lines += (f"Not believed: {message}" for message in lesson.unbelieved)
-    lines = [*map(printable, lines), *decisions_moved(lesson.decisions).splitlines()]
+    return [*lines, *(f"Not believed: {message}" for message in lesson.unbelieved)]
+
+
+def title_of(lesson: Lesson) -> str:
     title = f"Lesson {lesson.number}" if lesson.number else "First training"
     source = "" if lesson.source.startswith("<lesson ") else f", from {lesson.source}"
-    return "\n  ".join([printable(title + source), *lines])
+    return title + source

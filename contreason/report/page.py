@@ -1,4 +1,4 @@
-"""One self-contained HTML page on some runs, with its pictures and tables beside it. No torch."""
+"""One self-contained HTML page on some runs, with its pictures and tables beside it."""
 
 from __future__ import annotations
 
@@ -10,16 +10,21 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pygments
+from markupsafe import Markup
 from matplotlib.figure import Figure
+from pygments.formatters import HtmlFormatter
 
 from contreason import __version__
 from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError, printable
+from contreason.language.highlighting import FolLexer
 from contreason.report import charts
-from contreason.report.exhibits import Exhibit, Groups, comparison, of_group
+from contreason.report.exhibits import METRIC_TITLES, Exhibit, Groups, comparison, of_group
 from contreason.report.experiments import metric_rows
 from contreason.report.markup import as_latex, as_markdown
 from contreason.storage.files import write_files
+from contreason.storage.folders import RESULTS
 from contreason.storage.locks import locked
 from contreason.storage.results import Results, by_title, read_results
 
@@ -66,9 +71,10 @@ def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
             draft.unlink()
     if earlier is None and not overwrite:
         _require_absent([page, *gallery.figures.glob("*")])
+    headlines, told, notices = _accounts(found, gallery)
     with charts.house_style():
         try:
-            sections = _sections(found, gallery)
+            sections = [*told, *_sections(found, gallery, is_told=bool(told))]
         except (LookupError, TypeError, AttributeError) as error:
             raise InputError(f"the details of a run's results are damaged: {error!r}") from error
     pages = jinja2.Environment(
@@ -78,13 +84,28 @@ def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    pages.filters["highlighted"] = _highlighted
     template = pages.get_template("page.html")
-    text = template.render(runs=found, sections=sections, version=__version__)
+    text = template.render(
+        runs=found,
+        headlines=headlines,
+        notices=notices,
+        sections=sections,
+        titles=METRIC_TITLES,
+        version=__version__,
+    )
     ours = earlier or set()
     if not overwrite:
         _require_absent(gallery.files.keys() - ours)
     # The page comes first, since it is what shows the figures to be ours.
     write_files({page: text.encode(), **gallery.files}, obsolete=ours - gallery.files.keys())
+
+
+def _highlighted(text: str) -> Markup:
+    """Pygments escapes the text."""
+    return Markup(
+        pygments.highlight(printable(text), FolLexer(), HtmlFormatter(nowrap=True)).strip()
+    )
 
 
 def _require_absent(paths: Iterable[Path]) -> None:
@@ -125,8 +146,12 @@ class _Gallery:
         self.files: dict[Path, bytes] = {}
         self._pictures, self._tables = count(1), count(1)
 
-    def section(self, title: str, exhibits: Iterable[Exhibit]) -> dict[str, Any]:
-        return {"title": title, "items": [self._item(title, exhibit) for exhibit in exhibits]}
+    def section(self, name: str, exhibits: Iterable[Exhibit], title: str = "") -> dict[str, Any]:
+        """Its files are called after `name`, which is also its title unless one is given."""
+        return {
+            "title": title or name,
+            "items": [self._item(name, exhibit) for exhibit in exhibits],
+        }
 
     def _item(self, section: str, exhibit: Exhibit) -> dict[str, Any]:
         name = re.sub(r"\W+", "-", f"{section[:30]} {exhibit.name[:30]}").strip("-")
@@ -135,7 +160,12 @@ class _Gallery:
             for form, written in _TABLE_FORMS.items():
                 text = written(exhibit.content, exhibit.caption)
                 self.files[self.tables / f"{name}.{form}"] = text.encode()
-            return {"caption": exhibit.caption, "rows": exhibit.content, "name": name}
+            return {
+                "caption": exhibit.caption,
+                "rows": exhibit.content,
+                "name": name,
+                "code": exhibit.code,
+            }
         name = f"{next(self._pictures):02}-{name}"
         for form in _FORMS:
             self.files[self.figures / f"{name}.{form}"] = charts.encoded(exhibit.content, form)
@@ -144,9 +174,33 @@ class _Gallery:
         return {"caption": exhibit.caption, "picture": picture, "name": name}
 
 
-def _sections(found: dict[Path, Results], gallery: _Gallery) -> Sequence[dict[str, Any]]:
+def _accounts(
+    found: dict[Path, Results], gallery: _Gallery
+) -> tuple[list[tuple[str, str]], list[dict[str, Any]], list[str]]:
+    """The headlines, sections and notices of a lone run on a knowledge file, which is opened."""
+    folder, *others = found
+    if others or (folder / RESULTS).is_file():
+        return [], [], []
+    from contreason.report.trained import Account
+    from contreason.rules.run import open_run
+
+    try:
+        account = Account(open_run(folder))
+        parts = [(title, list(exhibits)) for title, exhibits in account.sections()]
+    except InputError as error:
+        return [], [], [f"Its decisions are left out: {error.diagnostics[0].message}."]
+    return account.headlines(), [gallery.section(*part) for part in parts if part[1]], []
+
+
+def _sections(
+    found: dict[Path, Results], gallery: _Gallery, *, is_told: bool
+) -> Sequence[dict[str, Any]]:
     groups = _groups(found)
-    sections = [gallery.section("Overview", comparison(groups))] if groups else []
+    sections = (
+        [gallery.section("Overview", comparison(groups), "Results")]
+        if groups and not is_told
+        else []
+    )
     for folder, results in found.items():
         if results.validation:
             rows = metric_rows(by_title(results.validation))
@@ -157,7 +211,12 @@ def _sections(found: dict[Path, Results], gallery: _Gallery) -> Sequence[dict[st
             f"Details are left out past {MOST_GROUPS} groups of runs: name fewer runs to see them"
         )
         return [*sections, gallery.section(note, [])]
-    detailed = (gallery.section(title, of_group(group)) for title, group in groups.items())
+    detailed = (
+        gallery.section(
+            title, of_group(group), "How training went" if is_told else f"Training under {title}"
+        )
+        for title, group in groups.items()
+    )
     return [*sections, *(section for section in detailed if section["items"])]
 
 

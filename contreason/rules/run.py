@@ -39,6 +39,7 @@ from contreason.rules.manifest import KnowledgeManifest
 from contreason.rules.open_questions import rank
 from contreason.rules.prediction import Prediction, Predictions, decide, predict
 from contreason.rules.programs import learned_chances
+from contreason.rules.samples import Sample, samples
 from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.statuses import Statuses
 from contreason.rules.teaching.changes import Changes, changes_between
@@ -330,6 +331,10 @@ def train(
 def warnings_about(run: Run) -> list[Diagnostic]:
     is_whole = not run._lessons or run._lessons[-1].trained
     return list(cut_short(run._interpretation)) if is_whole else []
+
+
+def samples_of(run: Run) -> list[Sample]:
+    return list(samples(run._interpretation))
 
 
 def predictions(

@@ -137,3 +137,23 @@ def test_a_rule_an_individual_and_a_column_stay_text(cli, write, name):
         assert f"{guard}{name} q" in [row["metric"] for row in csv.DictReader(file)]
     scored = [*csv.reader(io.StringIO(cli("predict", "run", "rows.csv").out))]
     assert scored[-1][0] == guard + name
+
+
+def test_a_run_on_a_table_tells_its_scores_rules_examples_and_lessons(write, monkeypatch):
+    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
+    rows = (f"<b>{n},{n % 10},{'<i>' if n % 2 else 'b'},{int(n % 10 > 4)}\n" for n in range(60))
+    write("rows.csv", "name,size,kind,big\n" + "".join(rows))
+    text = 'domain Row from "rows.csv"\npredicate is_big(Row) from big\n'
+    first = contreason.train(contreason.parse(text), steps=5)
+    taught = first.teach('rule odd: kind(X) = "<i>" -> is_big(X)', out="run")
+    page = Page(contreason.write_report("run"))
+    assert page.tags.isdisjoint({"i", "script"})
+    cells = [cell.strip() for cell in page.text if cell.strip()]
+    assert f"{taught.metrics['is_big'].accuracy:.1%}" in cells
+    after = cells[cells.index("rule, guaranteed") + 1 :]
+    counted = taught.evaluate().rules["odd"]
+    assert after[:3] == [str(counted.applies), str(counted.broken_by_labels), "0"]
+    assert "rule odd forces it (kind = <i>)" in cells
+    moved = taught.history[1].decisions["is_big"]
+    after = cells[cells.index("held-out accuracy") + 1 :]
+    assert after[:4] == ["is_big", "60", str(moved.touched), str(moved.changed)]
