@@ -107,7 +107,7 @@ def test_the_commands_show_a_program(cli, write):
     assert r"q(X) if between(1, 2, X) and X mod 2 =\= 0" in cli("check", file).out
     assert "q(1) is derived with probability 0.5" in cli("ask", file, "--why").out
     assert "0.500" in cli("ask", file, r"\+p('Ann')").out
-    assert "add to the file: query(q(X))." in cli("ask", file, "q(X)").err
+    assert "Ann" in cli("ask", file, "p(Who)").out
 
 
 def test_problogs_evidence_in_a_fol_file_is_pointed_out():

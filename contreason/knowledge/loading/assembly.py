@@ -76,7 +76,8 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     if text.strip() in named:
         return named[text.strip()]
     faults = Faults()
-    formula = Resolver(kb, faults).closed(_parsed(kb, text))
+    goal = _goal(kb, text)
+    formula = Resolver(kb, faults).closed(_closed(goal) if goal else parse_formula(text))
     faults.raise_any()
     require_defined(kb, [formula], faults)
     faults.raise_any()
@@ -96,13 +97,22 @@ def free_variables(kb: KnowledgeBase, text: str) -> list[str]:
     """Of a formula as it is written. The name of a query has none."""
     if any(query.name == text.strip() and query.name not in kb.symbols for query in kb.queries):
         return []
-    return Resolver(kb, Faults()).free_variables(_parsed(kb, text))
+    if goal := _goal(kb, text):
+        return ast.free_variables(goal)
+    return Resolver(kb, Faults()).free_variables(parse_formula(text))
 
 
-def _parsed(kb: KnowledgeBase, text: str) -> ast.Formula:
-    """Of a `.pl` file, a ground literal may be asked in its own notation."""
-    goal = parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
-    return goal or parse_formula(text)
+def _goal(kb: KnowledgeBase, text: str) -> ast.Formula | None:
+    """Of a `.pl` file, a literal may be asked in its own notation."""
+    return parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
+
+
+def _closed(goal: ast.Formula) -> ast.Formula:
+    """A `.pl` file's variables are known by their spelling, so they are bound outright."""
+    if not (names := ast.free_variables(goal)):
+        return goal
+    body = ast.substitute(goal, {name: ast.Name(name) for name in names})
+    return ast.Quantified("forall", tuple(map(ast.Binding, names)), body)
 
 
 def assemble(
@@ -266,10 +276,7 @@ def _live_definitions(layers: list[list[Item]]) -> list[ast.Definition]:
 def _resolved(resolver: Resolver, faults: Faults, written: ast.Statement) -> ast.Statement:
     if isinstance(written, ast.Definition):
         return written
-    formula = written.formula
-    if written.is_prolog and (names := ast.free_variables(formula)):
-        formula = ast.substitute(formula, {name: ast.Name(name) for name in names})
-        formula = ast.Quantified("forall", tuple(map(ast.Binding, names)), formula)
+    formula = _closed(written.formula) if written.is_prolog else written.formula
     formula = resolver.closed(formula, quantify=written.kind != "fact")
     statement = replace(written, formula=formula)
     with faults:

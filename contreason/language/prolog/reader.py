@@ -65,9 +65,6 @@ def parse_goal(text: str, symbols: Container[str]) -> ast.Formula | None:
     names = (f"{atom.symbol}/{len(atom.arguments)}", atom.symbol)
     if not (symbol := next((name for name in names if name in symbols), None)):
         return None
-    if variables := ast.free_variables(atom):
-        hint = f"to list its instances, add to the file: query({text.strip()})."
-        raise InputError(f"the variable '{variables[0]}' is unbound here", term.span, hint)
     atom = replace(atom, symbol=symbol)
     return ast.Not(atom) if negated(term) else atom
 
