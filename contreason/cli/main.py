@@ -6,6 +6,7 @@ Only the chosen command's module is imported, so `--help` and `check` never load
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -19,6 +20,18 @@ from contreason.cli.commands import COMMANDS, example_of, overview
 from contreason.diagnostics import InputError, InputWarning, warning
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Imports and syntax trees make many lasting objects, which each collection walks in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_seldom_collecting()
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     for stream in (sys.stdout, sys.stderr):

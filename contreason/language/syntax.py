@@ -346,6 +346,8 @@ def query(formula: Formula) -> Statement:
 
 def children(tree: Tree) -> tuple[Tree, ...]:
     match tree:
+        case Variable() | Constant():
+            return ()
         case Atom() | Apply() | Column() | Call() | Vector() | Target() | Series() | Element():
             return tree.arguments
         case Connective():
@@ -431,12 +433,15 @@ def free_variables(tree: Tree) -> list[str]:
     return list(dict.fromkeys(name for name in inner if name not in bound))
 
 
+_TRUE, _FALSE = Truth(True), Truth(False)
+
+
 def conjunction(*operands: Formula) -> Formula:
-    return _joined("and", operands, Truth(True))
+    return _joined("and", operands, _TRUE)
 
 
 def disjunction(*operands: Formula) -> Formula:
-    return _joined("or", operands, Truth(False))
+    return _joined("or", operands, _FALSE)
 
 
 def negation(formula: Formula) -> Formula:
@@ -444,7 +449,7 @@ def negation(formula: Formula) -> Formula:
 
 
 def _joined(operator: str, operands: tuple[Formula, ...], neutral: Truth) -> Formula:
-    kept = tuple(operand for operand in operands if operand != neutral)
+    kept = [part for part in operands if type(part) is not Truth or part != neutral]
     if len(kept) > 1:
-        return Connective(operator, kept)
+        return Connective(operator, tuple(kept))
     return kept[0] if kept else neutral

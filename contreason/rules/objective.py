@@ -11,7 +11,7 @@ from torch import Tensor
 
 from contreason.knowledge.shapes import is_fact, literals, shape_of
 from contreason.language import syntax as ast
-from contreason.logic.consequences import Conclusion, Consequences
+from contreason.logic.consequences import Conclusion
 from contreason.logic.defaults.unlabelled import unlabelled_rows
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.rules import measures
@@ -63,16 +63,17 @@ class RuleObjective(Objective):
         self._past_errors: list[float] = []
         self._interpretation, self._kb = interpretation, interpretation.training.kb
         self._limits, chosen = interpretation.settings.limits, set(names)
-        groups = (
-            [r for r in rules if r.name in chosen] for rules in interpretation.training.reasoned
-        )
-        self._groups = [rules for rules in groups if rules]
+        self._groups, self._reasonings = [], []
+        for number, group in enumerate(interpretation.training.reasoned):
+            if rules := [rule for rule in group if rule.name in chosen]:
+                self._groups.append(rules)
+                self._reasonings.append(interpretation.training.reasoning(number))
         self._reasoned = {rule.name for rules in self._groups for rule in rules}
         self._unlabelled = [
             unlabelled_rows(self._kb, rules, interpretation.feature_sorts, self._limits)
             for rules in self._groups
         ]
-        self._findings: dict[int, tuple[dict[GroundAtom, int], list[Conclusion]]] = {}
+        self._findings: dict[int, list[Conclusion]] = {}
         self._targets: dict[str, Targets] = {}
         self._clauses: dict[Clause, tuple[list[str], bool]] = {}
         self._reconsider(trust=0)
@@ -144,23 +145,23 @@ class RuleObjective(Objective):
                 for symbol, rows in unlabelled.items()
                 for row, value in zip(rows, state["guesses"][number][symbol], strict=True)
             }
-            if number not in self._findings or self._findings[number][0] != beliefs:
-                findings = Consequences(self._kb, rules, self._limits, beliefs).conclusions()
-                self._findings[number] = beliefs, list(findings)
+            reasoning = self._reasonings[number]
+            findings = self._findings[number] = reasoning.conclusions(rules, beliefs)
             guessed = {
                 (self._kb.argument_sorts(symbol)[0].name, row)
                 for symbol, rows in unlabelled.items()
                 for row in rows
             }
             population, trust = self._interpretation.population, state["trust"]
-            self._targets.update(
-                targets_of(self._findings[number][1], population, guessed, trust, self._moves)
+            reasoning.targets = targets_of(
+                findings, population, guessed, trust, self._moves, reasoning.targets
             )
+            self._targets.update(reasoning.targets)
 
     @property
     def conclusions(self) -> list[Conclusion]:
         """The closure's, from what the networks last guessed."""
-        return [found for _, group in self._findings.values() for found in group]
+        return [found for group in self._findings.values() for found in group]
 
     def errors(self) -> Tensor:
         """How far each taught atom is from its target."""

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from math import prod
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -31,7 +33,8 @@ class AtomIndex:
     def __init__(self, population: Population, findings: list[Conclusion]) -> None:
         self._population, self.symbol = population, findings[0].symbol
         device, arguments = population.device, [a for f in findings for a in f.arguments]
-        self.ids = torch.tensor(arguments, dtype=torch.long, device=device).T
+        flat = np.fromiter(chain.from_iterable(arguments), np.int64)
+        self.ids = torch.from_numpy(flat).view(len(arguments), len(arguments[0])).to(device).T
         sizes = torch.tensor([len(finding.arguments) for finding in findings], device=device)
         self.finding = torch.repeat_interleave(sizes)
         codes = population.code(self.symbol, list(self.ids)).expand(len(arguments))
@@ -54,6 +57,7 @@ class Targets:
         weights: list[float],
         moves: Moves | None = None,
     ) -> None:
+        self.source = population, findings, weights, moves
         self.index = AtomIndex(population, findings)
         self._symbol = population.kb.symbols[self.index.symbol]
         self._sorts = [sort.name for sort in population.kb.argument_sorts(self.index.symbol)]
@@ -152,9 +156,13 @@ def targets_of(
     population: Population,
     guessed: Collection[tuple[str, int]],
     trust: float,
-    moves: Moves | None = None,
+    moves: Moves | None,
+    earlier: Mapping[str, Targets],
 ) -> dict[str, Targets]:
-    """What follows from a guess about an individual weighs `trust`. The guess itself weighs 0."""
+    """What follows from a guess about an individual weighs `trust`. The guess itself weighs 0.
+
+    The `earlier` targets stay wherever nothing has changed.
+    """
     kb, by_symbol = population.kb, grouped(findings)
     profiles = _profiles(kb, by_symbol)
     targets = {}
@@ -173,7 +181,12 @@ def targets_of(
             (finding.basis != "believed") * (trust if doubt else 1) / sizes[case]
             for finding, case, doubt in zip(about, cases, doubts, strict=True)
         ]
-        targets[symbol] = Targets(population, about, weights, moves)
+        is_same = (
+            not moves
+            and symbol in earlier
+            and earlier[symbol].source == (population, about, weights, None)
+        )
+        targets[symbol] = earlier[symbol] if is_same else Targets(population, about, weights, moves)
     return targets
 
 
@@ -186,14 +199,16 @@ def grouped(findings: Iterable[Conclusion]) -> dict[str, list[Conclusion]]:
 
 def _profiles(
     kb: KnowledgeBase, by_symbol: Mapping[str, list[Conclusion]]
-) -> dict[tuple[str, int], tuple[object, ...]]:
+) -> dict[tuple[str, int], int]:
     """All that is concluded of each representative alone. Equal profiles make one kind of case."""
-    profiles: dict[tuple[str, int], tuple[object, ...]] = {}
+    profiles: dict[tuple[str, int], int] = {}
+    numbers: dict[object, int] = {}
     for symbol, findings in by_symbol.items():
         if len(sorts := kb.argument_sorts(symbol)) == 1:
             for finding in findings:
                 key = sorts[0].name, finding.arguments[0][0]
-                profiles[key] = (*profiles.get(key, ()), symbol, finding.target)
+                longer = profiles.get(key), symbol, finding.target
+                profiles[key] = numbers.setdefault(longer, len(numbers))
     return profiles
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cached_property
+from functools import cache, cached_property
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.row_rules import supervised_rules
@@ -13,6 +13,7 @@ from contreason.language import syntax as ast
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.graphs.horn import reads_a_graph
 from contreason.logic.grounding.groups import rule_groups, without_rows
+from contreason.rules.reasoning import Reasoning
 from contreason.settings.training import Settings
 
 
@@ -32,6 +33,8 @@ class TrainingRules:
     ) -> None:
         self._source, self._held_out, self._settings = source, held_out, settings
         self.supervised = {rule.name for rule in supervised_rules(source)} if classified else set()
+        self.reasoning = cache(lambda group: Reasoning(self.kb, settings.limits))
+        """For the number of a group in `reasoned`."""
         self.rules = {
             rule.name: rule
             for rule in completed.trainable

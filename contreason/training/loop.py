@@ -12,7 +12,8 @@ from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
 from contreason.training.state import GlobalRandom, restore, state_of
 
-MOST_KEPT_EACH_STAGE = 400
+MOST_KEPT_BY_STAGE = 2000
+"""Stages times weight tensors. Past that, checkpoints would cost more than the stages they save."""
 
 
 class Progress(NamedTuple):
@@ -96,9 +97,8 @@ class Trainer:
         return name
 
     def _run_stage(self, objective: Objective, parts: Mapping[str, object]) -> None:
-        # With very many tensors, a checkpoint would cost more than a stage. It waits for the clock.
-        first = self._step if len(self._optimiser) <= MOST_KEPT_EACH_STAGE else None
-        checkpoints = self._checkpoints
+        is_small = len(self._optimiser) * len(self._lengths) <= MOST_KEPT_BY_STAGE
+        first, checkpoints = self._step if is_small else None, self._checkpoints
         while self._step < self._lengths[self._stage] or self._prolong(objective.more_steps()):
             if checkpoints and self._done and (self._step == first or checkpoints.is_due()):
                 place = [self._stage, self._step, self._done, self._lengths, self.seconds]

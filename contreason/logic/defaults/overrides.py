@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import groupby
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
@@ -27,6 +28,8 @@ from contreason.logic.grounding.generic import (
 from contreason.logic.grounding.grounder import Instance
 from contreason.logic.limits import BudgetError, Limits
 from contreason.logic.theory import Theory
+
+_Sides = tuple[frozenset[str], ...]
 
 
 @lru_cache(maxsize=1)
@@ -62,6 +65,7 @@ class _Specificity:
         graph = self._world.propositions
         instances = {rule.name: list(self._world.instances(rule)) for rule in schemas}
         self._whole = {n: graph.all_of(i.formula for i in some) for n, some in instances.items()}
+        self._numbers = {name: number for number, name in enumerate(self._whole)}
         self._general: dict[int, list[Instance]] = {}
         self._teachers: dict[str, list[ast.Statement]] = {}
         self._symbols = {rule.name: _symbols(kb, rule.formula) for rule in schemas}
@@ -76,7 +80,8 @@ class _Specificity:
         self._by_sign = sorted(self._general)
         self._block = cache(lambda start, stop: graph.all_of(self._by_sign[start:stop]))
         self._rivals = cache(self._conflicting)
-        self._sides, self._upstream = cache(self._read_and_concluded), cache(self._bearing_on)
+        self._sides = {rule.name: self._read_and_concluded(rule.formula) for rule in schemas}
+        self._upstream = cache(self._bearing_on)
 
     def overridden_by(self, formula: ast.Formula, named: bool) -> list[str]:
         """A fact about `named` individuals is more specific than any rule that covers them."""
@@ -88,7 +93,8 @@ class _Specificity:
         )
         rivals = self._rivals(world.evaluate(shape.conclusion, assignment))
         rows = [world.propositions.all_of(world.row_constraints())] if rivals else []
-        beaten = (r for r in rivals if self._more_specific(condition, formula, r, rows, named))
+        sides = self._read_and_concluded(formula)
+        beaten = (r for r in rivals if self._more_specific(condition, sides, r, rows, named))
         return list(dict.fromkeys(general.rule.name for general in beaten))
 
     def _conflicting(self, conclusion: int) -> list[Instance]:
@@ -111,19 +117,20 @@ class _Specificity:
                 yield self._by_sign[start]
 
     def _more_specific(
-        self, condition: int, formula: ast.Formula, general: Instance, rows: list[int], named: bool
+        self, condition: int, sides: _Sides, general: Instance, rows: list[int], named: bool
     ) -> bool:
-        reads, concludes = zip(*map(self._sides, (formula, general.rule.formula)), strict=True)
+        reads, concludes = zip(sides, self._sides[general.rule.name], strict=True)
         upstream = [self._upstream(read, concludes[0] | concludes[1]) for read in reads]
+        possible = self._plain.solver.possible_again
         for rules in zip(*upstream, strict=True):
             given = [*rows, *rules]
-            if self._plain.possible([*given, condition]):
-                if self._plain.possible([*given, condition, -general.condition]):
+            if possible([*given, condition]):
+                if possible([*given, condition, -general.condition]):
                     return False
-                return named or self._plain.possible([*given, general.condition, -condition])
+                return named or possible([*given, general.condition, -condition])
         return False
 
-    def _read_and_concluded(self, formula: ast.Formula) -> tuple[frozenset[str], ...]:
+    def _read_and_concluded(self, formula: ast.Formula) -> _Sides:
         shape = shape_of(formula)
         sides = shape.antecedent, shape.conclusion
         return tuple(frozenset(_symbols(self._kb, side)) for side in sides)
@@ -137,9 +144,17 @@ class _Specificity:
                 if rule.name not in found and disputed.isdisjoint(self._symbols[rule.name]):
                     found[rule.name] = rule
                     pending += self._symbols[rule.name]
-        strict = (self._whole[name] for name, rule in found.items() if rule.kind != "default")
+        strict = (name for name, rule in found.items() if rule.kind != "default")
+        return self._all_of(found), self._all_of(strict)
+
+    def _all_of(self, names: Iterable[str]) -> int:
+        """As a tree over the rules' places, so that overlapping sets share most of their nodes."""
+        level = sorted((self._numbers[name], self._whole[name]) for name in names)
         all_of = self._world.propositions.all_of
-        return all_of(self._whole[name] for name in found), all_of(strict)
+        while len(level) > 1:
+            groups = groupby(level, lambda entry: entry[0] // 8)
+            level = [(place, all_of(formula for _, formula in some)) for place, some in groups]
+        return all_of(formula for _, formula in level)
 
 
 def _symbols(kb: KnowledgeBase, formula: ast.Formula) -> list[str]:

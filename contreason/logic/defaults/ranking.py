@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from contreason.diagnostics import Diagnostic, warning
@@ -28,8 +31,11 @@ class Ranking(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def rank_defaults(theory: Theory) -> Ranking:
-    """A closed world yields to every default. One about named individuals moves no schema."""
+def rank_defaults(theory: Theory, likely: Mapping[str, int] | None = None) -> Ranking:
+    """A closed world yields to every default. One about named individuals moves no schema.
+
+    The `likely` ranks are tried first, with two tests a default.
+    """
     kb, rules = theory.kb, theory.rules
     defaults = [rule for rule in rules if rule.kind == "default"]
     strict = [rule for rule in rules if not is_defeasible(rule) and is_schema(kb, rule)]
@@ -46,6 +52,8 @@ def rank_defaults(theory: Theory) -> Ranking:
 
     tests = {rule.name: tolerance(rule) for rule in defaults}
     ranks = {rule.name: CLOSED_WORLD_RANK for rule in rules if rule.kind == "closed"}
+    if likely and (confirmed := _confirmed(likely, defaults, tests)):
+        return Ranking(ranks | confirmed, [])
     rank = 0
     while defaults:
         obeyed = {id(world): world.all_of(defaults) for world in worlds.values()}
@@ -55,6 +63,34 @@ def rank_defaults(theory: Theory) -> Ranking:
             break
         defaults, rank = [rule for rule in defaults if rule.name not in ranks], rank + 1
     return Ranking(ranks, [_never_tolerated(rule) for rule in defaults])
+
+
+def _confirmed(
+    likely: Mapping[str, int], defaults: Sequence[ast.Statement], tests: Mapping[str, _Tolerance]
+) -> dict[str, int] | None:
+    """System Z's ranks, if they are the likely ones, with any further default fitted in.
+
+    They are if the defaults from each one's rank up tolerate it, and those from one below do not.
+    """
+
+    def tolerates(rule: ast.Statement, rank: int) -> bool:
+        return tests[rule.name].allows(rule, obeyed[tests[rule.name]][rank])
+
+    def from_each_rank() -> dict[_Tolerance, list[int]]:
+        layers: list[list[ast.Statement]] = [[] for _ in range(max(ranks.values(), default=0) + 2)]
+        for rule in (rule for rule in defaults if rule.name in ranks):
+            layers[ranks[rule.name]].append(rule)
+        return {world: world.from_each(layers) for world in dict.fromkeys(tests.values())}
+
+    ranks = {rule.name: likely[rule.name] for rule in defaults if likely.get(rule.name, -1) >= 0}
+    obeyed, levels = from_each_rank(), range(max(ranks.values(), default=0) + 1)
+    if further := [rule for rule in defaults if rule.name not in ranks]:
+        ranks |= {r.name: bisect_left(levels, True, key=partial(tolerates, r)) for r in further}
+        obeyed = from_each_rank()
+    for rule in defaults:
+        if not tolerates(rule, rank := ranks[rule.name]) or (rank and tolerates(rule, rank - 1)):
+            return None
+    return dict(sorted(((r.name, ranks[r.name]) for r in defaults), key=lambda entry: entry[1]))
 
 
 def _is_particular(rule: ast.Statement) -> bool:
@@ -81,6 +117,7 @@ class _Tolerance:
         self._world, self._strict = world, theory.in_world(world, strict)
         instances = {rule.name: list(world.instances(rule)) for rule in defaults}
         self._strict.assume(world.propositions.all_of(world.row_constraints()))
+        self._verified: dict[str, tuple[int, int]] = {}
         self._formulas = {
             name: world.propositions.all_of(
                 i.formula for i in some if signature is None or self._counts(i)
@@ -92,11 +129,18 @@ class _Tolerance:
         formulas = (self._formulas[r.name] for r in defaults if r.name in self._formulas)
         return self._world.propositions.all_of(formulas)
 
+    def from_each(self, layers: Sequence[Sequence[ast.Statement]]) -> list[int]:
+        """For each layer, all of its defaults and those of the later ones."""
+        all_of = self._world.propositions.all_of
+        return [*accumulate(map(self.all_of, layers[::-1]), lambda *both: all_of(both))][::-1]
+
     def allows(self, default: ast.Statement, obeyed: int) -> bool:
-        world, shape = self._world, shape_of(default.formula)
-        assignment = generic_assignment(shape.bindings)
-        verified = world.evaluate(ast.conjunction(shape.condition, shape.conclusion), assignment)
-        return self._strict.possible([obeyed, world.admitted(shape.bindings, assignment), verified])
+        if default.name not in self._verified:
+            world, shape = self._world, shape_of(default.formula)
+            case = generic_assignment(shape.bindings)
+            verified = world.evaluate(ast.conjunction(shape.condition, shape.conclusion), case)
+            self._verified[default.name] = world.admitted(shape.bindings, case), verified
+        return self._strict.possible([obeyed, *self._verified[default.name]])
 
     def _counts(self, instance: Instance) -> bool:
         """A named individual may be an exception, and so may a relation's diagonal."""

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import threading
+from array import array
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from operator import and_
 
 from pysat.solvers import Minisat22
 
@@ -12,6 +15,7 @@ from contreason.logic.grounding.propositions import TRUE, Propositions
 
 MAX_CONFLICTS = 200_000
 _CONFLICTS_A_CALL = 10_000
+_MOST_MODELS = 1024
 
 
 class UndecidedError(InputError):
@@ -27,17 +31,40 @@ class Solver:
         self._literals = {TRUE: 1}
         self._tests: dict[int, list[int]] = {}
         self._count = 1
+        self._models: list[array[int]] = []
+        self._holding: dict[int, tuple[int, int]] = {}
         # Other threads run while it solves.
         self._lock = threading.RLock()
 
     def require(self, formula: int) -> None:
         with self._lock:
             self._sat.add_clause([self._literal(formula)])
+            self._models, self._holding = [], {}
 
     def possible(self, formulas: Iterable[int] = ()) -> bool:
         """Whether the formulas can hold together with all that is required."""
         with self._lock:
             return self._solve([self._literal(formula) for formula in formulas])
+
+    def possible_again(self, formulas: Iterable[int]) -> bool:
+        """As `possible`, for many questions about a few formulas: earlier models answer most."""
+        with self._lock:
+            formulas = list(formulas)
+            if reduce(and_, map(self._models_of, [TRUE, *formulas])):
+                return True
+            if (answer := self.possible(formulas)) and len(self._models) < _MOST_MODELS:
+                self._models.append(array("i", self._sat.get_model()))
+            return answer
+
+    def _models_of(self, formula: int) -> int:
+        """A bit for each kept model in which it is known to hold."""
+        bits, seen = self._holding.get(formula, (0, 0))
+        if seen < len(self._models):
+            place = abs(literal := self._literal(formula)) - 1
+            for number, model in enumerate(self._models[seen:], seen):
+                bits |= (place < len(model) and model[place] == literal) << number
+            self._holding[formula] = bits, len(self._models)
+        return bits
 
     def _solve(self, literals: list[int]) -> bool:
         """In short calls, between which Python handles Ctrl-C.

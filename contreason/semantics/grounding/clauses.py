@@ -118,15 +118,25 @@ def clauses_of(statements: Iterable[ast.Statement], population: Population) -> l
     general: list[Clause] = []
     groups: dict[object, list[tuple[ast.Statement, list[ast.Constant]]]] = {}
     for statement in statements:
-        named = named_individuals(statement.formula)
-        soft = statement.probability is not None
-        if named and is_ground(statement.formula):
-            shape = (template(statement.formula, named), statement.weight, statement.p, soft)
-            groups.setdefault((*shape, statement.kind == "default"), []).append((statement, named))
+        if population.readings.get(statement.name, [None])[0] is not statement:
+            population.readings[statement.name] = statement, *_reading(statement, population)
+        _, found, named = population.readings[statement.name]
+        if isinstance(found, Clause):
+            general.append(found)
         else:
-            target = torch.tensor(statement.probability, device=population.device) if soft else None
-            general.append(Clause([statement], statement.formula, targets=target))
+            groups.setdefault(found, []).append((statement, named))
     return general + [_grouped(rows, population) for rows in groups.values()]
+
+
+def _reading(statement: ast.Statement, population: Population) -> tuple[object, list[ast.Constant]]:
+    """A general statement's clause; or the number of a ground one's shape, and its individuals."""
+    named, soft = named_individuals(statement.formula), statement.probability is not None
+    if named and is_ground(statement.formula):
+        shape = (template(statement.formula, named), statement.weight, statement.p, soft)
+        key = (*shape, statement.kind == "default")
+        return population.shapes.setdefault(key, (len(population.shapes), 0))[0], named
+    target = torch.tensor(statement.probability, device=population.device) if soft else None
+    return Clause([statement], statement.formula, targets=target), []
 
 
 def template(formula: ast.Formula, named: list[ast.Constant]) -> ast.Formula:

@@ -305,6 +305,8 @@ def _arranged(table: Tensor, axes: list[Axis]) -> Tensor:
     order = sorted(range(len(axes)), key=lambda place: -depths[place])
     if order != sorted(order):
         table = table.permute(*order, *range(len(axes), table.dim()))
+        # Each later operation that mixed two layouts would cost as much as this copy.
+        table = table.contiguous() if table.numel() > _SMALL_TABLE else table
     if max(depths, default=0) == len(axes):
         return table
     return table[tuple(slice(None) if d in depths else None for d in range(max(depths), 0, -1))]

@@ -39,6 +39,8 @@ class Population:
         self._places: dict[str, Tensor] = {}
         self._ranges: dict[object, Range] = {}
         self._joins: dict[Plan, dict[str, Range] | None] = {}
+        self.readings: dict[str, tuple[ast.Statement, object, list[ast.Constant]]] = {}
+        """Of each statement that has been made into a clause, as `clauses_of` has read it."""
         self.shapes: dict[object, tuple[int, int]] = {}
         """A number for each shape of clause, and how many of them a stack takes."""
         for sort in kb.sorts.values():

@@ -28,7 +28,8 @@ def stacked(clauses: Sequence[Clause], frame: Frame) -> list[Clause]:
     """The clauses that stay alone, in their order, and then the stacks of the others."""
     if len(clauses) < LEAST_STACKED or len(frame.networks.forms) < LEAST_STACKED:
         return list(clauses)
-    key = ("shape", id(frame.population), frame.networks.training, *frame.sampling[:2])
+    recalled = None if frame.networks.training else frozenset(frame.networks.memories)
+    key = ("shape", id(frame.population), recalled, *frame.sampling[:2])
     groups: dict[int, list[Clause]] = {}
     for clause in clauses:
         if key not in clause.cache:
