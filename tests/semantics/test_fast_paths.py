@@ -7,6 +7,7 @@ import contreason
 from contreason.models import pairs, perceptron
 from contreason.models.stacks import Stacks
 from contreason.rules import stacked_targets
+from contreason.semantics.exact import chains
 from contreason.semantics.fuzzy import tracing
 from contreason.semantics.fuzzy.layers import Layers
 from contreason.semantics.grounding import stacking
@@ -136,3 +137,23 @@ def test_each_stacked_rule_keeps_its_own_truth_in_a_run(monkeypatch):
     plain = contreason.train(kb, steps=4).stages[-1].truths
     assert list(ours) == list(plain)
     assert ours == pytest.approx(plain, abs=1e-4)
+
+
+@pytest.mark.parametrize("file", ["addition-2", "sudoku-4"])
+def test_layers_of_several_levels(monkeypatch, file):
+    def outcome():
+        chains.chain_of.cache_clear()
+        circuit = contreason.Circuit(file)
+        shape, draws = (5, *next(iter(circuit.inputs.values()))), torch.Generator().manual_seed(0)
+        logits = (40 * torch.randn(shape, generator=draws, dtype=torch.double)).requires_grad_()
+        found = circuit(logits) if circuit.labels else circuit.log_probability(logits)
+        gradient = torch.autograd.grad(found.sum(), logits)
+        return found, gradient
+
+    ours, used = outcome(), []
+    monkeypatch.setattr(
+        chains, "cuts_of", lambda d, depth: used.append(1) or [*range(depth), len(d.sizes)]
+    )
+    torch.testing.assert_close(ours, outcome())
+    chains.chain_of.cache_clear()
+    assert used

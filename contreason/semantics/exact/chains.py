@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from math import log, prod
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from contreason.diagnostics import InputError
 from contreason.logic.compilation.diagrams import DEAD, Diagram
+from contreason.semantics.exact.cuts import cuts_of
 
 IMPOSSIBLE = -1e30
 """Stands for log 0. Unlike −∞, it can be subtracted from itself."""
@@ -41,7 +42,19 @@ class _Block(NamedTuple):
 
     degree: int
     nodes: int
+
+
+class _Layer(NamedTuple):
+    """Its edges stand for the paths through some levels, whose weights are the rows in `span`.
+
+    `picks` has each edge's row, or over several levels a matrix that adds up each edge's rows.
+    """
+
+    span: slice
+    picks: Tensor
+    constants: Tensor
     sources: Tensor
+    blocks: list[_Block]
 
 
 class Chain:
@@ -53,52 +66,45 @@ class Chain:
     """
 
     def __init__(self, diagram: Diagram, frontier: int, outputs: int, device: torch.device) -> None:
-        self._device = device
-        self.layers: list[list[_Block]] = []
-        self._edges: list[_Edge] = []
-        depth = len(diagram.sizes) - outputs
-        edges = sum(1 for level in range(depth) for _ in diagram.edges(level))
-        # Where the models are few, one layer that lists them costs less than a layer a level.
-        self.factors = depth if depth and diagram.counts[0][0] * depth <= 3 * edges else 1
-        paths = [_Path(_Edge(0, (), 0), 0, 0)]
-        for level in range(depth):
-            paths = _extended(paths, diagram, level, frontier, weighed=True)
-            if self.factors == 1:
-                places = self._add_layer(paths, diagram.width(level + 1))
-                paths = [_Path(_Edge(place, (), 0), node, 0) for node, place in enumerate(places)]
-        weighed = len(self._edges)
-        if outputs or self.factors > 1:
-            for level in range(depth, depth + outputs):
-                paths = _extended(paths, diagram, level, frontier, weighed=False)
-            outcomes = [path._replace(node=path.outcome) for path in paths]
-            places = self._add_layer(outcomes, prod(diagram.sizes[depth:]))
-        self.weighed = weighed if self.factors == 1 else len(self._edges)
+        self._device, self._layers = device, list[_Layer]()
+        self._typed: dict[torch.dtype, list[_Layer]] = {}
+        end = len(diagram.sizes)
+        depth, first_rows, places = end - outputs, [0, *accumulate(diagram.sizes)], [0]
+        for start, stop in pairwise(cuts_of(diagram, depth)):
+            paths = [_Path(_Edge(place, (), 0), node, 0) for node, place in enumerate(places)]
+            for level in range(start, stop):
+                row = first_rows[level] - first_rows[start] if level < depth else None
+                paths = _extended(paths, diagram, level, frontier, row)
+            width = diagram.width(stop) if stop < end else prod(diagram.sizes[depth:])
+            paths = paths if stop < end else [path._replace(node=path.outcome) for path in paths]
+            span = slice(first_rows[start], first_rows[min(stop, depth)])
+            places = self._add_layer(paths, width, span, is_one_level=min(stop, depth) == start + 1)
         self._order = None if places == sorted(places) else self._indices(places)
-        self.rows = self._indices(
-            edge.rows[factor] if edge.rows else 0
-            for factor in range(self.factors)
-            for edge in self._edges[: self.weighed]
-        )
-        self._constants: dict[torch.dtype, Tensor] = {}
-        self.size = len(self._edges)
-        self.extents = [block.degree * block.nodes for layer in self.layers for block in layer]
+        self.size = sum(len(layer.sources) for layer in self._layers)
 
     def __call__(self, weights: Tensor, rows: Tensor | None = None) -> Tensor:
-        """`rows` stands in for `self.rows` where the weights are laid out otherwise."""
-        if self.size * self.factors * weights.shape[1] > MAX_CELLS:
+        """With `rows`, those are the rows of `weights` that it takes."""
+        if self.size * weights.shape[1] > MAX_CELLS:
             work = f"a circuit of {self.size:,} edges on {weights.shape[1]:,} examples"
             message = f"{work} passes the limit of {MAX_CELLS:,} numbers"
             raise InputError(message, None, "use smaller batches")
-        result: Tensor = _Flow.apply(weights, self.rows if rows is None else rows, self)
+        result: Tensor = _Flow.apply(weights, rows, self._layers_in(weights.dtype))
         return result if self._order is None else result.index_select(0, self._order)
 
-    def constants(self, dtype: torch.dtype) -> Tensor:
-        if dtype not in self._constants:
-            column = [[edge.constant] for edge in self._edges]
-            self._constants[dtype] = torch.tensor(column, dtype=dtype, device=self._device)
-        return self._constants[dtype]
+    def _layers_in(self, dtype: torch.dtype) -> list[_Layer]:
+        if dtype not in self._typed:
+            self._typed[dtype] = [
+                layer._replace(
+                    picks=layer.picks.to(dtype) if layer.picks.dim() > 1 else layer.picks,
+                    constants=layer.constants.to(dtype).to(self._device),
+                )
+                for layer in self._layers
+            ]
+        return self._typed[dtype]
 
-    def _add_layer(self, paths: list[_Path], width: int) -> list[int]:
+    def _add_layer(
+        self, paths: list[_Path], width: int, span: slice, *, is_one_level: bool
+    ) -> list[int]:
         """Returns each node's row in the layer's result."""
         incoming: list[list[_Edge]] = [[] for _ in range(width)]
         for path in paths:
@@ -112,21 +118,31 @@ class Chain:
                 groups.append([])
                 spare = _FREE_PADDING
             groups[-1].append(node)
-        blocks, places, padding = [], [0] * width, _Edge(0, (), IMPOSSIBLE)
+        blocks, edges, places, padding = [], [], [0] * width, _Edge(0, (), IMPOSSIBLE)
         for group in groups:
             degree = max(1, len(incoming[group[0]]))
             group.sort()
-            edges = [
+            edges += [
                 incoming[node][turn] if turn < len(incoming[node]) else padding
                 for turn in range(degree)
                 for node in group
             ]
-            sources = self._indices(edge.source for edge in edges)
-            blocks.append(_Block(degree, len(group), sources))
-            self._edges += edges
+            blocks.append(_Block(degree, len(group)))
         for place, node in enumerate(node for group in groups for node in group):
             places[node] = place
-        self.layers.append(blocks)
+        if is_one_level:
+            picks = self._indices(edge.rows[0] if edge.rows else 0 for edge in edges)
+        else:
+            picks = torch.zeros(
+                len(edges), span.stop - span.start, dtype=torch.bool, device=self._device
+            )
+            taken = self._indices(
+                n * picks.shape[1] + row for n, e in enumerate(edges) for row in e.rows
+            )
+            picks.view(-1)[taken] = True
+        constants = torch.tensor([[edge.constant] for edge in edges], dtype=torch.double)
+        sources = self._indices(edge.source for edge in edges)
+        self._layers.append(_Layer(span, picks, constants, sources, blocks))
         return places
 
     def _indices(self, values: Iterable[int]) -> Tensor:
@@ -141,76 +157,84 @@ def chain_of(diagram: Diagram, frontier: int, outputs: int, device: torch.device
 
 
 def _extended(
-    paths: list[_Path], diagram: Diagram, level: int, frontier: int, *, weighed: bool
+    paths: list[_Path], diagram: Diagram, level: int, frontier: int, first_row: int | None
 ) -> list[_Path]:
-    first_row, size, longer = sum(diagram.sizes[:level]), diagram.sizes[level], []
+    """An output has no `first_row`."""
+    size, longer = diagram.sizes[level], []
     for (source, rows, constant), node, outcome in paths:
         shared = constant - (log(diagram.counts[level][node]) if level == frontier else 0)
         longer += [
-            _Path(_Edge(source, (*rows, first_row + value), shared), child, 0)
-            if weighed
-            else _Path(_Edge(source, rows, shared), child, outcome * size + value)
+            _Path(_Edge(source, rows, shared), child, outcome * size + value)
+            if first_row is None
+            else _Path(_Edge(source, (*rows, first_row + value), shared), child, 0)
             for value, child in enumerate(diagram.levels[level][node])
             if child != DEAD
         ]
     return longer
 
 
+def _by_block(terms: Tensor, blocks: list[_Block]) -> list[Tensor]:
+    parts = terms.split_with_sizes([d * n for d, n in blocks]) if blocks[1:] else [terms]
+    return [part.view(*block, terms.shape[1]) for part, block in zip(parts, blocks, strict=True)]
+
+
 class _Flow(torch.autograd.Function):
     """All layers as one operation, which keeps each edge's share of its node for the way back."""
 
     @staticmethod
-    def forward(context: Any, weights: Tensor, rows: Tensor, chain: Chain) -> Tensor:
-        shares = weights.clamp(min=IMPOSSIBLE).index_select(0, rows)
-        batch = shares.shape[1]
-        if chain.factors > 1:
-            shares = shares.view(chain.factors, chain.size, batch).sum(0)
-        elif chain.weighed < chain.size:
-            shares = functional.pad(shares, (0, 0, 0, chain.size - chain.weighed))
-        parts = iter(shares.add_(chain.constants(weights.dtype)).split_with_sizes(chain.extents))
-        masses = None
-        for layer in chain.layers:
+    def forward(context: Any, weights: Tensor, rows: Tensor | None, layers: list[_Layer]) -> Tensor:
+        context.layers, context.rows, context.height = layers, rows, len(weights)
+        weights = (weights if rows is None else weights.index_select(0, rows)).clamp(min=IMPOSSIBLE)
+        masses, kept = None, []
+        for span, picks, constants, sources, blocks in layers:
+            terms = constants if masses is None else masses.index_select(0, sources).add_(constants)
+            part = weights[span]
+            if picks.dim() == 1:
+                terms = part.index_select(0, picks).add_(terms)
+            else:  # With `out`, autocast leaves the precision alone.
+                out = part.new_empty(len(picks), part.shape[1]) if masses is None else terms
+                terms = torch.addmm(terms, picks, part, out=out)
             results = []
-            for (degree, nodes, sources), terms in zip(layer, parts, strict=False):
-                if masses is not None:
-                    terms += masses.index_select(0, sources)
-                if degree > 1:
-                    terms = terms.view(degree, nodes, batch)
-                    largest = terms.amax(0)
-                    terms.sub_(largest).clamp_(min=_NEGLIGIBLE - 1).exp_()
-                    total = torch.threshold_(terms, 1e-26, 0).sum(0)
-                    terms.div_(total)
-                    terms = total.log_().add_(largest)
-                results.append(terms)
+            for shares in _by_block(terms, blocks):
+                if len(shares) == 1:
+                    results.append(shares[0])
+                    continue
+                largest = shares.amax(0)
+                shares.sub_(largest).clamp_(min=_NEGLIGIBLE - 1).exp_()
+                total = torch.threshold_(shares, 1e-26, 0).sum(0)
+                kept += [shares, total]
+                results.append(total.log().add_(largest))
             masses = results[0] if len(results) == 1 else torch.cat(results)
         assert masses is not None
-        context.chain, context.height = chain, len(weights)
-        context.save_for_backward(shares, rows)
-        return masses if chain.layers[-1][0].degree > 1 else masses.clone()
+        context.save_for_backward(*kept)
+        return masses if layers[-1].blocks[0].degree > 1 else masses.clone()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        (shares, rows), chain, batch = context.saved_tensors, context.chain, gradient.shape[1]
-        flows = torch.empty_like(shares)
-        by_block = (tensor.split_with_sizes(chain.extents) for tensor in (shares, flows))
-        parts = list(zip(*by_block, strict=True))
-        for number in reversed(range(len(chain.layers))):
-            layer = chain.layers[number]
-            widths = [block.nodes for block in layer]
-            blocks = gradient.split_with_sizes(widths) if layer[1:] else [gradient]
-            if number:
-                gradient = flows.new_zeros(sum(b.nodes for b in chain.layers[number - 1]), batch)
-            for (degree, nodes, sources), block in zip(layer[::-1], blocks[::-1], strict=True):
-                share, flow = parts.pop()
-                if degree > 1:
-                    shape = degree, nodes, batch
-                    torch.mul(share.view(shape), block, out=flow.view(shape))
+        kept, layers, rows = list(context.saved_tensors), context.layers, context.rows
+        batch = gradient.shape[1]
+        to_weights = gradient.new_zeros(context.height if rows is None else len(rows), batch)
+        for number in reversed(range(len(layers))):
+            span, picks, _, sources, blocks = layers[number]
+            flows = gradient.new_empty(len(sources), batch)
+            arriving = (
+                gradient.split_with_sizes([n for _, n in blocks]) if blocks[1:] else [gradient]
+            )
+            for flow, to_nodes in zip(_by_block(flows, blocks)[::-1], arriving[::-1], strict=True):
+                if len(flow) == 1:
+                    flow.copy_(to_nodes)
                 else:
-                    flow.copy_(block)
-                if number:
-                    gradient.index_add_(0, sources, flow)
-        total = flows.new_zeros(context.height, batch)
-        for factor in rows.view(chain.factors, chain.weighed):
-            total.index_add_(0, factor, flows[: chain.weighed])
-        return total, None, None
+                    total, shares = kept.pop(), kept.pop()
+                    torch.mul(shares, to_nodes / total, out=flow)
+            to_part = to_weights[span]
+            if picks.dim() > 1:
+                to_part.addmm_(picks.T, flows)
+            else:
+                to_part.index_add_(0, picks, flows)
+            if number:
+                width = sum(block.nodes for block in layers[number - 1].blocks)
+                gradient = flows.new_zeros(width, batch).index_add_(0, sources, flows)
+        if rows is not None:
+            to_weights = to_weights.new_zeros(context.height, batch).index_add_(0, rows, to_weights)
+        return to_weights, None, None

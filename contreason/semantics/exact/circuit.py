@@ -208,5 +208,8 @@ class _Product:
 
     def _on(self, device: torch.device) -> Iterator[tuple[Chain, Tensor, int]]:
         for key, parts in self.groups.items():
-            chain, rows = chain_of(*key, device), torch.tensor(parts, device=device).T.flatten()
-            yield chain, rows[chain.rows] if len(parts) == 1 else rows, len(parts)
+            chain, rows = (
+                chain_of(*key, device),
+                torch.tensor(parts, dtype=torch.long, device=device).T.flatten(),
+            )
+            yield chain, rows, len(parts)

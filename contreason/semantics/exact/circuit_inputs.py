@@ -84,11 +84,13 @@ class Rows:
         for name in self.shapes:
             stacked = self._stacked(name, given)
             stacked = stacked if stacked.dtype in _PRECISE else stacked.float()
+            # With the batch last, the softmax runs along long rows.
+            stacked = stacked.movedim(0, -1)
             if self._kb.symbols[name].values is None:
-                weights = functional.logsigmoid(torch.stack([-stacked, stacked], -1))
+                weights = functional.logsigmoid(torch.stack([-stacked, stacked], -2))
             else:
-                weights = stacked.log_softmax(-1)
-            rows.append(weights.flatten(1).T)
+                weights = stacked.log_softmax(-2)
+            rows.append(weights.flatten(0, -2))
         for name in given:
             known = [*self.shapes, *(atom for atoms in self._atoms.values() for atom in atoms)]
             raise InputError(f"'{name}' is no input, or is given twice", None, suggest(name, known))
