@@ -1,11 +1,10 @@
-"""Seconds and peak memory of whole commands, as one dimension of the job grows tenfold."""
+"""CPU seconds and peak memory of whole commands, as one dimension of the job grows tenfold."""
 
 import argparse
 import os
 import random
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -74,14 +73,14 @@ DIMENSIONS = {
     "linked": (linked_facts, [1000, 10_000, 100_000]),
     "stages": (stages, [3, 30, 300]),
     "depth": (depth, [2, 20, 200]),
+    "curriculum": (depth, [2, 20, 200]),
 }
-# The default curriculum adds stages with each level, which would grow two dimensions at once.
+# The default curriculum adds stages with each level, so "curriculum" grows two dimensions at once.
 CURRICULA = {"stages": "stages.toml", "depth": "baseline"}
 
 
 def measure(command, *flags):
     words = [sys.executable, "-m", "contreason", command, "job.fol", *flags]
-    start = time.perf_counter()
     process = subprocess.Popen(
         words,
         stdout=subprocess.DEVNULL,
@@ -91,21 +90,23 @@ def measure(command, *flags):
     )
     complaint = process.stderr.read()
     _, status, usage = os.wait4(process.pid, 0)
-    figures = f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
+    figures = f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:,.0f} MB"
     return f"{figures}, failed: {complaint[-300:]}" if status else figures
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=DIMENSIONS, default=DIMENSIONS)
-    chosen = parser.parse_args().only
-    print("| Size | `check` | `train` |")
+    parser.add_argument("--sizes", nargs="+", type=int, help="in place of each dimension's own")
+    options = parser.parse_args()
+    print("| Size | `check` or `plan` | `train` |")
     with TemporaryDirectory() as folder:
         os.chdir(folder)
-        for name in chosen:
+        for name in options.only:
             write, sizes = DIMENSIONS[name]
-            for size in sizes:
+            for size in options.sizes or sizes:
                 Path("job.fol").write_text("\n".join(write(size)))
                 plan = ["--curriculum", CURRICULA[name]] if name in CURRICULA else []
-                cells = measure("check"), measure(*TRAIN, *plan)
+                first = "plan" if name == "curriculum" else "check"
+                cells = measure(first), measure(*TRAIN, *plan)
                 print(f"| {name}: {size:,} | {' | '.join(cells)} |", flush=True)

@@ -5,7 +5,7 @@ import time
 
 
 def median_milliseconds(steps, rounds, repeats):
-    """`steps` maps each contender's name to a function. Returns its milliseconds a call."""
+    """`steps` maps each contender's name to a function. Returns its CPU milliseconds a call."""
     times = {name: [] for name in steps}
     for turn in range(rounds + 1):
         for name, step in steps.items():
