@@ -3,7 +3,7 @@ VENV ?= .venv
 WORKERS ?= 2
 BIN = $(VENV)/bin
 
-.PHONY: setup demo test pytest lint format
+.PHONY: setup demo test pytest lint format docs
 
 setup: $(VENV)/.installed
 
@@ -32,3 +32,7 @@ pytest: setup
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+
+docs: setup
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
+	$(BIN)/mkdocs build

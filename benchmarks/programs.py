@@ -133,11 +133,11 @@ def certain_edges(count: int, folder: Path, limit: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["smokers", "grids", "undirected", "edges"])
-    parser.add_argument("--people", type=int, nargs="+", default=[12])
-    parser.add_argument("--sides", type=int, nargs="+", default=[9])
+    parser.add_argument("--people", type=int, nargs="+", default=[11])
+    parser.add_argument("--sides", type=int, nargs="+", default=[8])
     parser.add_argument("--undirected-sides", type=int, nargs="+", default=[5])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--limit", type=int, default=60, help="CPU seconds for each answer")
+    parser.add_argument("--limit", type=int, default=40, help="CPU seconds for each answer")
     options = parser.parse_args()
     seed, parts = options.seed, options.parts
     programs = {

@@ -6,9 +6,11 @@ match within `TOLERANCE`, since training differs slightly between CPUs, and spac
 In a `fol` block, a comment after each query states its status or its probability.
 """
 
+import json
 import re
 import shlex
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -182,3 +184,27 @@ def test_the_links_lead_somewhere(page):
         text = linked.read_text() if heading else ""
         titles = [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
         assert not heading or heading in titles, (target, heading)
+
+
+def test_the_manual_lists_every_page_and_every_public_name():
+    pages = {page.name for page in PAGES[1:]}
+    assert set(re.findall(r"[\w-]+\.md", (ROOT / "mkdocs.yml").read_text())) == pages
+    assert set(re.findall(r"[\w-]+\.md", (ROOT / "docs/index.md").read_text())) == pages - {
+        "index.md"
+    }
+    listed = re.findall(r"(?m)^::: (.*)", (ROOT / "docs/api.md").read_text())
+    public = {getattr(contreason, name) for name in contreason.__all__ if name[0] != "_"}
+    assert public <= set(map(resolve_name, listed))
+
+
+def test_the_notebook_runs_and_shows_what_it_has_stored():
+    scope = {}
+    for cell in json.loads((ROOT / "examples/penguins.ipynb").read_text())["cells"]:
+        if cell["cell_type"] == "code":
+            *steps, last = "".join(cell["source"]).splitlines()
+            exec("\n".join(steps), scope)
+            found, stored = eval(last, scope), cell["outputs"][0]["data"]["text/html"]
+            texts = (
+                re.sub("<[^>]*>", " ", html) for html in ("".join(stored), found._repr_html_())
+            )
+            assert difference(*texts) is None

@@ -50,9 +50,10 @@ def run(options: Namespace) -> None:
     if not asked:
         hint = "give a formula, or add a 'query' line"
         raise InputError("there is nothing to answer", None, hint)
-    answers = {name: asdict(answer) for name, answer in asked.items()}
+    answers = {name: dict(vars(answer)) for name, answer in asked.items()}
     rows = [["query", *(key.replace("_", " ") for key in next(iter(answers.values())))]]
-    rows += [[options.formula or name, *map(_cell, a.values())] for name, a in answers.items()]
+    shown = () if options.json else answers.items()
+    rows += [[options.formula or name, *map(_cell, a.values())] for name, a in shown]
     blocks = [table(rows)]
     for name, ranking in _rankings(options, source).items():
         answers[name] |= asdict(ranking)

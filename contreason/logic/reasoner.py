@@ -8,6 +8,7 @@ from pathlib import Path
 
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
+from contreason.display import html_table
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.definitions.pitfalls import (
     definition_pitfalls,
@@ -37,6 +38,9 @@ class Answer:
 
     status: str
     probability: float
+
+    def _repr_html_(self) -> str:
+        return html_table(["status", "probability"], [[self.status, self.probability]])
 
 
 class Reasoner:

@@ -26,6 +26,7 @@ METRIC_TITLES = {
     "task_il_concepts": "Concepts right, given the stage",
     "ood_labels": "Labels right, out of distribution",
     "ood_concepts": "Concepts right, out of distribution",
+    "overall_labels": "Labels right, on the rows of all stages",
     "backward_transfer": "Backward transfer",
     "forward_transfer": "Forward transfer",
     "symbolic_accuracy": "Accuracy of the reasoning alone",

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 
 from contreason.diagnostics import Diagnostic, InputError, listing, warn, warning
+from contreason.display import html_table
 from contreason.knowledge.base import Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.rules.decisions import Decider, Decisions
@@ -75,6 +76,15 @@ class Prediction:
     name: str
     predicates: dict[str, Estimate | Quantity]
     clash: list[str] = field(default_factory=list)
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [name, e.value, None, e.why and e.why.text]
+            if isinstance(e, Quantity)
+            else [name, e.decision, e.probability, e.why and e.why.text]
+            for name, e in self.predicates.items()
+        )
+        return html_table([self.name, "decision", "probability", "why"], rows)
 
 
 class Predictions(NamedTuple):

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from contreason.arguments import check_arguments
 from contreason.curriculum.planning import plan
 from contreason.diagnostics import Diagnostic, InputError, listing, warn
+from contreason.display import html_table
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.loading.assembly import (
     as_knowledge,
@@ -75,6 +76,11 @@ class Belief:
     status: str
     truth: float
     held_out: float | None
+
+    def _repr_html_(self) -> str:
+        return html_table(
+            ["status", "truth", "held out"], [[self.status, self.truth, self.held_out]]
+        )
 
 
 class Run:
@@ -263,6 +269,30 @@ class Run:
         with claimed(Path(folder)):
             require_free(Path(folder), overwrite=overwrite)
             self._store(Path(folder))
+
+    def _repr_html_(self) -> str:
+        scores = [
+            [name, m.rows, None, m.rmse] if isinstance(m, Errors) else [name, m.rows, m.accuracy]
+            for name, m in self.metrics.items()
+        ]
+        header = ["symbol", "held-out rows", "accuracy", "RMSE"][: max(map(len, scores), default=0)]
+        queries = ([name, m.truth, m.held_out] for name, m in self.stages[-1].queries.items())
+        lessons = self.history[1:]
+        changes = (
+            [lesson.number, name, moved.touched, moved.changed, moved.collateral]
+            for lesson in lessons
+            for name, moved in lesson.decisions.items()
+        )
+        return "\n".join(
+            [
+                f"<p>Statements: {len(self.knowledge.rules):,}. Lessons: {len(lessons)}.</p>",
+                html_table(header, scores),
+                html_table(["query", "truth", "held out"], queries),
+                html_table(
+                    ["lesson", "decisions on", "touched", "changed", "although untouched"], changes
+                ),
+            ]
+        )
 
     def _store(self, folder: Path) -> None:
         store_run(folder, self._files())

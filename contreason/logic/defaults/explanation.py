@@ -8,6 +8,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from contreason.diagnostics import listing
+from contreason.display import html_table
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment
 from contreason.knowledge.shapes import is_defeasible, is_fact, shape_of
@@ -69,6 +70,18 @@ class Explanation:
     reasons: tuple[Reason, ...]
     notes: tuple[str, ...] = ()
     derivations: tuple[Derivation, ...] = ()
+
+    def _repr_html_(self) -> str:
+        reasons = ([r.role, f"{r.kind} {r.name}", r.formula] for r in self.reasons)
+        derivations = (
+            [d.atom, d.probability, "; ".join(step.formula for step in d.steps)]
+            for d in self.derivations
+        )
+        return (
+            html_table([f"for {self.case}", "statement", "here"], reasons)
+            + html_table(["derived", "with probability", "by"], derivations)
+            + html_table(["note"], ([note] for note in self.notes))
+        )
 
 
 def case_of(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> ast.Formula:
