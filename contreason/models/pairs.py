@@ -1,7 +1,7 @@
 """A perceptron on every pair of two sets of rows, in blocks that stay in the CPU's cache.
 
 In the first layer, a unit's sum is l + r, and eˡ⁺ʳ = eˡ · eʳ needs no exponential for each pair.
-A block of a large table is cheaper to compute again than to keep for the way back.
+With one hidden layer, a block is cheaper to compute again than to keep for the way back.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_BLOCK, _MOST_KEPT = 2**16, 2**22
+_BLOCK, _MOST_KEPT = 2**17, 2**26
 # The product of two exponentials within this bound is an ordinary single-precision number.
 _LARGEST = 40.0
 _elu_backward = torch.ops.aten.elu_backward.grad_input
@@ -85,7 +85,7 @@ def _maxima(left: Tensor, right: Tensor, *others: Tensor) -> Iterator[tuple[Tens
     """Both maxima for some rows of `left`, (rows, 2 · units, right), and those rows of `others`."""
     left = torch.cat([left, -(-left).exp()], 1)[..., None]
     right = -torch.cat([right, right.exp()], 1).T.contiguous()
-    step = max(1, 2 * _BLOCK // right.numel())
+    step = max(1, _BLOCK // right.numel())
     block = left.new_empty(step, *right.shape)
     for part, *rest in zip(*(some.split(step) for some in (left, *others)), strict=True):  # type: ignore[no-untyped-call]
         yield torch.maximum(part, right, out=block[: len(part)]), *rest
@@ -96,10 +96,11 @@ class _Deep(torch.autograd.Function):
     def forward(context: Any, left: Tensor, right: Tensor, *layers: Tensor) -> Tensor:
         context.save_for_backward(left, right, *layers)
         numbers = len(left) * len(right) * sum(weight.shape[1] for weight in layers[::2])
+        keeps = any(context.needs_input_grad[:2]) and numbers <= _MOST_KEPT
         context.kept, parts = [], []
         for units in _hidden(left, right, layers):
             parts.append(layers[-2] @ units[-1])
-            context.kept += [units] if numbers <= _MOST_KEPT else []
+            context.kept += [units] if keeps else []
         return torch.cat(parts, 1).view(-1, len(left), len(right)) + layers[-1][:, None, None]
 
     @staticmethod

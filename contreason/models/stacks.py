@@ -36,28 +36,25 @@ class Stacks:
             (weight @ some.to(weight).mT).view(*bias.shape, *shape)
             for weight, some, shape in zip(weights, rows, shapes, strict=False)
         ]
-        signal = (
-            reduce(torch.add, parts, bias.view(*bias.shape, *[1] * len(shapes[0])))
-            if rows
-            else bias
-        )
+        ones = [1] * len(shapes[0]) if shapes else []
+        signal = reduce(torch.add, parts, bias.view(*bias.shape, *ones))
         shape = signal.shape[2:]
         signal = signal.view(*bias.shape, prod(shape))
         for weight, shift in zip(layers[::2], layers[1::2], strict=True):
             signal = torch.baddbmm(shift[..., None], weight, functional.elu(signal))
-        for place in (
-            signal.isnan().flatten(1).any(1).nonzero()[:1] if self._networks.is_checked else ()
-        ):
-            self._networks.refuse_nan(symbols[place], signal[place])
+        if self._networks.is_checked and signal.isnan().any():
+            for name, logits in zip(symbols, signal, strict=True):
+                self._networks.refuse_nan(name, logits)
         return signal.view(count, *shape)
 
     def _weights(self, symbols: Sequence[str]) -> list[Tensor]:
         places, stacks = self._stacks.setdefault(self._networks.forms[symbols[0]], ({}, []))
-        if not (new := [name for name in symbols if name not in places]) or len(new) < len(symbols):
-            self._add(new, places, stacks)
-            chosen = torch.tensor([places[name] for name in symbols], device=stacks[0].device)
-            return [stack.index_select(0, chosen) for stack in stacks]
-        return self._add(new, places, stacks)
+        new = [name for name in symbols if name not in places]
+        added = self._add(new, places, stacks)
+        if len(new) == len(symbols):
+            return added
+        chosen = torch.tensor([places[name] for name in symbols], device=stacks[0].device)
+        return [stack.index_select(0, chosen) for stack in stacks]
 
     def _add(self, new: list[str], places: dict[str, int], stacks: list[Tensor]) -> list[Tensor]:
         each = (self._networks.perceptron(name).weights() for name in new)

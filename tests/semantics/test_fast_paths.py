@@ -105,6 +105,18 @@ def test_stacked_targets_on_rows_of_features(compare, monkeypatch, tmp_path):
     compare(tmp_path / "rows.fol", (stacked_targets._Stack, "loss"))
 
 
+def test_a_stack_on_a_sample(compare):
+    kb = knowledge(8, "rule forall x: exists y where y != x: r{i}(x, y) and p{j}(y)")
+    compare(contreason.parse(kb), (Stacks, "logits"), batch=2)
+
+
+def test_a_nan_in_a_stack_names_its_predicate():
+    model = contreason.Model(contreason.parse(knowledge(8, "rule p{i}(X) -> r{i}(X, X)")))
+    model._networks.perceptron("r5").bias.data.fill_(torch.nan)
+    with pytest.raises(contreason.InputError, match="'r5' gives NaN"):
+        model.loss()
+
+
 def test_a_sampled_rule_is_drawn_anew_at_each_step():
     model = contreason.Model(contreason.parse(knowledge(3, "rule p{i}(X) -> r{i}(X, X)")), batch=2)
     assert len({model.loss().item() for _ in range(4)}) > 1

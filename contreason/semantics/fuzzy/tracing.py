@@ -105,14 +105,8 @@ class Trace(Evaluator[Site, Degree]):
     def quantified(self, formula: ast.Quantified, context: Site) -> Degree:
         frame, scope = context
         body, inner, dims, mask, _ = frame.open(formula, scope)
-        truths, written = (
-            self.evaluate(body, (frame, inner)).expand(inner.shape),
-            formula.p or scope.p,
-        )
-        if formula.quantifier == "exists":
-            return self._layers.some(
-                truths, dims, written.end if written else self._settings.p_exists, mask
-            )
-        return ~self._layers.some(
-            ~truths, dims, written.end if written else self._settings.p_forall, mask
-        )
+        truths = self.evaluate(body, (frame, inner)).expand(inner.shape)
+        universal, written = formula.quantifier == "forall", formula.p or scope.p
+        usual = self._settings.p_forall if universal else self._settings.p_exists
+        p, some = written.end if written else usual, self._layers.some
+        return ~some(~truths, dims, p, mask) if universal else some(truths, dims, p, mask)
