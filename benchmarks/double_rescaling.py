@@ -11,7 +11,6 @@ from unittest import mock
 
 import torch
 import torchvision
-from torch import nn
 from torchvision.transforms import ToPILImage
 
 import contreason
@@ -19,30 +18,12 @@ from contreason.concepts.buffer import Reservoir
 from contreason.report.text import mean_and_spread, table
 
 
-class Narrow(nn.Sequential):
-    """The paper's encoder at a quarter of its width."""
-
-    def __init__(self, shape, outputs):
-        layers = []
-        for before, after in ((shape[0], 16), (16, 32), (32, 64)):
-            layers += [nn.Conv2d(before, after, 4, 2, 1), nn.ReLU(), nn.Dropout(0.5)]
-        super().__init__(*layers[:-1], nn.Flatten(), nn.Linear(64 * 3 * 3, outputs))
-        self.to(memory_format=torch.channels_last)
-
-
-RECIPES = {
-    "fast": {},
-    "reduced": {"preset": "paper", "encoder": Narrow, "epochs": 2},
-    "paper": {"preset": "paper"},
-}
-
-
 def replayed_bytes():
     """What the installed torchvision makes of each byte that was stored as a float."""
     return torch.tensor([*ToPILImage()(torch.arange(256.0)[None]).tobytes()], dtype=torch.uint8)
 
 
-def run(strategy, seed, recipe, pixels):
+def run(strategy, seed, preset, pixels):
     intact = Reservoir.sample
 
     def sample(*arguments):
@@ -50,13 +31,13 @@ def run(strategy, seed, recipe, pixels):
         return replace(examples, inputs=pixels[examples.inputs.long()]), outputs
 
     with mock.patch.object(Reservoir, "sample", sample):
-        metrics = contreason.run_task("mnadd-seq", strategy, seed=seed, **recipe).metrics
+        metrics = contreason.run_task("mnadd-seq", strategy, seed=seed, preset=preset).metrics
     return 100 * metrics["class_il_labels"], 100 * metrics["class_il_concepts"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--recipe", choices=RECIPES, default="fast")
+    parser.add_argument("--preset", choices=["fast", "plain", "paper"], default="fast")
     parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     arms = {"intact": torch.arange(256).byte(), "rescaled twice": replayed_bytes()}
@@ -67,7 +48,7 @@ def main():
         for arm, pixels in arms.items():
             found = []
             for seed in range(options.seeds):
-                found.append(run(strategy, seed, RECIPES[options.recipe], pixels))
+                found.append(run(strategy, seed, options.preset, pixels))
                 print(f"{strategy}, {arm}, seed {seed}: {found[-1][0]:.1f}", flush=True)
             rows.append([strategy, arm, *(mean_and_spread(c, 1) for c in zip(*found, strict=True))])
     print(table(rows))
