@@ -41,7 +41,7 @@ def run(options: Namespace) -> None:
         shared.require_place(options)
         settings |= {"resume": options.resume, "overwrite": options.overwrite}
 
-    from contreason.logic.checking import check
+    from contreason.logic.checking import check_for_training
     from contreason.report.lessons import changes_made, describe_training
     from contreason.report.progress import ProgressBar
     from contreason.report.training import truths_by_stage
@@ -54,7 +54,7 @@ def run(options: Namespace) -> None:
     )
     with place as folder, ProgressBar() as bar:
         taught = earlier.teach(lesson, out=folder, on_step=bar.start(name), **settings)
-    shared.warn([*check(taught.knowledge), *warnings_about(taught)])
+    shared.warn([*check_for_training(taught.knowledge), *warnings_about(taught)])
     changes, record = taught.changes_since(earlier), taught.history[-1]
     shared.emit(
         options,

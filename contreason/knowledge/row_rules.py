@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase, Symbol, width_of
+from contreason.knowledge.definitions.clauses import Within
+from contreason.knowledge.definitions.program import cases_in
 from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.shapes import (
     Shape,
@@ -92,14 +94,22 @@ def _row_by_row(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | 
             return "it links rows"
         if not sort.is_observed:
             return "its individuals are no rows"
-        domains = (kb.domains[n.domain] for n in ast.walk(part.body) if isinstance(n, ast.Member))
-        if any(not (domain.is_root or domain.is_listed) for domain in domains):
+        if picked_domains(kb, part.body):
             return "a 'where' picks its rows, which labels the training rows only"
         renaming: dict[ast.Tree, ast.Tree] = {arguments[0]: ROW}
         guard, antecedent, conclusion = (ast.rewrite(f, renaming.get) for f in part[1:])
         row = arguments[0].index if isinstance(arguments[0], ast.Constant) else None
         rules.append(RowRule(statement, sort.name, Shape((), guard, antecedent, conclusion), row))
     return rules
+
+
+def picked_domains(kb: KnowledgeBase, formula: ast.Formula) -> list[str]:
+    """The subdomains with a `where` that it reads, also through definitions. They gain no new row."""
+    atoms = (node for node in ast.walk(formula) if isinstance(node, ast.Atom))
+    goals = [goal for atom in atoms for goal in kb.program.goals_behind(atom.symbol)]
+    nodes = (node for tree in (formula, *cases_in(goals)) for node in ast.walk(tree))
+    read = (kb.domains[n.domain] for n in (*nodes, *goals) if isinstance(n, ast.Member | Within))
+    return [domain.name for domain in read if not (domain.is_root or domain.is_listed)]
 
 
 def row_rules(kb: KnowledgeBase, statements: Iterable[ast.Statement], sort: str) -> list[RowRule]:
@@ -129,7 +139,12 @@ def guarantees(kb: KnowledgeBase) -> dict[str, str | None]:
 
 def row_symbols(kb: KnowledgeBase, sort: str) -> list[Symbol]:
     """The learned and defined predicates, and the concepts, whose only argument is of this sort."""
-    learned = (s for s in kb.symbols.values() if s.is_defined or not (s.fixed or s.is_real))
+    learned = (
+        s
+        for s in kb.symbols.values()
+        if (not picked_domains(kb, ast.Atom(s.name, ())) if s.is_defined else s.is_learned)
+        and not s.is_real
+    )
     return [s for s in learned if [of.name for of in kb.argument_sorts(s.name)] == [sort]]
 
 

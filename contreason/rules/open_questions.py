@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from contreason.diagnostics import InputError
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Crisp, TooManyCasesError, at_most
 from contreason.knowledge.joins import ORIGIN
 from contreason.knowledge.relations import Rows, take
-from contreason.knowledge.shapes import TRUE, conjuncts
+from contreason.knowledge.shapes import TRUE, conjuncts, is_ground
 from contreason.language import syntax as ast
 from contreason.logic.candidates import Candidate, Ranking
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.programs import Believed, needs_program
 from contreason.rules.statuses import Statuses, status_of
 from contreason.semantics.grounding.clauses import Clause
 
@@ -67,6 +69,8 @@ def _truths(
     trained: Interpretation, body: ast.Formula, rows: Rows, bindings: list[ast.Binding]
 ) -> Tensor:
     """Held-out rows are candidates too. An inner quantifier ranges as it does in `ask`."""
+    if is_ground(body) and needs_program(trained, body) and _may_overlap(trained.source, body):
+        return _probabilities(trained, body, rows, bindings)
     clause, population = Clause([ast.query(body)], body), trained.population
     parts, count = [torch.zeros(0)], len(rows[ORIGIN])
     frame = trained.measuring_frame()
@@ -77,6 +81,25 @@ def _truths(
             scope = frame.bind(clause.scope(frame), population.columns(object(), some, bindings))
             parts.append(trained.semantics.truth(body, frame, scope).expand(scope.shape).cpu())
     return torch.cat(parts)
+
+
+def _may_overlap(kb: KnowledgeBase, body: ast.Formula) -> bool:
+    """One atom alone has its exact probability anyway, unless there is evidence."""
+    return len([*kb.learned_atoms(body)]) + bool(kb.evidence) > 1
+
+
+def _probabilities(
+    trained: Interpretation, body: ast.Formula, rows: Rows, bindings: list[ast.Binding]
+) -> Tensor:
+    """What `ask` gives for each candidate."""
+    kb, believed = trained.source, Believed(trained)
+    sorts = {binding.name: kb.sorts[kb.domain_of(binding).sort] for binding in bindings}
+    cases = (
+        ast.substitute(body, {name: s.constant(int(rows[name][n])) for name, s in sorts.items()})
+        for n in range(len(rows[ORIGIN]))
+    )
+    formulas = [believed.ground(ast.query(case)) for case in cases]
+    return torch.tensor([believed.answer(formula)[1] for formula in formulas])
 
 
 def _coverages(

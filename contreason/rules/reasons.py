@@ -98,6 +98,8 @@ class Explainer:
                 _VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found
             ]
             text = "; ".join(parts)
+        if value != UNKNOWN and decided_by == "definition":
+            text += "; " * bool(text) + "its definition decides"
         if values:
             text += self.quoting(values)
         if value != UNKNOWN and decided_by != "rule":
@@ -105,11 +107,7 @@ class Explainer:
             if decided_by == "network":
                 text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
             elif decided_by == "definition":
-                text += (
-                    "; " * bool(text)
-                    + "its definition decides"
-                    + f", {_sure(chance)}" * bool(chance < 1)
-                )
+                text += f", {_sure(chance)}" * bool(chance < 1)
             elif chance < 1:
                 text += f"; {_sure(chance)}"
         ranks = rules.ranks if rules else {}

@@ -155,7 +155,9 @@ def _classifier_inputs(stored: State, inputs: _Inputs) -> State:
         "columns": torch.cat([inputs.kept[stored["columns"]], inputs.added[alone.columns]]),
         "starts": torch.cat([stored["starts"], alone.starts]),
         "widths": torch.cat([stored["widths"], alone.widths]),
-        "centre": _spread(stored["centre"], 0, kept, total).index_copy(0, added, alone.centre),
+        "centre": _spread(stored["centre"], 0, kept, total).index_copy(
+            0, added, alone.centre.to(stored["centre"])
+        ),
         **{key: _spread(stored[key], 1, kept, total) for key in ("linear", "weights.0")},
     }
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from contreason.diagnostics import Faults, InputError, Span, listing
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
-from contreason.knowledge.loading.definitions import is_open
+from contreason.knowledge.loading.conditions import is_open
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.knowledge.shapes import literals
 from contreason.language import syntax as ast

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.definitions.unfolding import unfolded
+from contreason.knowledge.row_rules import picked_domains
 from contreason.knowledge.shapes import concluded, conjuncts, is_defeasible, is_smooth, shape_of
 from contreason.language import syntax as ast
 from contreason.logic.grounding.groups import rule_groups
@@ -59,10 +60,14 @@ def premises_in(kb: KnowledgeBase, target: Symbol, variable: str) -> Iterator[as
     for name, symbol in kb.symbols.items():
         if len(symbol.domains) != 1 or symbol.is_real or symbol.span is None or name in after:
             continue
-        if symbol.fixed:
-            is_usable = not any(labels & set(columns_read(c)) for c in symbol.conditions)
-        elif symbol.is_defined:
-            is_usable = target.name not in kb.learned_symbols(ast.Atom(name, row))
+        if symbol.fixed or symbol.is_defined:
+            atom, behind = ast.Atom(name, row), kb.program.behind([name])
+            tests = (test for other in behind for test in kb.symbols[other].conditions)
+            is_usable = not (
+                any(labels & set(columns_read(test)) for test in tests)
+                or target.name in kb.learned_symbols(atom)
+                or picked_domains(kb, atom)
+            )
         else:
             is_usable = name in (read if symbol.source else taught) and name != target.name
         if is_usable and kb.domains[symbol.domains[0]].includes(domain):

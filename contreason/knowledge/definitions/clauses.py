@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -50,12 +50,16 @@ class Condition(NamedTuple):
 
     It is about `individuals`, each a variable with its slot and sort. There is one of the `cases`
     for each way to fill the slots in `values`, which it reads as numbers or a concept's values.
+    Where a calculation may give other values than the file names, `further` makes their cases.
+    The slots in `equated` then have values that nothing can list, as in `A = Age(X)`.
     """
 
     cases: Mapping[Values, ast.Formula]
     values: tuple[int, ...]
     individuals: tuple[tuple[str, int, str], ...]
     span: Span | None = None
+    further: Callable[[Values], ast.Formula] | None = None
+    equated: tuple[int, ...] = ()
 
     @property
     def slots(self) -> tuple[int, ...]:
@@ -122,7 +126,7 @@ class Clause:
         if isinstance(goal, Call):
             return 5 if known.isdisjoint(goal.slots) else 3 + (goal.predicate == self.predicate) / 2
         if not isinstance(written, Test):
-            return 4 if isinstance(goal, Condition) else 7
+            return (6.5 if goal.further else 4) if isinstance(goal, Condition) else 7
         # Solving `N = M + 1` for `M` could go on for ever, where no domain stops it.
         is_inverted = goal is not written and goal.slots[0] not in written.operands
         is_endless = is_inverted and self.variables[goal.slots[0]].domain in (

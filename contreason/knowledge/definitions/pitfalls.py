@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contreason.diagnostics import Diagnostic, suggest, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.definitions.recursion import components
+from contreason.knowledge.row_rules import picked_domains
 from contreason.knowledge.shapes import concluded, is_fact, shape_of, signed_atoms
 from contreason.language import syntax as ast
 
@@ -15,6 +16,7 @@ def definition_pitfalls(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     yield from _closed_like_defined(kb)
     yield from _open_in_bodies(kb)
     yield from facts_about_the_derived(kb)
+    yield from _undecided_on_new_rows(kb)
 
 
 def facts_about_the_derived(kb: KnowledgeBase) -> Iterator[Diagnostic]:
@@ -68,6 +70,16 @@ def _closed_like_defined(kb: KnowledgeBase) -> Iterator[Diagnostic]:
         message += ", where it may be true without a derivation"
         hint = "for 'true exactly when derived', write its facts and rules as: define head if body"
         yield Diagnostic(message, symbol.span, hint, "note")
+
+
+def _undecided_on_new_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    heads = {head.symbol: head for d in reversed(kb.definitions) for head in d.heads}
+    for name, head in reversed(heads.items()):
+        if len(head.arguments) == 1 and kb.argument_sorts(name)[0].is_observed:
+            for domain in picked_domains(kb, head)[:1]:
+                message = f"'{name}' gets no decisions: no new row is in the subdomain '{domain}'"
+                hint = "test the column in the body, or in a 'fixed predicate ... where'"
+                yield Diagnostic(message, head.span, hint, "note")
 
 
 def _open_in_bodies(kb: KnowledgeBase) -> Iterator[Diagnostic]:

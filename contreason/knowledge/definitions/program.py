@@ -53,11 +53,16 @@ class Program:
         found = {name: None for predicate in predicates for name in self._behind(predicate)}
         return [name for name in found if "#" not in name]
 
+    def goals_behind(self, predicate: str) -> Iterator[Goal]:
+        """Those of its clauses, and of the clauses of all that it rests on."""
+        names = self._behind(predicate) if predicate in self.clauses else ()
+        return (g for name in names for clause in self.clauses.get(name, ()) for g in clause.goals)
+
     def conditions(self) -> Iterator[ast.Formula]:
         """One case of each."""
-        goals = (g for clauses in self.clauses.values() for clause in clauses for g in clause.goals)
-        for goal in (goal for goal in goals if isinstance(goal, Condition)):
-            yield from islice(goal.cases.values(), 1)
+        return cases_in(
+            g for some in self.clauses.values() for clause in some for g in clause.goals
+        )
 
     def _behind(self, predicate: str) -> list[str]:
         if predicate not in self._known_behind:
@@ -96,6 +101,12 @@ class Program:
                             raise cycle_through_not(path, getattr(goal, "span", None))
 
 
+def cases_in(goals: Iterable[Goal]) -> Iterator[ast.Formula]:
+    """One case of each condition."""
+    for goal in (goal for goal in goals if isinstance(goal, Condition)):
+        yield from islice(goal.cases.values(), 1)
+
+
 def _calculates(definition: ast.Definition) -> bool:
     return any(
         isinstance(node, ast.Arithmetic)
@@ -119,7 +130,7 @@ def cycle_through_not(path: list[str], span: Span | None) -> InputError:
 def _predicates_in(goal: Goal) -> Iterator[str]:
     if isinstance(goal, Call):
         yield goal.predicate
-    for formula in islice(goal.cases.values(), 1) if isinstance(goal, Condition) else ():
+    for formula in cases_in([goal]):
         yield from (
             node.symbol for node in ast.walk(formula) if isinstance(node, ast.Atom | ast.Apply)
         )

@@ -268,11 +268,18 @@ class Tabling:
         if -1 in assignment.values():
             return
         given = pattern_of(env, condition.values)
-        cases = condition.cases if Free in map(type, given) else {given} & condition.cases.keys()
+        for slot in (slot for slot in condition.equated if type(env[slot]) is Free):
+            name = clause.variables[slot].name
+            hint = f"declare a domain of its values, and add 'and {name} in Domain'"
+            message = f"nothing lists the values that '{name}' may have here"
+            raise InputError(message, condition.span, hint)
+        cases = condition.cases
+        if Free not in map(type, given):
+            case = cases.get(given) or (condition.further and condition.further(given))
+            cases = {given: case} if case else {}
         self._spend(len(cases))
-        for values in cases:
+        for values, formula in cases.items():
             if (extended := unified(env, condition.values, values)) is not None:
-                formula = condition.cases[values]
                 is_crisp = self._is_crisp(formula)
                 if not is_crisp or self._crisp.evaluate(formula, assignment):
                     is_dropped = is_crisp and not self._as_written

@@ -15,7 +15,10 @@ from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import stated_literals
 from contreason.knowledge.definedness import require_defined
 from contreason.knowledge.definitions.unfolding import atoms_in, unfolded
-from contreason.knowledge.loading.defined_symbols import with_defined_symbols
+from contreason.knowledge.loading.defined_symbols import (
+    refuse_recursion_over_graphs,
+    with_defined_symbols,
+)
 from contreason.knowledge.loading.definitions import program_of
 from contreason.knowledge.loading.definitions_as_rules import abbreviations_of, implications_of
 from contreason.knowledge.loading.domains import Domains
@@ -173,6 +176,7 @@ def assemble(
     conditions = (ast.Statement("define", "", formula) for formula in kb.program.conditions())
     refuse_labels_as_evidence(kb, [*statements, *conditions], faults)
     faults.raise_any()
+    refuse_recursion_over_graphs(kb)
     kb = replace(kb, abbreviations=abbreviations_of(kb))
     if kb.definitions and any(statement.kind == "default" for statement in statements):
         kb = replace(kb, implications=implications_of(kb))

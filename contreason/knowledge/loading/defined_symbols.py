@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from contreason.diagnostics import Faults
+from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.definitions.recursion import components
-from contreason.knowledge.loading.inference import argument_sorts, constants_in, infer_predicates
+from contreason.knowledge.loading.conditions import MAX_CASES, values_of
+from contreason.knowledge.loading.inference import (
+    argument_sorts,
+    constants_in,
+    infer_predicates,
+    looks_like_variable,
+)
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
+
+_MOST_ENTITIES = 6
 
 
 def with_defined_symbols(
@@ -46,6 +54,20 @@ def with_defined_symbols(
     return replace(kb, symbols=symbols)
 
 
+def refuse_recursion_over_graphs(kb: KnowledgeBase) -> None:
+    """Every unlisted triple may hold, so each pair of entities would be a step of each path."""
+    program = kb.program
+    for group in components(program.clauses, program.uses) if kb.graphs else ():
+        is_recursive = bool(group[1:]) or group[0] in program.uses(group[0])
+        for name in program.behind(group if is_recursive else ()):
+            if kb.symbols[name].in_graph and len(kb.argument_sorts(name)[0]) > _MOST_ENTITIES:
+                head = kb.symbols[group[0].partition("#")[0]]
+                message = f"'{head.name}' is recursive, so it can read the learned relation "
+                message += f"'{name}' only in a graph of up to {_MOST_ENTITIES} entities"
+                hint = f'read the known triples, as in "{name} is listed"(X, Y); or write rules'
+                raise InputError(message, head.span, hint)
+
+
 def _with_inferred(
     kb: KnowledgeBase, written: Sequence[ast.Statement], names: Collection[str], faults: Faults
 ) -> KnowledgeBase:
@@ -60,7 +82,7 @@ def _with_inferred(
     }
     found = argument_sorts(written, kb, values | found)
     places = [
-        (node, place)
+        (statement, node.arguments[place])
         for statement in written
         for node in ast.walk(statement.formula)
         if isinstance(node, ast.Atom) and node.symbol in names
@@ -68,13 +90,30 @@ def _with_inferred(
         if found.get((node.symbol, place)) == ast.IMPLICIT_DOMAIN
     ]
     if places and (name := ast.IMPLICIT_DOMAIN) not in sorts:
-        uses = [ast.query(ast.Atom("", (atom.arguments[place],))) for atom, place in places]
+        uses = [ast.query(ast.Atom("", _standing_for(kb, *place))) for place in places]
         individuals = tuple(constants_in(uses, ()))
         sorts[name] = Sort(name, "names", individuals)
         domains[name] = Domain(name, name, range(len(individuals)))
     others = {n.symbol for s in written for n in ast.walk(s.formula) if isinstance(n, ast.Atom)}
     inferred = infer_predicates(written, others - set(names), kb, faults, found)
     return replace(kb, sorts=sorts, domains=domains, symbols={**kb.symbols, **inferred})
+
+
+def _standing_for(
+    kb: KnowledgeBase, statement: ast.Statement, term: ast.Term
+) -> tuple[ast.Term, ...]:
+    """A concept or label stands for its values, and so does a variable that is equal to one."""
+    if not isinstance(term, ast.Name | ast.Apply):
+        return (term,)
+    equal = (
+        other
+        for node in ast.walk(statement.formula)
+        if isinstance(node, ast.Comparison) and node.operator == "="
+        for side, other in ((node.left, node.right), (node.right, node.left))
+        if side == term and isinstance(term, ast.Name) and looks_like_variable(term.text)
+    )
+    values = [v for one in (term, *equal) for v in values_of(kb, one)[:MAX_CASES]]
+    return tuple(map(ast.Value, values)) or (term,)
 
 
 def _used_as_values(formula: ast.Formula) -> Iterator[str]:

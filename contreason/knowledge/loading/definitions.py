@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import count
 
 from contreason.diagnostics import Faults, InputError, Span
-from contreason.knowledge.base import Domain, KnowledgeBase
+from contreason.knowledge.base import Domain
 from contreason.knowledge.definitions.clauses import (
     Call,
     Choice,
@@ -23,7 +23,7 @@ from contreason.knowledge.definitions.clauses import (
 )
 from contreason.knowledge.definitions.program import Program
 from contreason.knowledge.definitions.values import Calculation, Operand, Value, Values, free, named
-from contreason.knowledge.loading.conditions import condition, is_plain_test
+from contreason.knowledge.loading.conditions import condition, is_open, is_plain_test
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.knowledge.shapes import conjuncts
 from contreason.language import syntax as ast
@@ -90,11 +90,6 @@ def _individual(resolver: Resolver, term: ast.Name | ast.Value, domain: str) -> 
     found = resolver.individual(term, kb.domains[domain], {})
     assert isinstance(found, ast.Constant)
     return named(found.name) if kb.sorts[found.sort].source == "names" else found.index
-
-
-def is_open(kb: KnowledgeBase, domain: str) -> bool:
-    """Whether no one has declared it, so that a calculation may add a number to it."""
-    return domain == ast.IMPLICIT_DOMAIN and kb.sorts[domain].span is None
 
 
 class _Translation:

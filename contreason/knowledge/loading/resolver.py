@@ -150,6 +150,17 @@ class Resolver:
             raise InputError(f"'{symbol.name}' has a value, not a truth", atom.span, hint)
         if symbol.is_real:
             return self._calculations.atom(atom, symbol, scope)
+        for place, term in enumerate(atom.arguments if symbol.is_defined else ()):
+            name = getattr(term, "symbol", getattr(term, "text", ""))
+            if name not in scope and name in self.kb.symbols and self.kb.symbols[name].values:
+                # A concept or label as an argument stands for whichever value it has.
+                value = ast.Name(f"value_{place + 1}", span=term.span)
+                terms = (*atom.arguments[:place], value, *atom.arguments[place + 1 :])
+                body = ast.conjunction(
+                    ast.Comparison("=", term, value, span=term.span), replace(atom, arguments=terms)
+                )
+                some = ast.Quantified("exists", (ast.Binding(value.text),), body, span=atom.span)
+                return self.formula(some, scope)
         return ast.Atom(atom.symbol, self._arguments(atom, symbol, scope), span=atom.span)
 
     def _symbol(self, use: ast.Atom | ast.Apply, wanted: str) -> Symbol:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import free_variables, read_formula
-from contreason.knowledge.loading.definitions import is_open
+from contreason.knowledge.loading.conditions import is_open
 from contreason.knowledge.loading.resolver import Resolver
 from contreason.language import syntax as ast
 from contreason.language.parser import parse_formula

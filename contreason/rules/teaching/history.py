@@ -34,7 +34,11 @@ class Lesson:
 
 def statements_of(kb: KnowledgeBase, layers: range) -> dict[str, str]:
     """Those that these layers brought, as far as they still stand."""
-    rules = (rule for rule in kb.rules if kb.layer_of.get(rule.name) in layers)
+    rules = (
+        rule
+        for rule in (*kb.definitions, *kb.rules, *kb.evidence)
+        if kb.layer_of.get(rule.name) in layers
+    )
     return {r.name: f"{r.kind} {show_name(r.name)}: {show_statement(r)}" for r in rules}
 
 

@@ -12,11 +12,13 @@ from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds
+from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Reader, is_statement
 from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
+from contreason.logic.checking import check_for_training
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
 from contreason.logic.graphs.horn import graph_rules
 from contreason.models.user_source import source_of
@@ -104,6 +106,8 @@ def plan_teaching(
     retractions = merged(whole, standing, further)
     kb = without_retracted(whole, retractions)
     kb = replace(kb, notes=(*kb.notes, *_left_standing(kb)))
+    if kb.evidence or kb.definitions:
+        check_for_training(kb)  # What only grounding shows must stop a lesson before it is stored.
     decided = {name: len(sort) for name, sort in earlier.source.sorts.items()}
     fresh = hold_out(kb, settings.seed, settings.holdout, decided)
     held_out = {sort: rows | _still_held_out(earlier, kb, sort) for sort, rows in fresh.items()}
@@ -161,6 +165,8 @@ def _require_revisable(before: KnowledgeBase, after: KnowledgeBase) -> None:
         is_new_fact = rule.name in after.newest and rule.kind == "fact"
         if is_new_fact and after.is_crisp(rule.formula) and not holds(after, rule.formula, {}):
             hint = "a fixed predicate can only gain tuples; a 'closed' one can be revised"
+            if any(after.symbols[atom.symbol].is_defined for atom in atoms_in(rule.formula)):
+                hint = "a fact derives nothing; add a 'define', or replace or withdraw one"
             raise InputError("this fact contradicts what is fixed", rule.span, hint)
 
 

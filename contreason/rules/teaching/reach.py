@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.crisp import Crisp
+from contreason.knowledge.definitions.program import cases_in
 from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.row_rules import as_row_rules
+from contreason.knowledge.row_rules import ROW, as_row_rules
 from contreason.knowledge.shapes import (
     concluded,
     conjuncts,
@@ -102,6 +104,8 @@ class Reach:
             tied.update(self._kb.program.behind([symbol]))
             is_indirect = symbol not in self._kb.abbreviations and bool(tied & self.symbols)
             touched |= is_indirect or self._is_redefined(tied)
+            for _, ids in self._derived_anew(symbol):
+                touched[np.asarray(ids, np.int64)] = True
         strict = [read for read, _, rule in self._rules if not is_defeasible(rule)]
         gone = (cause.statement for cause in self.causes if cause.kind == "withdrawn")
         strict += [self._read(rule) for rule in gone if not is_defeasible(rule)]
@@ -207,6 +211,24 @@ class Reach:
             return found
         return found + _applying(self._earlier, self._everyone(self._earlier), rule)
 
+    def _derived_anew(self, name: str) -> Subjects:
+        """The earlier individuals of whom other data may derive something else."""
+        before, after = self._earlier.source, self._kb
+        if name not in before.symbols:
+            return []
+        everyone: Subjects = [(s.name, range(len(s))) for s in before.argument_sorts(name)]
+        if len(everyone) == 1 and before.symbols[name].fixed and after.symbols[name].fixed:
+            atom, ids = ast.Atom(name, (ROW,)), np.array(everyone[0][1], np.int64)
+            then, now = (Crisp(kb).evaluate(atom, {ROW.name: ids}) for kb in (before, after))
+            return [(everyone[0][0], ids[np.broadcast_to(then != now, len(ids))])]
+        if self._is_redefined({*after.program.behind([name])}):
+            return []
+        fixed = (n for n in after.program.behind([name]) if not after.symbols[n].is_defined)
+        read = [*(ast.Atom(n, ()) for n in fixed), *cases_in(after.program.goals_behind(name))]
+        changed = self._with_new_data(ast.query(ast.Connective("and", tuple(read))))
+        is_old = any(min(ids) < len(before.sorts[sort]) for sort, ids in changed)
+        return everyone if is_old else []
+
     def _with_new_data(self, rule: ast.Statement) -> Subjects:
         """The individuals for which a domain, fixed predicate or column that it reads differs."""
         before, after, found = self._earlier.source, self._kb, Subjects()
@@ -222,7 +244,9 @@ class Reach:
                         np.setxor1d(old.members, new.members) if old.members != new.members else (),
                     )
                 )
-            if (
+            if isinstance(node, ast.Atom) and after.symbols[node.symbol].is_defined:
+                found += self._derived_anew(node.symbol)
+            elif (
                 isinstance(node, ast.Atom)
                 and (now := after.symbols[node.symbol].true_for) is not None
             ):

@@ -13,7 +13,9 @@ from torch.nn import functional
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Individuals, KnowledgeBase
+from contreason.knowledge.definitions.program import cases_in
 from contreason.knowledge.definitions.unfolding import unfolded
+from contreason.knowledge.shapes import is_smooth
 from contreason.knowledge.split import HeldOut
 from contreason.language import syntax as ast
 from contreason.logic.compilation.diagrams import Diagram
@@ -85,6 +87,7 @@ class Derived:
     def __init__(self, kb: KnowledgeBase, held_out: HeldOut, settings: Shared) -> None:
         self._kb, self._held_out, self._limits = kb, held_out, settings.limits
         self._exact = Exact(settings)
+        _refuse_learned_numbers(kb)
         self._grounder, self._layout = cache(self._new_grounder), cache(self._compiled)
         self._batch = lru_cache(64)(self._batched)
 
@@ -143,6 +146,20 @@ class Derived:
             [(d, torch.tensor(r, dtype=torch.long).T) for d, r in zip(groups, rows, strict=True)],
             torch.tensor([places[formulas[ids]] for ids in atoms], dtype=torch.long),
         )
+
+
+def _refuse_learned_numbers(kb: KnowledgeBase) -> None:
+    for name in (n for n, s in kb.symbols.items() if s.is_derived and n not in kb.abbreviations):
+        for case in filter(is_smooth, cases_in(kb.program.goals_behind(name))):
+            message = (
+                f"'{name}' rests on this comparison of learned numbers, but is no abbreviation"
+            )
+            hint = (
+                "a definition with a chance, a fact, recursion or a further variable cannot read "
+            )
+            raise InputError(
+                message, case.span, hint + "it; tie it to a learned predicate by a rule"
+            )
 
 
 def logits_of(frame: Frame, name: str, ids: Tensor) -> Tensor:
