@@ -104,7 +104,7 @@ def _row_by_row(kb: KnowledgeBase, statement: ast.Statement) -> list[RowRule] | 
 
 
 def picked_domains(kb: KnowledgeBase, formula: ast.Formula) -> list[str]:
-    """The subdomains with a `where` that it reads, also through definitions. They gain no new row."""
+    """The `where` subdomains that it reads, also through definitions. They gain no new row."""
     atoms = (node for node in ast.walk(formula) if isinstance(node, ast.Atom))
     goals = [goal for atom in atoms for goal in kb.program.goals_behind(atom.symbol)]
     nodes = (node for tree in (formula, *cases_in(goals)) for node in ast.walk(tree))

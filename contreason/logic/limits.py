@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from contreason.arguments import check_arguments
-from contreason.diagnostics import InputError
+from contreason.diagnostics import InputError, Span
 from contreason.language.syntax import Statement
 
 FLAGS = {
@@ -55,3 +55,10 @@ class BudgetError(InputError):
             rule.span if rule else None,
             f"raise it with {FLAGS[passed]}{otherwise}",
         )
+        self._amount, self._flag = amount, FLAGS[passed]
+
+    def in_definition(self, predicate: str, span: Span | None) -> InputError:
+        """No semantics does without a defined predicate's circuit."""
+        message = f"the derivations of '{predicate}' pass the budget of {self._amount}"
+        hint = f"raise it with {self._flag}, or let a fixed predicate pick the cases in the body"
+        return InputError(message, span, hint)

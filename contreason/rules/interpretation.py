@@ -26,13 +26,14 @@ from contreason.knowledge.row_rules import (
     row_symbols,
     supervised_symbols,
 )
+from contreason.knowledge.shapes import is_ground
 from contreason.knowledge.split import HeldOut, hold_out
 from contreason.language import syntax as ast
 from contreason.logic.graphs.chaining import Chaining, chaining_of
 from contreason.logic.graphs.guards import on_known_triples
 from contreason.logic.rows.bounds import bounds_on
 from contreason.logic.rows.defaults import having_examples
-from contreason.logic.rows.evidence import Rows
+from contreason.logic.rows.evidence import Rows, is_read_from_cells, truths_on
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
 from contreason.rules.classifiers import Classifiers, Premises
@@ -195,17 +196,23 @@ class Interpretation:
 
     def _derived_logits(self, rows: Rows, names: list[str]) -> dict[str, Tensor]:
         """An abbreviation has no say of its own, since a rule ties it to its body."""
-        kb, ids = rows.kb, torch.as_tensor(rows.ids, device=self.population.device)
-        logits = {name: torch.zeros(len(ids), 2, device=ids.device) for name in names}
+        kb, device = rows.kb, self.population.device
+        logits = {name: torch.zeros(len(rows.ids), 2, device=device) for name in names}
+        ids = {n: rows.ids if is_read_from_cells(kb, n) else rows.identities for n in names}
         for name in (name for name in names if kb.symbols[name].fixed):
             test = unfolded(ast.Atom(name, (ROW,)), kb.abbreviations)
-            holds = np.broadcast_to(Crisp(kb).evaluate(test, {ROW.name: rows.ids}), len(ids))
+            if is_ground(test):
+                holds = truths_on(rows, [test])[:, 0]
+            else:
+                truths = Crisp(kb).evaluate(test, {ROW.name: ids[name]})
+                holds = np.broadcast_to(truths, len(rows.ids))
             logits[name][:, 1] = torch.as_tensor(np.where(holds, -_RULED_OUT, _RULED_OUT))
         if others := [n for n in names if not (kb.symbols[n].fixed or n in self._completions)]:
             side = self if kb is self.source else self.successor(kb, self.settings, self.held_out)
             with side.networks.measuring():
                 for name in others:
-                    found = logits_of(side.measuring_frame(), name, ids[:, None])
+                    arguments = torch.as_tensor(ids[name], device=device)[:, None]
+                    found = logits_of(side.measuring_frame(), name, arguments)
                     logits[name][:, 1] = found.clamp(_RULED_OUT, -_RULED_OUT)
         return logits
 

@@ -10,6 +10,7 @@ import torch
 import contreason
 from contreason import Circuit, InputError, Reasoner, parse, train
 from contreason.cli.main import main
+from contreason.knowledge.row_rules import guarantees
 from contreason.sklearn import Classifier
 
 AGES = np.arange(15, 75, 5)
@@ -76,15 +77,14 @@ def test_a_subdomain_of_stored_rows_decides_nothing_of_new_ones():
     assert any("'frail' gets no decisions" in note.message for note in contreason.check(kb))
     taught = train(kb, steps=2).teach("rule care: frail(X) -> ill(X)", steps=2)
     (row,) = taught.predict(pd.DataFrame({"age": [70]}))
-    assert "frail" not in row.predicates and "lonely" in row.predicates
-    assert not taught.evaluate(PEOPLE).rules.get("care") or not (
-        taught.evaluate(PEOPLE).rules["care"].guaranteed
-    )
+    assert {*row.predicates} == {"ill", "lonely", "exposed", "weak"}
+    assert "a 'where' picks its rows" in guarantees(taught.knowledge)["care"]
 
 
 def test_recursion_over_a_graph_is_refused_with_a_way_that_works():
     links = pd.DataFrame({"head": [*"abcdefgh"], "relation": "isa", "tail": [*"bcdefghi"]})
-    text = 'graph E from "g.tsv"\ndefine up(X, Y) if {0}(X, Y)\ndefine up(X, Z) if {0}(X, Y) and up(Y, Z)'
+    text = 'graph E from "g.tsv"\ndefine up(X, Y) if {0}(X, Y)\n'
+    text += "define up(X, Z) if {0}(X, Y) and up(Y, Z)"
     with pytest.raises(InputError, match="isa is listed"):
         parse(text.format("isa"), tables={"g.tsv": links})
     listed = train(parse(text.format('"isa is listed"'), tables={"g.tsv": links}), steps=1)
@@ -110,7 +110,7 @@ def test_a_candidate_has_the_truth_that_asking_about_it_gives(run, evidence, for
 def test_new_data_touches_what_is_derived_from_it(run):
     changes = run.teach("fact knows(p2, p11)").changes_since(run).decisions
     assert (changes["lonely"].touched, changes["lonely"].changed) == (1, 1)
-    assert changes["exposed"].touched and not changes["weak"].touched
+    assert (changes["exposed"].touched, changes["weak"].touched) == (12, 0)
     assert not any(change.collateral for change in changes.values())
 
 
@@ -133,6 +133,26 @@ def test_a_lesson_lists_its_definition_and_calls_no_learned_chance_unfitted(run,
 def test_a_decision_names_its_definition_before_the_cells(run):
     (row,) = run.predict(pd.DataFrame({"age": [12]}), why=True)
     assert row.predicates["young"].why.text == "its definition decides (age = 12)"
+
+
+def test_a_stored_row_keeps_its_relations_when_it_is_predicted_again(run):
+    known, stranger = run.predict(pd.DataFrame({"name": ["p0", "eve"], "age": 15}))
+    assert [row.predicates["lonely"].truth for row in (known, stranger)] == [0, 1]
+    assert known.predicates["exposed"].truth == pytest.approx(run.ask("ill(p1)").truth, abs=1e-3)
+    assert stranger.predicates["exposed"].truth == 0
+
+
+def test_a_rule_may_read_a_definition_that_compares_rows():
+    rules = "define younger(X) if age(Z) > age(X)\nrule eldest: not younger(X) -> not ill(X)"
+    rows = train(on_people(rules), steps=2).predict(pd.DataFrame({"age": [60, 99]}))
+    assert [row.predicates["ill"].probability < 1e-6 for row in rows] == [False, True]
+
+
+def test_derivations_past_a_budget_name_their_predicate():
+    text = "predicate e(P, P)\ndefine up(X, Y) if e(X, Y)\ndefine up(X, Z) if e(X, Y) and up(Y, Z)"
+    with pytest.raises(InputError, match="the derivations of 'up' pass") as caught:
+        train(on_people(text + "\nfact up(p0, p1)"), steps=2, max_nodes=500)
+    assert "fuzzy" not in str(caught.value)
 
 
 def test_a_classifier_takes_a_definition_with_a_chance():

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignments, Crisp
+from contreason.knowledge.definitions.program import cases_in
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import ROW
@@ -45,9 +46,27 @@ class Rows(NamedTuple):
 
 class _RowEvidence(Crisp):
     def crisp(self, leaf: Leaf, context: Assignments) -> Truths:
-        is_in_table = isinstance(leaf, ast.Atom) and self.kb.symbols[leaf.symbol].conditions
+        if _IDENTITY not in context:  # Inside a derivation.
+            return super().crisp(leaf, context)
+        is_in_table = isinstance(leaf, ast.Atom) and is_read_from_cells(self.kb, leaf.symbol)
         by_name = {ROW.name: context[_IDENTITY]}
         return super().crisp(leaf, context if is_in_table or columns_in(leaf) else by_name)
+
+
+def is_read_from_cells(kb: KnowledgeBase, predicate: str) -> bool:
+    """Whether it rests on a row's cells, and on nothing that is known of the row by name."""
+    if not kb.symbols[predicate].is_defined:
+        return bool(kb.symbols[predicate].conditions)
+    behind = [kb.symbols[name] for name in kb.program.behind([predicate])]
+    stated = (s for s in behind if s.domains and s.fixed and not (s.is_defined or s.conditions))
+    by_name = any(stated) or any(
+        kb.program.facts.get(s.name) and any(of.is_observed for of in kb.argument_sorts(s.name))
+        for s in behind
+    )
+    tests = cases_in(kb.program.goals_behind(predicate))
+    return not by_name and (
+        any(s.conditions for s in behind) or any(any(columns_in(t)) for t in tests)
+    )
 
 
 def truths_on(rows: Rows, tests: Sequence[ast.Formula]) -> Truths:

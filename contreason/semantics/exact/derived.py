@@ -25,6 +25,7 @@ from contreason.logic.definitions.formulas import Draw
 from contreason.logic.grounding.grounder import GroundAtom, Grounder
 from contreason.logic.grounding.groups import without_rows
 from contreason.logic.grounding.propositions import Constraint
+from contreason.logic.limits import BudgetError
 from contreason.semantics.exact.chains import chain_of
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.grounding.frame import Axis, Frame, Scope
@@ -105,7 +106,11 @@ class Derived:
             return torch.stack([side.expand(shape) for side in odds], -1)
         columns = [axis.ids.expand(shape).flatten().tolist() for axis in axes]
         is_hiding = frame.networks.training and any(self._held_out.values())
-        batch = self._batch(is_hiding, symbol, tuple(zip(*columns, strict=True)) if axes else ((),))
+        atoms = tuple(zip(*columns, strict=True)) if axes else ((),)
+        try:
+            batch = self._batch(is_hiding, symbol, atoms)
+        except BudgetError as error:
+            raise error.in_definition(symbol, self._kb.symbols[symbol].span) from None
         table = batch.weights.table(frame)
         parts = [table.new_zeros(2, 0)]
         for diagram, rows in batch.groups:
