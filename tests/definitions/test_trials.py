@@ -155,6 +155,19 @@ def test_derivations_past_a_budget_name_their_predicate():
     assert "fuzzy" not in str(caught.value)
 
 
+def test_shortcuts_through_a_definition_are_those_of_the_rule_written_out(tmp_path):
+    main(["init", str(tmp_path), "--kind", "examples"])
+    file, task = tmp_path / "lights.fol", tmp_path / "task.toml"
+    written, expected = file.read_text(), contreason.shortcuts(task)
+    text = written[: written.index("rule right_of_way")] + "rule right_of_way: go <-> clear\n"
+    text += "define CHANCEclear if colour(ours) = C and C = green and colour(theirs) = red"
+    file.write_text(text.replace("CHANCE", ""))
+    assert contreason.shortcuts(task) == expected
+    file.write_text(text.replace("CHANCE", "0.9::"))
+    with pytest.raises(InputError, match="'right_of_way' rests on a chance"):
+        contreason.shortcuts(task)
+
+
 def test_a_classifier_takes_a_definition_with_a_chance():
     rules = "define 1::minor(X) if age(X) < 18\nrule minor(X) -> y(X) = 0"
     model = Classifier(rules, steps=2, random_state=0).fit(PEOPLE[["age"]], 1 * (AGES > 18))

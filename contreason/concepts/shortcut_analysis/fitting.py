@@ -7,7 +7,10 @@ from math import prod
 from typing import NamedTuple
 
 from contreason.concepts.shortcut_analysis.combinations import Support
+from contreason.diagnostics import InputError
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Assignment, individuals
+from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.language import syntax as ast
 from contreason.logic.compilation.layout import Layout, lay_out
 from contreason.logic.grounding.components import independent, propagate
@@ -35,6 +38,18 @@ class _Mapped(Grounder):
         return Seen(use.symbol, self.truth[atom]) if atom in self.truth else atom
 
 
+class UncountableError(InputError):
+    """Under a chance, labels make a map more or less likely, and need not rule it out."""
+
+
+def _refuse_chances(kb: KnowledgeBase, rules: Sequence[ast.Statement]) -> None:
+    drawn = {head.symbol for d in kb.definitions if d.chances or d.row_chances for head in d.heads}
+    for rule in rules if drawn else ():
+        if drawn.intersection(kb.program.behind(atom.symbol for atom in atoms_in(rule.formula))):
+            message = f"'{rule.name}' rests on a chance, so its shortcuts cannot be counted"
+            raise UncountableError(message, rule.span, "count them on a copy without the chances")
+
+
 class FittingMaps:
     """`learned_as` names the concept that each true one is read into, if that is another."""
 
@@ -51,7 +66,11 @@ class FittingMaps:
     def add_stage(self, number: int) -> None:
         kb, graph = self._support.perception.stages[number], self._graph
         grounder = _Mapped(kb, self._support.limits, propositions=graph)
+        rules = [rule for rule in kb.rules if rule.probability in (None, 1)]
+        _refuse_chances(kb, rules)
         for combination in self._support.stages[number]:
+            if kb.definitions:  # A grounder keeps its derivations, which differ by combination.
+                grounder = _Mapped(kb, self._support.limits, propositions=graph)
             grounder.truth = {
                 atom._replace(symbol=self._learned_as.get(atom.symbol, atom.symbol)): value
                 for atom, value in self._support.values(combination).items()
@@ -59,7 +78,7 @@ class FittingMaps:
             for atom, value in grounder.truth.items():
                 if atom.symbol in kb.symbols:
                     self.first_seen.setdefault(Seen(atom.symbol, value), number)
-            for rule in (rule for rule in kb.rules if rule.probability in (None, 1)):
+            for rule in rules:
                 with grounder.apart():
                     formula = grounder.whole(rule)
                 found = ((graph.find(atom), value) for atom, value in combination.digits.items())

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, islice, zip_longest
 
 from contreason.concepts.shortcut_analysis.combinations import Support
-from contreason.concepts.shortcut_analysis.fitting import FittingMaps, Seen
+from contreason.concepts.shortcut_analysis.fitting import FittingMaps, Seen, UncountableError
 from contreason.concepts.shortcut_analysis.swaps import swapping_maps
 from contreason.diagnostics import Diagnostic, warning
 from contreason.logic.compilation.diagrams import DEAD
@@ -124,6 +124,8 @@ def unguarded_shortcuts(support: Support) -> list[Diagnostic]:
         maps = Maps(support).stages[-1].maps
     except BudgetError:
         return [warning("no concept is annotated, and this task's shortcuts are too many to count")]
+    except UncountableError:
+        return [warning("no concept is annotated, and shortcuts cannot be counted under chances")]
     if maps == 1 and (swapping := swapping_maps(support)):
         maps += swapping[-1]
     message = f"{maps:,} maps of the concepts fit all of this task's labels, and none is annotated"
