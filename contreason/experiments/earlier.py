@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from contreason.diagnostics import InputError
-from contreason.storage.documents import Recipe, require_same
-from contreason.storage.folders import MANIFEST, RESULTS
+from safetensors import SafetensorError, safe_open
+
+from contreason.datasets.task import Task
+from contreason.diagnostics import InputError, warn, warning
+from contreason.storage.documents import Recipe, differing, parse_json, require_same
+from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS
 from contreason.storage.results import Result, Results, checked_results
+
+FORMER_DEFAULT = "plain"
 
 
 class EarlierCells:
@@ -64,3 +70,27 @@ class EarlierCells:
 
 def _group(cell: str) -> str:
     return cell.rpartition("-seed-")[0]
+
+
+def preset_to_go_on(
+    task: Task, folder: Path, recipe_under: Callable[[str | None], Recipe]
+) -> str | None:
+    """`plain`, if the run in the folder is of that: a task keeps a former default under this name.
+
+    A damaged run is reported when it is read in full.
+    """
+    with suppress(InputError, OSError, KeyError, SafetensorError):
+        if FORMER_DEFAULT in task.presets and (stored := _recipe_in(folder)):
+            default, former = (differing(recipe_under(p), stored) for p in (None, FORMER_DEFAULT))
+            if default and not former:
+                message = f"'{folder}' was begun with the preset '{FORMER_DEFAULT}', and keeps it"
+                warn([warning(message)])
+                return FORMER_DEFAULT
+    return None
+
+
+def _recipe_in(folder: Path) -> Recipe | None:
+    if not (path := folder / CHECKPOINT).exists():
+        return checked_results(folder)[1] if (folder / RESULTS).exists() else None
+    with safe_open(path, "numpy") as file:
+        return dict(parse_json("checkpoint", path, file.get_tensor("index").tobytes())["recipe"])

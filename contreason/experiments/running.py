@@ -11,6 +11,7 @@ from contreason.arguments import check_arguments
 from contreason.concepts.strategies.base import Strategy
 from contreason.datasets.experiment import Experiment, Trained
 from contreason.datasets.task import Task
+from contreason.experiments.earlier import preset_to_go_on
 from contreason.experiments.kinds import KINDS, read_task
 from contreason.models.encoders import Builder
 from contreason.models.user_code import import_path
@@ -60,7 +61,13 @@ def run_task(
     task = read_task(task)
     if isinstance(strategy, type):
         task = task.with_options_of(strategy)
-    experiment = KINDS[task.kind](task, name, curriculum, preset, data, settings)
+
+    def under(preset: str | None) -> Experiment:
+        return KINDS[task.kind](task, name, curriculum, preset, data, settings)
+
+    if resume and out is not None and preset is None:
+        preset = preset_to_go_on(task, Path(out), lambda preset: under(preset).recipe(classes))
+    experiment = under(preset)
     warn_of([*settings, *(["data"] if data else [])], experiment.unused())
     if out is None:
         return _result(experiment, experiment.train(Hooks(on_step), classes))

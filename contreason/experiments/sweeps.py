@@ -15,7 +15,7 @@ from contreason.arguments import check_arguments
 from contreason.datasets.experiment import Experiment
 from contreason.datasets.task import SAMPLE
 from contreason.diagnostics import Diagnostic, InputError, listing, suggest
-from contreason.experiments.earlier import EarlierCells
+from contreason.experiments.earlier import EarlierCells, preset_to_go_on
 from contreason.experiments.kinds import KINDS, read_task
 from contreason.experiments.tidy import tidy_csv
 from contreason.experiments.workers import Cell, Outcome, attempt, in_processes, on_cluster
@@ -180,8 +180,18 @@ class _Runner:
         self._first = self._experiment(self._points[0], {}, None)
         self._seeds = range(self._first.settings.seed, self._first.settings.seed + sweep.seeds)
 
+    def _recipe_under(self, preset: str | None) -> documents.Recipe:
+        """That of the first cell."""
+        point, task = self._points[0], self._task
+        arguments = preset, self._sweep.data, self._given(point, {}), self._first
+        return KINDS[task.kind](task, point.strategy, point.curriculum, *arguments).recipe()
+
     def run(self, observer: Observer) -> Results:
         require_writable(self._out)
+        if self._sweep.preset is None and not self._overwrite:
+            first = self._out / self._points[0].name(self._seeds[0])
+            preset = preset_to_go_on(self._task, first, self._recipe_under)
+            self._sweep = replace(self._sweep, preset=preset)
         with claimed(self._out):
             require_ours(self._out, [RESULTS, TIDY])
             self._earlier = EarlierCells(self._out, overwrite=self._overwrite)

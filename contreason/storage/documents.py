@@ -91,7 +91,11 @@ def recipe_of(settings: Strict, **sources: object) -> Recipe:
     return recipe | checksums
 
 
+def differing(recipe: Recipe, stored: Recipe) -> list[str]:
+    return [name for name in recipe if stored.get(name, recipe[name]) != recipe[name]]
+
+
 def require_same(recipe: Recipe, stored: Recipe, folder: Path) -> None:
-    if differing := [name for name in recipe if stored.get(name, recipe[name]) != recipe[name]]:
-        message = f"'{folder}' already holds a run, which differs in its {listing(differing)}"
+    if names := differing(recipe, stored):
+        message = f"'{folder}' already holds a run, which differs in its {listing(names)}"
         raise InputError(message, None, "choose another folder, or pass --overwrite")

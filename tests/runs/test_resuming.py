@@ -85,6 +85,19 @@ def test_every_strategy_resumes_from_where_it_stopped(points, strategy, seconds)
     assert steps[0].step == (9 if not seconds else 1 if strategy == "offline" else 7)
 
 
+def test_a_run_goes_on_under_a_default_recipe_that_has_become_the_plain_preset(cli, write, points):
+    recipe = {"steps": 6, "checkpoint_seconds": 0}
+    whole = contreason.run_task(points, **recipe)
+    with pytest.raises(KeyboardInterrupt):
+        contreason.run_task(points, out="cut/cool-seed-0", on_step=interrupting(9), **recipe)
+    faster = '[presets.plain]\n[[adjust]]\nwhen = { preset = "fast" }\nset = { batch = 7 }'
+    write(points, Path(points).read_text() + faster)
+    for _ in ("unfinished", "finished"):
+        outcome = cli("run", points, "--steps", 6, "--out", "cut", "--resume", "--json")
+        assert figures(outcome.json["runs"][0]) == figures(vars(whole))
+        assert "begun with the preset 'plain'" in outcome.err
+
+
 def test_teaching_resumes_too():
     run, recipe = contreason.train("penguins.fol", steps=30), {"steps": 30, "checkpoint_seconds": 0}
     whole = run.teach("superpenguins.fol", **recipe)
