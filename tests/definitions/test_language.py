@@ -38,6 +38,16 @@ def reasoner(text, **limits):
         ("define stressed(ann)\ndefine 0.3::smokes(X) if stressed(X)", "smokes(ann)", 0.3),
         ("define e(a, b)\ndefine e(a, c)\ndefine 0.3::p(X) if e(X, Y)", "p(a)", 0.51),
         ("define e(a, b)\ndefine e(a, c)\ndefine 0.3::p(X) if exists y: e(X, y)", "p(a)", 0.3),
+        (
+            "define e(a, b)\ndefine 0.3::e(a, c)\ndefine d(X, N) if N = count(y: e(X, y))",
+            "d(a, 2)",
+            0.3,
+        ),
+        (
+            "domain P = {a, b}\ndefine e(a, b)\ndefine d(X, N) if N = count(y: e(X, y))",
+            "d(a, 1)",
+            1,
+        ),
         ("define 0.3::a\ndefine 0.6::a", "a", 0.72),
         ("define 1/4::a; 0.5::b\n  if c\ndefine 0.5::c", "a or b", 0.375),
         ("define 0.5::a or 0.5::b", "a xor b", 1),

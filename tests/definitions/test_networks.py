@@ -141,6 +141,8 @@ def test_a_taught_definition_changes_only_the_rows_that_it_touches(policy):
     assert not after.covered[young].any()
     assert before[~young].equals(after[~young])
     assert all(c.collateral == 0 for c in taught.changes_since(policy).decisions.values())
+    replaced = policy.teach("define risk: risky(X) if old(X)").history[-1].decisions
+    assert replaced["smokes"].changed > replaced["smokes"].collateral == 0
     assert not decisions(policy.teach("withdraw risk"), rows).risky.any()
     with pytest.raises(InputError, match="'smokes' is no defined predicate in this run"):
         policy.teach("define smokes(X) if old(X)")

@@ -154,7 +154,13 @@ def assemble(
     if not domains.failed:
         known = replace(kb, symbols=symbols)
         symbols = (
-            infer_predicates(inferred, failed | (defined if declared else set()), known, faults)
+            infer_predicates(
+                inferred,
+                failed
+                | (set() if set(kb.sorts) == {ast.IMPLICIT_DOMAIN} and not declared else defined),
+                known,
+                faults,
+            )
             | symbols
         )
     elif inferred:

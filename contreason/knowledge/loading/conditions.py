@@ -50,7 +50,7 @@ def condition(
     for variable, beside in _read_as_values(resolver, formula, slots.keys()):
         domain = scope.get(name := variable.text)
         is_declared = domain is not None and not is_open(kb, domain.name)
-        is_calculated = isinstance(beside, ast.Arithmetic)
+        is_calculated = isinstance(beside, ast.Arithmetic | ast.Aggregate)
         if not (is_declared and is_calculated) and (values := values_of(kb, beside)):
             ranges[name] = values
             partly.pop(name, None)
@@ -83,12 +83,15 @@ def condition(
 
 
 def values_of(kb: KnowledgeBase, term: ast.Tree | None) -> Sequence[Value]:
-    """Those that a concept, a label or a calculation with them may have. None if it is no such."""
+    """Those that a concept, a label, a count or a calculation with them may have, if few."""
     match term:
         case ast.Apply(name) | ast.Name(name) if name in kb.symbols:
             return kb.symbols[name].values or ()
         case ast.Value(int(number)):
             return [number]
+        case ast.Aggregate(bindings, term=None) if all(b.values is None for b in bindings):
+            most = max(map(len, kb.sorts.values()), default=0) ** len(bindings)
+            return range(most + 1) if most < MAX_CASES else ()
         case ast.Arithmetic(operator, left, right) if operator in _OPERATIONS:
             sides = [values_of(kb, side)[: MAX_CASES + 1] for side in (left, right)]
             are_numbers = all(isinstance(value, int) for side in sides for value in side)

@@ -107,7 +107,10 @@ class Reach:
             for _, ids in self._derived_anew(symbol):
                 touched[np.asarray(ids, np.int64)] = True
         strict = [read for read, _, rule in self._rules if not is_defeasible(rule)]
-        gone = (cause.statement for cause in self.causes if cause.kind == "withdrawn")
+        before, after = self._earlier.source.layer_of, self._kb.layer_of
+        gone = (
+            r for r in self._earlier.source.trainable if before.get(r.name) != after.get(r.name)
+        )
         strict += [self._read(rule) for rule in gone if not is_defeasible(rule)]
         while more := {name for read in strict if read & tied for name in read} - tied:
             tied |= more
