@@ -15,14 +15,14 @@ from contreason.knowledge.definitions.pitfalls import (
     facts_about_the_derived,
     unfitted_chances,
 )
-from contreason.knowledge.loading.assembly import as_knowledge, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge, prolog_goal, read_formula
 from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
 from contreason.logic.candidates import Ranking, derivable
 from contreason.logic.defaults.explanation import Explanation, case_of
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.definitions.derivations import with_derivations
-from contreason.logic.definitions.open_goals import instances_of
+from contreason.logic.definitions.open_goals import for_everyone, instances_of
 from contreason.logic.definitions.worlds import World, likeliest_world
 from contreason.logic.domain_size import DomainSize
 from contreason.logic.grounding.propositions import TRUE
@@ -134,7 +134,13 @@ class Reasoner:
         is_named = (
             any(query.is_prolog for query in self.knowledge.queries) and text in self._queries
         )
-        return self._queries[text].formula if is_named else read_formula(self.knowledge, text)
+        if is_named:
+            return self._queries[text].formula
+        formula = read_formula(self.knowledge, text)
+        if not prolog_goal(self.knowledge, text):
+            return formula
+        with self._theory.grounder.apart():
+            return for_everyone(self._theory.grounder.data, formula)
 
     def ask(self, formula: str) -> Answer:
         """The status and probability of any formula.

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.definitions.peers import our_answers, problog_answers
+import contreason
+from tests.definitions.peers import our_answers, problog_answers, read
 
 CALCULATIONS = r"""
     7/2, 4/2, -7//2, -7 mod 2, -7 rem 2, 7.5 div 2, 2**10, 2^3*2, -2**2, -2^2, 0.1+0.2,
@@ -62,6 +63,28 @@ PROGRAMS = {
         query(p(X,Y)). query(p(A,A)). query(r(X,X)). query(\+r(_,3)). query(q(X)).""",
     "an unknown predicate that is not called": "0.5::a. b :- nothing(1). query(a).",
     "unknown(fail)": r":- unknown(fail). 0.5::a. b :- a, \+no(1). query(b). query(c).",
+    "a predicate as an argument": r"""
+        0.5::e(1,2). 0.4::e(2,3). 0.3::'F'(2,1). e(1). 0.2::a. 0.6::\+a :- e(1,2).
+        closure(R,X,Y) :- call(R,X,Y). closure(R,X,Z) :- call(R,X,Y), closure(R,Y,Z).
+        lacks(G) :- \+G. b :- lacks(a), lacks(fail). c :- lacks(b). next(R,Y) :- call_nc(R,1,Y).
+        query(closure(e,_,_)). query(closure('F',_,_)). query(c). query(next(succ,_)).""",
+    "queries and evidence from a table": r"""
+        0.5::a. 0.2::b. 0.4::c. d :- a; b, c. asked(a). asked(b). seen(d,true). seen(c,false).
+        evidence(G,V) :- seen(G,V). query(G) :- asked(G). query(\+G) :- asked(G).""",
+    "the library's cut": """
+        :- use_module(library(cut)). 0.5::r(1,a). r(3,d). 0.4::r(2,b); 0.3::r(2,c).
+        first(X,I) :- cut(r(X),I). second(X) :- cut(r(X),2). late :- cut(r(d)).
+        query(first(_,_)). query(second(_)). query(late).""",
+    "a recursion that only a negation stops": r"""
+        :- use_module(library(cut)). f(1,0,1). f(2,N,F) :- M is N-1, cut(f(M,G)), F is N*G.
+        factorial(F) :- cut(f(4,F)). query(factorial(_)).
+        g(0,end) :- true, 1 > 0. g(N,on) :- \+g(N,end), X is 1/N. query(g(0,on)).""",
+    "compare, and the rarer types": """
+        :- nocache(v,1). v(a). v(1). v(2.5). v("s"). c(O,X,Y) :- v(X), v(Y), compare(O,X,Y).
+        t(1,X) :- v(X), simple(X), primitive(X). t(2,X) :- v(X), rational(X).
+        t(3,X) :- v(X), compare('>',X,2). query(c(_,_,_)). query(t(_,_)).""",
+    "an error that is not reached": "0.5::a. b :- a; 1 > 2, error(never). query(b).",
+    "atoms named as prefix operators": "0.4::dynamic. table :- dynamic. query(table).",
 }
 
 
@@ -74,3 +97,23 @@ def test_the_answers_are_problogs(text):
 
 def test_numbers_are_in_their_numerical_order():
     assert our_answers("a :- 9 @< 10, 1.0 @< 1. query(a).") == {"a": 1}
+
+
+def test_a_dynamic_predicate_needs_no_clause():
+    assert our_answers(r":- dynamic a/0, p/1. b :- \+a, \+p(1). query(b).") == {"b": 1}
+
+
+def test_use_module_reads_a_file(write):
+    write("more.pl", "0.25::a.")
+    answers = contreason.Reasoner(write("a.pl", ":- use_module('more.pl'). query(a).")).queries
+    assert answers["a"].probability == pytest.approx(0.25)
+
+
+def test_a_literal_with_variables_is_not_tried_on_every_individual():
+    text = """name(ann). 0.5::odd(X) :- between(1,3,X), X mod 2 =:= 1.
+        0.9::any(X) :- name(X); between(1,3,X)."""
+    reasoner = contreason.Reasoner(read(text, "program.pl"))
+    assert reasoner.ask("odd(X)").status == "false"
+    assert reasoner.ask(r"\+odd(X)").probability == pytest.approx(0.25)
+    assert reasoner.ask("any(X)").probability == pytest.approx(0.9**4)
+    assert {one.atom for one in reasoner.why("odd(X)").derivations} == {"odd(1)", "odd(3)"}

@@ -32,9 +32,10 @@ def _is_atom(value: Value) -> bool:
 
 _TYPES: dict[str, Callable[[Value], bool]] = {
     "var": lambda value: type(value) is Free,
-    **dict.fromkeys(("nonvar", "ground"), lambda value: type(value) is not Free),
+    **dict.fromkeys(("nonvar", "ground", "primitive"), lambda value: type(value) is not Free),
     **dict.fromkeys(("atom", "callable"), _is_atom),
-    **dict.fromkeys(("compound", "is_list"), lambda _: False),
+    **dict.fromkeys(("compound", "is_list", "rational", "dbreference"), lambda _: False),
+    "simple": lambda _: True,
     "atomic": lambda value: _is_atom(value) or isinstance(value, int | float),
     "number": lambda value: isinstance(value, int | float),
     "integer": lambda value: isinstance(value, int),
@@ -58,6 +59,14 @@ def prolog_solutions(
     if test.startswith("@"):
         left, right = (_standard_order(env, slot) for slot in slots)
         return [env] if COMPARISONS[_RESPELLED.get(test[1:], test[1:])](left, right) else []
+    if test == "compare":
+        left, right = (_standard_order(env, slot) for slot in slots[1:])
+        sign = "<" if left < right else ">" if left > right else "="
+        # ProbLog gives the sign in quotes.
+        return [env] if env[slots[0]] == sign else _bound(env, slots[0], [f"'{sign}'"])
+    if test == "error":
+        parts = ("_" if type(env[slot]) is Free else str(env[slot]) for slot in slots)
+        raise InputError("".join(part.strip("'\"") for part in parts), span)
     if test in ("between", "succ", "plus"):
         return _counted(test, slots, env, span)
     if test == UNKNOWN:

@@ -191,6 +191,13 @@ class Tabling:
                 else:
                     self._derive(table, clause, extended, literals)
             return
+        if call.negated and self._program.strata.get(call.predicate) == table.stratum:
+            is_new = (call.predicate, pattern) not in self._tables
+            if is_new and call.predicate not in self._factorings:
+                # The negated call runs first, since a sure answer to it may end a recursion.
+                self._push(task)
+                self._table(call.predicate, pattern)
+                return
         onward = table, clause, rest, env, literals
         if (answers := self._answers_for(call, pattern, onward)) is None:
             return self._push(task)

@@ -79,7 +79,7 @@ def read_formula(kb: KnowledgeBase, text: str) -> ast.Formula:
     if text.strip() in named:
         return named[text.strip()]
     faults = Faults()
-    goal = _goal(kb, text)
+    goal = prolog_goal(kb, text)
     formula = Resolver(kb, faults).closed(_closed(goal) if goal else parse_formula(text))
     faults.raise_any()
     require_defined(kb, [formula], faults)
@@ -100,12 +100,12 @@ def free_variables(kb: KnowledgeBase, text: str) -> list[str]:
     """Of a formula as it is written. The name of a query has none."""
     if any(query.name == text.strip() and query.name not in kb.symbols for query in kb.queries):
         return []
-    if goal := _goal(kb, text):
+    if goal := prolog_goal(kb, text):
         return ast.free_variables(goal)
     return Resolver(kb, Faults()).free_variables(parse_formula(text))
 
 
-def _goal(kb: KnowledgeBase, text: str) -> ast.Formula | None:
+def prolog_goal(kb: KnowledgeBase, text: str) -> ast.Formula | None:
     """Of a `.pl` file, a literal may be asked in its own notation."""
     return parse_goal(text, kb.symbols) if kb.layers and is_prolog(kb.layers[0].root) else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from itertools import count
 
 from contreason.diagnostics import InputError
@@ -13,6 +14,10 @@ from contreason.language.prolog.terms import Term
 
 DECIMALS = 15
 """ProbLog rounds each number that it stores to so many."""
+CALL = "call"
+"""The predicate that stands for a goal whose name is in a variable."""
+CUT = " (cut)"
+"""Ends the symbol of a goal under the library's `cut`. Its first argument is the index."""
 _CHOSEN_BY_NETWORK = "in a .fol file, declare a concept: concept digit(Image) in 0..9"
 
 
@@ -29,9 +34,11 @@ class Goals:
 
     Args:
         clause: The whole term.
+        libraries: Those that its file has loaded so far.
     """
 
-    def __init__(self, clause: Term) -> None:
+    def __init__(self, clause: Term, libraries: Container[str] = ()) -> None:
+        self._cuts = (("cut", 1), ("cut", 2)) if "cut" in libraries else ()
         written = (f"_{number}" for number in count(1))
         taken = {term.text for term in _within(clause)}
         self._quoted = {name_of(text) for text in taken if text[0] == "'"}
@@ -39,12 +46,14 @@ class Goals:
 
     def atom(self, term: Term) -> ast.Atom:
         if term.kind == "variable":
-            raise outside("a variable as a goal", term.span, "name the predicate")
+            raise InputError(f"expected an atom, but found the variable {term.text}", term.span)
         if term.kind != "compound" or term.is_a(",") or term.is_a(";"):
             found = f"the {term.kind} {term.text[:40]}" if not term.arguments else f"'{term.text}'"
             raise InputError(f"expected an atom, but found {found}", term.span)
         if (key := signature(term)) in subset.REFUSED:
             raise outside(subset.REFUSED[key], term.span)
+        if key in self._cuts:
+            raise InputError("the library's cut can only be called, in a body", term.span)
         arguments = tuple(map(self.argument, term.arguments))
         return ast.Atom(name_of(term.text), arguments, span=term.span)
 
@@ -71,12 +80,16 @@ class Goals:
         if term.is_a(",") or term.is_a(";"):
             operator = "and" if name == "," else "or"
             return ast.Connective(operator, tuple(map(self.formula, parts)), span=span)
+        if term.kind == "variable":
+            return ast.Atom(CALL, tuple(map(self.argument, (term, *parts))), span=span)
         if term.kind != "compound":
             return self.atom(term)
         if operand := negated(term):
             return ast.Not(self.formula(operand), span=span)
         if key in subset.CONTROL and parts:
             goal, *more = parts
+            if more and (goal.is_a(",") or goal.is_a(";")):
+                raise InputError(f"{name} adds arguments to one goal only", span)
             return self.formula(goal._replace(arguments=(*goal.arguments, *more)))
         if key in subset.CONTROL or key in subset.PRINTING:
             return ast.Truth(name not in ("fail", "false"), span=span)
@@ -90,6 +103,10 @@ class Goals:
         if key in subset.NAMED_TESTS:
             first, *others = map(self.argument, parts)
             return ast.Comparison(name, first, ast.Vector(tuple(others)), span=span)
+        if key in self._cuts:
+            rule = self.atom(parts[0])
+            index = self.argument(parts[1] if parts[1:] else Term("variable", "_", span))
+            return ast.Atom(rule.symbol + CUT, (index, *rule.arguments), span=span)
         if key in subset.CHANGES_PROGRAM:
             raise outside(f"changing the program with {name}/1", span)
         if key in (("query", 1), ("evidence", 1), ("evidence", 2)):

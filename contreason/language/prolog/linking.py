@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 
 from contreason.diagnostics import Faults, suggest
 from contreason.language import syntax as ast
 from contreason.language.declarations import Item, SymbolDeclaration
+from contreason.language.prolog.goals import CALL, CUT
+from contreason.language.prolog.meta_calls import call_rules, cut_rules
 
 AGAINST = " (against)"
 """Ends the symbol of a negated head."""
@@ -20,8 +22,11 @@ _FOR = " (for)"
 _Key = tuple[str, int]
 
 
+@dataclass(frozen=True)
 class UnknownFails:
-    """`:- unknown(fail).`"""
+    """`:- unknown(fail).`, or with one predicate's name and arity, `:- dynamic`."""
+
+    only: _Key | None = None
 
 
 def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> list[list[Item]]:
@@ -29,7 +34,7 @@ def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> l
     found = [[item for item in items if not isinstance(item, UnknownFails)] for items in layers]
     if not any(isinstance(item, ast.Statement) and item.is_prolog for item in chain(*found)):
         return found
-    fails = any(isinstance(item, UnknownFails) for item in chain(*layers))
+    failing = {item.only for item in chain(*layers) if isinstance(item, UnknownFails)}
     found = _with_negated_heads(found)
     declared = {item.name for item in chain(*found) if isinstance(item, SymbolDeclaration)}
     uses: dict[_Key, tuple[int, ast.Atom]] = {}
@@ -48,8 +53,20 @@ def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> l
     _refuse_two_spellings(constants, faults)
     _refuse_two_spellings({name: atom for (name, _), (_, atom) in uses.items()}, faults)
     for key, (number, atom) in uses.items():
-        if key not in known and key[0] not in declared:
-            found[number].append(_unknown(atom, known, fails=fails))
+        if key in known or key[0] in declared:
+            continue
+        with faults:
+            if key[0] == CALL:
+                rules = call_rules(_general(atom), constants, known, fails=None in failing)
+            elif key[0].endswith(CUT):
+                definitions = (s for s in chain(*found) if isinstance(s, ast.Definition))
+                rules = cut_rules(_general(atom), definitions)
+            else:
+                fails = not failing.isdisjoint((None, (key[0].removesuffix(_FOR), key[1])))
+                rules = iter(
+                    [(_general(atom), ast.Truth(False) if fails else _unknown(atom, known))]
+                )
+            found[number] += [_added(*rule) for rule in rules]
     arities = Counter(name for name, _ in uses if name not in declared)
     if max(arities.values(), default=0) == 1:
         return found
@@ -104,16 +121,15 @@ def _in_favour(atom: ast.Atom) -> ast.Atom:
     return replace(atom, symbol=atom.symbol + _FOR)
 
 
-def _unknown(use: ast.Atom, known: set[_Key], *, fails: bool) -> ast.Definition:
+def _unknown(use: ast.Atom, known: set[_Key]) -> ast.Formula:
     """ProbLog minds an unknown predicate only when it is called."""
     name, arity = _key(use)
     message = f"no clause defines {name.removesuffix(_FOR)}/{arity}"
     hint = suggest(f"{name}/{arity}", (f"{n}/{a}" for n, a in known if "#" not in n))
     hint = hint or "if it is to be false, add the line ':- unknown(fail).'"
-    error = ast.Comparison(
+    return ast.Comparison(
         UNKNOWN, ast.Value(message), ast.Vector((ast.Value(hint),)), span=use.span
     )
-    return _added(_general(use), ast.Truth(False) if fails else error)
 
 
 def _general(atom: ast.Atom) -> ast.Atom:

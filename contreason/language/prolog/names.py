@@ -30,6 +30,8 @@ def printed(literal: ast.Formula) -> str:
         return "\\+" + printed(literal.operand)
     assert isinstance(literal, ast.Atom)
     name = spelling_of(literal.symbol.removesuffix(f"/{len(literal.arguments)}"))
+    if name == "call" and len(literal.arguments) == 1:  # It was written as a variable.
+        return _argument(literal.arguments[0])
     return name + (f"({','.join(map(_argument, literal.arguments))})" if literal.arguments else "")
 
 

@@ -13,7 +13,7 @@ from contreason.language.prolog import subset
 from contreason.language.prolog.facts import MOST_UNLISTED, GroundFacts, listing
 from contreason.language.prolog.goals import Goals, negated, signature
 from contreason.language.prolog.linking import AGAINST, UnknownFails
-from contreason.language.prolog.names import printed
+from contreason.language.prolog.names import name_of, printed
 from contreason.language.prolog.subset import outside
 from contreason.language.prolog.terms import Clause, Source, Term
 
@@ -21,7 +21,7 @@ MAX_FAULTS = 200
 
 _ASKS = (("query", 1), ("evidence", 1), ("evidence", 2))
 _SPECIAL = {*subset.BUILT_IN, *_ASKS, ("forall", 2)}
-_NO_EFFECT = ("dynamic", "discontiguous", "table")
+_NO_EFFECT = ("discontiguous", "table", "nocache")
 
 
 def is_prolog(file: str) -> bool:
@@ -32,19 +32,20 @@ def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFai
     """The statements of a file that can be read, for `linked`. Errors go to `faults`."""
     source, position, facts = Source(text, file), 0, GroundFacts(text)
     placed: list[tuple[int, Item | UnknownFails]] = []
+    libraries: set[str] = set()
 
     def read(start: int) -> int:
         clause = Clause(source, start)
         with faults:
             if term := clause.term():
-                placed.extend((start, item) for item in _items(term))
+                placed.extend((start, item) for item in _items(term, libraries))
         return clause.end
 
     while position < len(text) and len(faults.found) < MAX_FAULTS:
         position = facts.take(position, _SPECIAL) or read(position)
     for stated in facts.found.values():
         if len(stated) > MOST_UNLISTED:
-            first = next(_items(Clause(source, stated[0].start).term()))  # type: ignore[arg-type]
+            first = next(_items(Clause(source, stated[0].start).term(), libraries))  # type: ignore[arg-type]
             placed.append((stated[0].start, listing(first, stated, source)))  # type: ignore[arg-type]
         else:
             for fact in stated:
@@ -69,28 +70,28 @@ def parse_goal(text: str, symbols: Container[str]) -> ast.Formula | None:
     return ast.Not(atom) if negated(term) else atom
 
 
-def _items(clause: Term) -> Iterator[Item | UnknownFails]:
+def _items(clause: Term, libraries: set[str]) -> Iterator[Item | UnknownFails]:
     if clause.is_a(":-", 1):
         (goal,) = clause.arguments
-        for directive in goal.arguments if goal.is_a(",") else [goal]:
-            yield from _directive(directive)
+        for directive in _parts(goal, ","):
+            yield from _directive(directive, libraries)
         return
     if clause.is_a("?-", 1):
         raise outside("a goal after '?-'", clause.span, "write query(...).")
-    goals, is_rule = Goals(clause), clause.is_a(":-", 2) or clause.is_a("<-", 2)
+    goals, is_rule = Goals(clause, libraries), clause.is_a(":-", 2) or clause.is_a("<-", 2)
     head = clause.arguments[0] if is_rule else clause
     if head.kind == "compound" and signature(head) in _ASKS:
         yield from _asked(head, goals, goals.formula(clause.arguments[1]) if is_rule else None)
         return
-    heads = [_head(one, goals) for one in _alternatives(head)]
+    heads = [_head(one, goals) for one in _parts(head, ";")]
     body = goals.formula(clause.arguments[1]) if is_rule else ast.Truth(True)
     first = heads[0][0] or heads[0][1]
     yield _definition(heads, body, first.span or clause.span)
 
 
-def _alternatives(head: Term) -> list[Term]:
-    parts = head.arguments if head.is_a(";") else ()
-    return [one for part in parts for one in _alternatives(part)] or [head]
+def _parts(term: Term, separator: str) -> list[Term]:
+    parts = term.arguments if term.is_a(separator) else ()
+    return [one for part in parts for one in _parts(part, separator)] or [term]
 
 
 def _head(term: Term, goals: Goals) -> Head:
@@ -128,7 +129,8 @@ def _asked(head: Term, goals: Goals, body: ast.Formula | None) -> Iterator[ast.S
         what = "several goals" if goal.text in (",", ";") else "a built-in"
         hint = f"define an atom that has it as its body, and give that to {kind}"
         raise outside(f"{kind}(...) of {what}", goal.span, hint)
-    atom = goals.atom(goal)
+    atom = goals.formula(goal) if goal.kind == "variable" else goals.atom(goal)
+    assert isinstance(atom, ast.Atom)
     cases = {True: body}
     if truth and truth[0].kind == "variable" and body:
         value = goals.argument(truth[0])
@@ -150,16 +152,24 @@ def _asked(head: Term, goals: Goals, body: ast.Formula | None) -> Iterator[ast.S
         yield ast.Statement(kind, name, formula, unnamed=True, is_prolog=True, span=head.span)
 
 
-def _directive(goal: Term) -> Iterator[Include | UnknownFails]:
+def _directive(goal: Term, libraries: set[str]) -> Iterator[Include | UnknownFails]:
     first = goal.arguments[0] if goal.arguments else goal
-    if goal.is_a("consult", 1) and first.kind in ("compound", "string") and not first.arguments:
+    is_loading = goal.is_a("consult", 1) or goal.is_a("use_module", 1)
+    if is_loading and first.kind in ("compound", "string") and not first.arguments:
         path = first.text.strip("'\"")
         yield Include(path if is_prolog(path) else f"{path}.pl", span=first.span)
     elif goal.is_a("unknown", 1) and first.text in ("fail", "error"):
         yield from [UnknownFails()] if first.text == "fail" else []
     elif goal.is_a("use_module") and first.is_a("library", 1):
-        # Without a list, nothing in these can be called.
-        if (library := first.arguments[0].text) not in ("lists", "apply"):
+        # Without a list, nothing in the first two can be called.
+        if (library := first.arguments[0].text) not in ("lists", "apply", "cut"):
             raise outside(f"the library '{library}'", first.span)
+        libraries.add(library)
+    elif goal.is_a("dynamic"):
+        for named in (n for part in goal.arguments for n in _parts(part, ",")):
+            if not named.is_a("/", 2) or not named.arguments[1].text.isdecimal():
+                raise InputError("expected a name and an arity, as in p/1", named.span)
+            name, arity = named.arguments
+            yield UnknownFails((name_of(name.text), int(arity.text)))
     elif not any(map(goal.is_a, _NO_EFFECT)) and signature(goal) not in subset.PRINTING:
         raise outside("the directive {}/{}".format(*signature(goal)), goal.span)

@@ -14,8 +14,10 @@ CALCULATED = _signatures(2, r"=:= =\= < > =< >=")
 INFIX_TESTS = CALCULATED | _signatures(2, r"is = \= == \== @< @> @=< @>=")
 NAMED_TESTS = (
     _signatures(1, "var nonvar ground atom atomic number integer float compound callable is_list")
+    | _signatures(1, "simple primitive rational dbreference")
     | _signatures(2, "succ")
-    | _signatures(3, "between plus")
+    | _signatures(3, "between plus compare")
+    | {("error", arity) for arity in range(1, 10)}
 )
 PRINTING = {("nl", 0)} | {
     (name, arity)
@@ -25,7 +27,7 @@ PRINTING = {("nl", 0)} | {
 CONTROL = (
     _signatures(0, "true fail false")
     | _signatures(1, r"\+ not once")
-    | {("call", arity) for arity in range(1, 10)}
+    | {(name, arity) for name in ("call", "call_nc") for arity in range(1, 10)}
 )
 FUNCTIONS = (
     _signatures(0, "pi e epsilon inf")
@@ -36,15 +38,14 @@ FUNCTIONS = (
 )
 
 _OTHER_BUILT_INS = (
-    _signatures(1, "rational simple dbreference primitive consult unknown use_module possible")
-    | _signatures(1, "cmd_args")
+    _signatures(1, "consult unknown use_module possible cmd_args")
     | _signatures(2, r"=.. =@= \=@= length sort use_module module subquery atom_number nocache")
     | _signatures(2, "numbervars varnumbers subsumes_term subsumes_chk clause create_scope")
     | _signatures(2, "find_scope")
-    | _signatures(3, "findall all all_or_none arg functor compare subquery sample_uniform1")
+    | _signatures(3, "findall all all_or_none arg functor subquery sample_uniform1")
     | _signatures(3, "numbervars clause subquery_in_scope")
     | {("subquery", 5), ("subquery_in_scope", 4), ("subquery_in_scope", 6)}
-    | {(n, a) for n in ("call_nc", "try_call", "call_in_scope", "error") for a in range(1, 11)}
+    | {(n, a) for n in ("try_call", "call_in_scope") for a in range(1, 11)}
 )
 _NOTATIONS = {
     ("!", 0): "the cut",
@@ -64,6 +65,7 @@ BUILT_IN = INFIX_TESTS | NAMED_TESTS | PRINTING | CONTROL | REFUSED.keys()
 CHANGES_PROGRAM = _signatures(1, "assert asserta assertz retract retractall")
 """These come from a library, so a program may define its own."""
 
+OUTSIDE = "is outside the part of ProbLog that contreason reads"
 _COUNT = "to count or add up, a .fol file has count(...) and sum(...)"
 _CASES = "give each case a clause of its own, and exclude the others with \\+"
 _HINTS = {
@@ -78,5 +80,4 @@ _HINTS = {
 
 
 def outside(what: str, span: Span | None, hint: str | None = None) -> InputError:
-    message = f"{what} is outside the part of ProbLog that contreason reads"
-    return InputError(message, span, hint or _HINTS.get(what))
+    return InputError(f"{what} {OUTSIDE}", span, hint or _HINTS.get(what))

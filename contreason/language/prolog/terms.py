@@ -29,6 +29,7 @@ _PRIORITIES = {
 _INFIX = {name: key for key, names in _PRIORITIES.items() for name in names.split()}
 _PREFIX = {":-": 1199, "?-": 1199, "\\+": 900, "not": 900, "-": 200, "+": 200, "\\": 200}
 _PREFIX |= dict.fromkeys(("dynamic", "discontiguous", "table"), 1150)
+_ENDS_OPERAND = {".", ")", "", *_INFIX} - {"-", "+"}
 _MISSPELT = {"<=": "=<", "!=": "\\= or =\\=", "=>": ">=", "&": "a comma"}
 _SIGNS = [sign for sign in (*_INFIX, *_PREFIX, *_MISSPELT, "!", "?") if not sign.isalpha()]
 _SIGNS.sort(key=len, reverse=True)
@@ -148,8 +149,7 @@ class Clause:
             return Term("variable", text, self._span(token)), 0
         if following == ("other", "(", token.start + len(text)) and text not in ("\\+", ":-"):
             return self._compound(token, self._arguments(depth)), 0
-        is_alone = following.text in (".", ")", "") or following.text in _INFIX.keys() - _PREFIX
-        if text not in _PREFIX or is_alone:
+        if text not in _PREFIX or following.text in _ENDS_OPERAND:
             return Term("compound", text, self._span(token)), 0
         operand = self._term(min(_PREFIX[text], max(limit, 200)), depth + 1)
         if text == "-" and operand.kind == "number":
@@ -178,7 +178,8 @@ class Clause:
         return Term("compound", token.text, self._span(token), tuple(arguments), depth)
 
     def _expect(self, text: str) -> None:
-        if (token := self._tokens[self._next]).text != text:
+        token = self._tokens[self._next]
+        if token.text != text or (text == "." and token.kind != "stop"):
             raise self._unexpected(token, "a full stop" if text == "." else f"'{text}'")
         self._next += 1
 

@@ -38,6 +38,26 @@ def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Stateme
             yield ast.Statement(statement.kind, name, formula, unnamed=True, span=statement.span)
 
 
+def for_everyone(crisp: Crisp, formula: ast.Formula) -> ast.Formula:
+    """A literal for all individuals, from one open call, so that no clause meets a stranger."""
+    literal = shape_of(formula).conclusion
+    atom = literal.operand if isinstance(literal, ast.Not) else literal
+    assert isinstance(atom, ast.Atom)
+    names = ast.free_variables(atom)
+    answers = list(_answers(crisp, atom)) if names else []
+    if not names or any(Free in map(type, answer.values) for answer, _ in answers):
+        return formula
+    found = [ast.AnswerAtom(atom.symbol, t, atom.arguments, answer.sure) for answer, t in answers]
+    if literal is not atom:
+        return ast.conjunction(*map(ast.Not, found))
+    everyone = set(crisp.tabling.lookup.members(ast.IMPLICIT_DOMAIN))
+    places = [n for n, term in enumerate(atom.arguments) if isinstance(term, ast.Variable)]
+    covered = sum(everyone.issuperset(a.values[n] for n in places) for a, _ in answers)
+    is_complete = covered == len(everyone) ** len(names)
+    # Those that are found stay in the formula, so that an explanation shows their derivations.
+    return ast.Connective("and", (*found, ast.Truth(is_complete))) if found else ast.Truth(False)
+
+
 def _instances(
     crisp: Crisp, goal: ast.Atom, statement: ast.Statement
 ) -> Iterator[tuple[str, ast.Formula]]:
