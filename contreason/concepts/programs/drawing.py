@@ -63,14 +63,10 @@ class Drawing:
 
         `shuffled` are examples at random. They are taken as they are if all of them will do.
         """
-        classes = shuffled
         if draw != "random":
-            classes = self._balanced(len(shuffled), draw, generator)
-        labels = [None] if self._where else self.labels(classes)
-        if draw == "random" and None in labels:
-            classes = self._sampled(len(shuffled), None, generator)
-        if None in labels:
-            labels = self.labels(classes)
+            labels = self.labels(classes := self._balanced(len(shuffled), draw, generator))
+        elif self._where or None in (labels := self.labels(classes := shuffled)):
+            labels = self.labels(classes := self._sampled(len(shuffled), None, generator))
         kept = [row for row, label in enumerate(labels) if label is not None]
         return classes[kept], [label for label in labels if label is not None]
 
