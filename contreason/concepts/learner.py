@@ -15,7 +15,7 @@ from contreason.concepts.examples import UNKNOWN, Examples
 from contreason.concepts.heads import NEVER, Head, head_for
 from contreason.concepts.perception import Perception
 from contreason.concepts.programs.label_circuit import label_circuit
-from contreason.concepts.programs.permutations import Reordering, better_order
+from contreason.concepts.programs.permutations import Reordering
 from contreason.knowledge.base import Symbol
 from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.models.encoders import Builder, checked_encoder, encoder_named
@@ -173,10 +173,7 @@ class Learner(BaseLearner):
 
         known = ~self._unknown[examples.stages].flatten(0, 1).all(0)
         columns = [at for at in self.columns.values() if known[at.start]]
-        if (
-            order := better_order(self.beliefs(examples), columns, likelihood, generator)
-        ) is not None:
-            self.reordering.order.copy_(self.reordering.order[order])
+        self.reordering.mend(self.beliefs(examples), columns, likelihood, generator)
 
     def reordered(self) -> dict[str, list[tuple[object, object]]]:
         """For each concept, the values that the encoder's own outputs have been changed to."""

@@ -84,7 +84,8 @@ class TaskRun:
     def encoder(self) -> nn.Module:
         """From one scaled input to the logits of its concepts, in the order declared."""
         encoder, reordering = self._learner.encoder, self._learner.reordering
-        return nn.Sequential(encoder, reordering) if self._learner.reordered() else encoder
+        is_changed = reordering.is_mixed or self._learner.reordered()
+        return nn.Sequential(encoder, reordering) if is_changed else encoder
 
     def predict(self, data: TableSource, *, decimal: str | None = None) -> list[Classified]:
         """The labels and concepts of new examples, each with its probability.

@@ -165,6 +165,8 @@ class ConceptExperiment(Experiment):
 
         if reordered := learner.reordered():
             details["reordered"] = reordered
+        if learner.reordering.is_mixed:
+            details["regrouped"] = True
 
         def files() -> dict[str, bytes]:
             manifest = TaskManifest(

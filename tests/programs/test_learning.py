@@ -46,6 +46,18 @@ def test_a_wrong_permutation_is_found_from_the_labels_and_stored(task, rules, or
     assert encoder(torch.eye(10)[:, None, None]).argmax(1).tolist() == list(range(10))
 
 
+def test_an_encoder_that_hedges_between_two_wrong_values_is_mended(task):
+    class Hedging(stuck(list(range(10)))):
+        def forward(self, images):
+            logits = super().forward(images)
+            return logits.roll(1, 1) + logits.roll(-1, 1) + 0.2 * torch.randn_like(logits)
+
+    recipe = {"encoder": Hedging, "shift": 0, "steps": 2, "split": "validation"}
+    result = contreason.run_task(task("mnadd-4.fol"), "naive", **recipe)
+    assert result.details["regrouped"]
+    assert result.metrics["class_il_concepts"] == 1
+
+
 def test_a_permutation_that_the_labels_allow_is_left_alone(task):
     class Doubtful(stuck([2, 0, 1])):
         def forward(self, images):

@@ -3,6 +3,7 @@
 Gradient descent cannot leave such an optimum, since the way out changes whole classes at once. So
 the encoder is held still, and the matrix from its outputs to the values is fitted by EM from
 several random starts. Each result is rounded to a permutation, and the best is improved by swaps.
+An encoder may also hedge, and give each class two wrong values. Its outputs are then clustered.
 """
 
 from __future__ import annotations
@@ -12,51 +13,89 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
+from contreason.concepts.programs.clusters import clustered
+
 Likelihood = Callable[[Tensor, slice], Tensor]
 """From logits (candidates, examples, inputs, values) of some rows to log p(label) of each."""
 
 _STARTS, _ITERATIONS, _OVER_RELAXATION = 8, 30, 3
 _MOST_SWAPS, _ROUNDS_OF_SWAPS, _CANDIDATES_AT_ONCE = 256, 8, 16
-_LEAST_DOUBTED, _STANDARD_ERRORS = 0.02, 3
+_LEAST_DOUBTED, _HEDGING, _STANDARD_ERRORS = 0.02, 0.15, 3
 
 
 class Reordering(nn.Module):
-    """Output `i` is the encoder's output `order[i]`."""
+    """Output `i` is column `order[i]` of the encoder's outputs times `mixing`, plus `shift`."""
 
     order: Tensor
+    mixing: Tensor
+    shift: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.register_buffer("order", torch.arange(width))
+        for name, value in _unchanged(width).items():
+            self.register_buffer(name, value)
         # Runs and checkpoints of format 1 have none.
-        self.register_load_state_dict_pre_hook(_in_order_unless_stored)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_unchanged_unless_stored)  # type: ignore[no-untyped-call]
+
+    @property
+    def is_mixed(self) -> bool:
+        return bool(self.shift.any())
 
     def forward(self, logits: Tensor) -> Tensor:
-        return logits.index_select(-1, self.order)
+        return (logits @ self.mixing + self.shift).index_select(-1, self.order)
+
+    def mend(
+        self,
+        concepts: Tensor,
+        columns: Sequence[slice],
+        likelihood: Likelihood,
+        generator: torch.Generator,
+    ) -> None:
+        """Changes itself only if the labels become significantly likelier.
+
+        Args:
+            concepts: Log-probabilities, of the shape (examples, inputs, values of all concepts).
+            columns: Those of each concept that may be permuted.
+            likelihood: Of the examples' labels.
+            generator: Draws the starts.
+        """
+        if len(concepts) < 8 or (doubt := _doubted(concepts, columns, likelihood)) < _LEAST_DOUBTED:
+            return
+        order = _better_order(concepts, concepts, columns, likelihood, generator)
+        if order is None and doubt > _HEDGING:
+            sharp, mixing, shift = clustered(concepts, columns)
+            starts = torch.Generator().manual_seed(generator.initial_seed())
+            order = _better_order(sharp, concepts, columns, likelihood, starts)
+            # To sharpen the same answers is no way out of an optimum.
+            if order is None or _changed(concepts, sharp[..., order], columns) < _HEDGING:
+                return
+            self.mixing.copy_(self.mixing[:, self.order] @ mixing[:, order])
+            self.shift.copy_(self.shift[self.order] @ mixing[:, order] + shift[order])
+            self.order.copy_(torch.arange(len(order)))
+        elif order is not None:
+            self.order.copy_(self.order[order])
 
 
-def _in_order_unless_stored(
+def _unchanged(width: int) -> dict[str, Tensor]:
+    return {"order": torch.arange(width), "mixing": torch.eye(width), "shift": torch.zeros(width)}
+
+
+def _unchanged_unless_stored(
     module: Reordering, state: dict[str, Tensor], prefix: str, *_: object
 ) -> None:
-    state.setdefault(f"{prefix}order", torch.arange(len(module.order)))
+    for name, value in _unchanged(len(module.order)).items():
+        state.setdefault(prefix + name, value)
 
 
-def better_order(
-    concepts: Tensor, columns: Sequence[slice], likelihood: Likelihood, generator: torch.Generator
+def _better_order(
+    concepts: Tensor,
+    rival: Tensor,
+    columns: Sequence[slice],
+    likelihood: Likelihood,
+    generator: torch.Generator,
 ) -> Tensor | None:
-    """An order of the outputs under which the labels are significantly likelier, if one is found.
-
-    Half of the examples choose it, and the other half test it.
-
-    Args:
-        concepts: Log-probabilities, of the shape (examples, inputs, values of all concepts).
-        columns: Those of each concept that may be permuted.
-        likelihood: Of the examples' labels.
-        generator: Draws the starts.
-    """
+    """Half of the examples choose an order, and the other half test it against the `rival`."""
     choosing, testing = slice(0, None, 2), slice(1, None, 2)
-    if len(concepts) < 8 or _doubted(concepts, columns, likelihood) < _LEAST_DOUBTED:
-        return None
 
     @torch.no_grad()
     def fits(orders: Tensor, rows: slice) -> Tensor:
@@ -72,7 +111,8 @@ def better_order(
         if turn and not place:
             break
         candidates = torch.cat([best[None], best[swaps]])
-    after, before = fits(torch.stack([best, present]), testing)
+    with torch.no_grad():
+        after, before = likelihood(torch.stack([concepts[..., best], rival])[:, testing], testing)
     gains = after - before
     return best if gains.mean() * len(gains) ** 0.5 > _STANDARD_ERRORS * gains.std() else None
 
@@ -81,9 +121,13 @@ def _doubted(concepts: Tensor, columns: Sequence[slice], likelihood: Likelihood)
     """The share of inputs whose likeliest value the labels change, in the worst concept."""
     leaf = concepts.clone().requires_grad_()
     (moved,) = torch.autograd.grad(likelihood(leaf[None], slice(None)).sum(), leaf)
-    before, after = concepts.exp(), concepts.exp() + moved
-    changed = [(before[..., at].argmax(-1) != after[..., at].argmax(-1)).sum() for at in columns]
-    return max(float(n / before[..., at].sum()) for n, at in zip(changed, columns, strict=True))
+    return _changed(concepts, concepts.exp() + moved, columns)
+
+
+def _changed(concepts: Tensor, scores: Tensor, columns: Sequence[slice]) -> float:
+    """The share of inputs whose highest score is for another value, in the worst concept."""
+    pairs = ((concepts[..., at].exp(), scores[..., at].exp()) for at in columns)
+    return max(float((old.argmax(-1) != new.argmax(-1)).sum() / old.sum()) for old, new in pairs)
 
 
 def _fitted(
