@@ -14,8 +14,8 @@ from tables import read
 
 import contreason
 from contreason.report.text import mean_and_spread
+from contreason.rules.learning.stages import Learning, teach_stages
 from contreason.rules.run import Run
-from contreason.rules.stages import Learning, teach_stages
 from contreason.training.loop import Hooks
 
 sys.path.insert(0, str(Path(__file__).parent.parent))

@@ -14,13 +14,13 @@ from .knowledge.loading.assembly import parse as parse
 from .logic.checking import check as check
 from .logic.limits import Limits as Limits
 from .logic.reasoner import Reasoner as Reasoner
-from .report.page import write_report as write_report
+from .report.document.page import write_report as write_report
 from .rules.fitting import fit as fit
-from .rules.folds import cross_validate as cross_validate
 from .rules.model import Model as Model
 from .rules.run import Run as Run
 from .rules.run import open_run as open_run
 from .rules.run import train as train
+from .rules.scoring.folds import cross_validate as cross_validate
 from .semantics.exact.circuit import Circuit as Circuit
 
 __version__: str

@@ -45,7 +45,7 @@ def flags():
     found = {}
     for command in COMMANDS:
         parser = argparse.ArgumentParser()
-        import_module(f"contreason.cli.{command}").add_arguments(parser)
+        import_module(f"contreason.cli.commands.{command}").add_arguments(parser)
         positionals = [action for action in parser._actions if not action.option_strings]
         found[command] = {
             spelling: sorted(action.choices or ())

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from contreason import __version__
-from contreason.cli.commands import COMMANDS, example_of, overview
+from contreason.cli.overview import COMMANDS, example_of, overview
 from contreason.diagnostics import InputError, InputWarning, warning
 
 
@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             allow_abbrev=False,
         )
         if words[:1] == [name]:
-            module = import_module(f"contreason.cli.{name}")
+            module = import_module(f"contreason.cli.commands.{name}")
             module.add_arguments(command)
             command.add_argument("--json", action="store_true", help="print one JSON object")
             options = command.parse_intermixed_args(words[1:])

@@ -157,7 +157,7 @@ def emit(options: Namespace, result: dict[str, Any], *blocks: str) -> None:
 
 def trained_json(folder: Path | None, run: Run) -> dict[str, Any]:
     from contreason.knowledge.row_rules import guarantees
-    from contreason.rules.stages import objectives_in
+    from contreason.rules.learning.stages import objectives_in
 
     stages = [asdict(stage) for stage in run.stages]
     found: dict[str, Any] = {

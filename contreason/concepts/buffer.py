@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import UNKNOWN, Examples
-from contreason.concepts.learner import Outputs
+from contreason.concepts.learners.learner import Outputs
 
 
 class Reservoir:

@@ -11,7 +11,7 @@ import torch
 from contreason.concepts.annotation import Wanted, annotated
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Benchmark, Examples
-from contreason.concepts.learner import BaseLearner
+from contreason.concepts.learners.learner import BaseLearner
 from contreason.concepts.metrics import Scoreboard, Scores
 from contreason.concepts.objective import ConceptObjective
 from contreason.concepts.strategies.base import Strategy

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import UNKNOWN, Benchmark, EvaluationSet, Examples
-from contreason.concepts.heads import NEVER
-from contreason.concepts.learner import BaseLearner
+from contreason.concepts.learners.heads import NEVER
+from contreason.concepts.learners.learner import BaseLearner
 
 Matrix = Sequence[Sequence[float]]
 """Row `t`, column `s`: the accuracy on stage `s` after learning stage `t`."""

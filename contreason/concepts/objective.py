@@ -11,8 +11,8 @@ from torch.nn import functional
 
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Examples
-from contreason.concepts.heads import NEVER
-from contreason.concepts.learner import BaseLearner
+from contreason.concepts.learners.heads import NEVER
+from contreason.concepts.learners.learner import BaseLearner
 from contreason.concepts.strategies.base import Replay, Step, Strategy
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.training import LOSS_NAMES

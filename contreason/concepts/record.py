@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from contreason.concepts.examples import UNKNOWN, Benchmark, Examples
-from contreason.concepts.learner import Learner
+from contreason.concepts.learners.learner import Learner
 from contreason.logic.predictor import MAX_LISTED_LABELS
 
 PREFIX = "record/"

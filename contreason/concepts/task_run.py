@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from contreason.arguments import check_arguments
 from contreason.concepts.columns import Inputs
 from contreason.concepts.examples import UNKNOWN, Examples
-from contreason.concepts.learner import Learner
+from contreason.concepts.learners.learner import Learner
 from contreason.concepts.perception import Perception
 from contreason.concepts.programs.label_circuit import label_circuit
 from contreason.concepts.record import PREFIX, Record
@@ -24,16 +24,16 @@ from contreason.knowledge.base import Symbol
 from contreason.knowledge.loading.sources import Layer
 from contreason.logic.predictor import MAX_LISTED_LABELS
 from contreason.models.encoders import Builder, encoder_named, load_weights
-from contreason.models.pixels import read_images
-from contreason.models.user_code import import_path
+from contreason.models.images.pixels import read_images
+from contreason.models.user.code import import_path
 from contreason.settings.learners import LearnerSettings
 from contreason.storage.documents import shaped
 from contreason.storage.folders import MANIFEST
 from contreason.storage.manifests import Manifest, permitted_encoder, read_run
 from contreason.tables.features import encode
+from contreason.tables.files.pieces import Piece, read_pieces
+from contreason.tables.files.reading import TableSource
 from contreason.tables.new_rows import Novelties, settle_numbers
-from contreason.tables.pieces import Piece, read_pieces
-from contreason.tables.reading import TableSource
 from contreason.tables.table import Table
 from contreason.training.devices import device_named, seeded
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from contreason.curriculum.stage import Stage
 from contreason.diagnostics import Faults, listing, suggest
 from contreason.knowledge.base import KnowledgeBase
-from contreason.language.tokens import normal_name
+from contreason.language.parsing.tokens import normal_name
 from contreason.settings.training import Count, Share
 from contreason.settings.validation import Strict, TomlFile, validate
 

@@ -26,7 +26,7 @@ from contreason.datasets.task import NamesFiles, Task
 from contreason.diagnostics import Diagnostic
 from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.limits import Limits
-from contreason.models.user_code import import_path
+from contreason.models.user.code import import_path
 from contreason.settings.learners import LearnerSettings
 from contreason.settings.relevance import Unused
 from contreason.settings.training import Shared
@@ -138,7 +138,7 @@ class ConceptExperiment(Experiment):
 
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.concepts.continual import train_continually
-        from contreason.concepts.learner import Learner
+        from contreason.concepts.learners.learner import Learner
         from contreason.concepts.record import record_of
         from contreason.concepts.task_run import TaskManifest
         from contreason.models.encoders import encoder_named

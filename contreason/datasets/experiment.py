@@ -13,11 +13,11 @@ from contreason.datasets.task import SAMPLE, Task
 from contreason.diagnostics import Diagnostic, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
-from contreason.models.user_source import source_of
+from contreason.models.user.source import source_of
 from contreason.settings.relevance import Unused
 from contreason.settings.validation import validate
 from contreason.storage.documents import Recipe, recipe_of
-from contreason.tables.folders import checksum_of
+from contreason.tables.files.folders import checksum_of
 
 if TYPE_CHECKING:
     from contreason.training.loop import Hooks

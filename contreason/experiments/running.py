@@ -14,7 +14,7 @@ from contreason.datasets.task import Task
 from contreason.experiments.earlier import preset_to_go_on
 from contreason.experiments.kinds import KINDS, read_task
 from contreason.models.encoders import Builder
-from contreason.models.user_code import import_path
+from contreason.models.user.code import import_path
 from contreason.settings.relevance import warn_of
 from contreason.storage.checkpoints import Checkpoints
 from contreason.storage.folders import RESULTS, require_one_of

@@ -19,14 +19,14 @@ from contreason.concepts.task_run import (
 from contreason.diagnostics import Diagnostic, InputError, InputWarning, warn
 from contreason.experiments.workers import ONE_AT_A_TIME, scattered
 from contreason.knowledge.base import KnowledgeBase
-from contreason.rules.prediction import Prediction, Predictions
+from contreason.rules.deciding.prediction import Prediction, Predictions
+from contreason.rules.deciding.tuples import TRIPLE, ScoredTuples
 from contreason.rules.run import Run, open_run, predictions
-from contreason.rules.tuples import TRIPLE, ScoredTuples
 from contreason.storage.files import drafted
 from contreason.storage.folders import MANIFEST, WEIGHTS
-from contreason.tables.blocks import Counting
-from contreason.tables.pieces import read_pieces
-from contreason.tables.writing import Column, write_table
+from contreason.tables.files.blocks import Counting
+from contreason.tables.files.pieces import read_pieces
+from contreason.tables.files.writing import Column, write_table
 
 
 @dataclass(frozen=True)

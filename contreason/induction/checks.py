@@ -13,7 +13,7 @@ from contreason.induction.examples.base import Examples
 from contreason.induction.examples.rows import TableRows
 from contreason.induction.results import counted
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.features import NOT_A_NUMBER
+from contreason.knowledge.loading.rows.features import NOT_A_NUMBER
 from contreason.language.printer import show_name
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, WEIGHTS
 from contreason.tables.labels import UNKNOWN

@@ -10,9 +10,9 @@ from itertools import accumulate
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.definitions.unfolding import unfolded
-from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.formulas.resolver import Resolver
 from contreason.language import syntax as ast
-from contreason.language.parser import parse
+from contreason.language.parsing.parser import parse
 from contreason.language.printer import show_name
 
 _LONGEST_NAME = 60

@@ -18,7 +18,7 @@ from contreason.knowledge.row_rules import as_row_rules
 from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.logic.limits import Limits
-from contreason.rules.prediction import Estimate
+from contreason.rules.deciding.prediction import Estimate
 from contreason.rules.run import Run, open_run, stored_decisions
 from contreason.storage.results import manifest_in
 from contreason.tables.labels import UNKNOWN, Positions

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from contreason.diagnostics import Span
 from contreason.language import syntax as ast
 from contreason.tables.features import ColumnValues, Feature
-from contreason.tables.folders import Picture
+from contreason.tables.files.folders import Picture
 from contreason.tables.table import ColumnType, Mask, Table
 from contreason.tables.types import filled_cells, read_once
 

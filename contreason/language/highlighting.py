@@ -8,7 +8,7 @@ from typing import ClassVar
 from pygments import token
 from pygments.lexer import RegexLexer
 
-from contreason.language.tokens import OPENERS, TERMINALS
+from contreason.language.parsing.tokens import OPENERS, TERMINALS
 
 
 def _any_of(words: list[str]) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 
 from contreason.language import syntax as ast
-from contreason.language.tokens import needs_quotes
+from contreason.language.parsing.tokens import needs_quotes
 
 _QUANTIFIER, _NOT, _COMPARISON, _PRIMARY = 0, 5, 6, 10
 _TIGHTNESS = {"<->": 1, "->": 2, "or": 3, "xor": 3, "and": 4, "+": 7, "-": 7, "*": 8, "/": 8}

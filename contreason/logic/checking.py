@@ -7,11 +7,11 @@ from pathlib import Path
 
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic
-from contreason.knowledge import pitfalls
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.checks import pitfalls
+from contreason.knowledge.checks.vacuity import vacuous_statements
 from contreason.knowledge.definitions.pitfalls import definition_pitfalls, unfitted_chances
 from contreason.knowledge.loading.assembly import as_knowledge
-from contreason.knowledge.vacuity import vacuous_statements
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.revision import with_consistent_labels
 from contreason.logic.definitions.open_goals import instances_of

@@ -10,13 +10,13 @@ from contreason.arguments import check_arguments
 from contreason.diagnostics import Diagnostic, InputError, warn
 from contreason.display import html_table
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.checks.vacuity import vacuous_statements
 from contreason.knowledge.definitions.pitfalls import (
     definition_pitfalls,
     facts_about_the_derived,
     unfitted_chances,
 )
 from contreason.knowledge.loading.assembly import as_knowledge, prolog_goal, read_formula
-from contreason.knowledge.vacuity import vacuous_statements
 from contreason.language import syntax as ast
 from contreason.logic.candidates import Ranking, derivable
 from contreason.logic.defaults.explanation import Explanation, case_of

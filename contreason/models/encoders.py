@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from contreason.diagnostics import InputError
-from contreason.models.torchvision_encoders import torchvision_encoder
-from contreason.models.user_code import imported
+from contreason.models.images.torchvision_encoders import torchvision_encoder
+from contreason.models.user.code import imported
 from contreason.settings.training import BUILT_IN_ENCODERS, Encoding
 
 Builder = Callable[[tuple[int, ...], int], nn.Module]

@@ -20,7 +20,7 @@ from contreason.knowledge.split import HeldOut
 from contreason.models.chances import Chances
 from contreason.models.complex import SPREAD, ComplEx
 from contreason.models.encoders import load_weights
-from contreason.models.image_vectors import ImageVectors
+from contreason.models.images.vectors import ImageVectors
 from contreason.models.magnitudes import Magnitudes
 from contreason.models.memory import Memory
 from contreason.models.perceptron import Perceptron

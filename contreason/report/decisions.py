@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contreason.diagnostics import listing, printable
 from contreason.report.graphs import describe_ranks
 from contreason.report.text import mean_and_spread, quantity, table
-from contreason.rules.compliance import Compliance
-from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
-from contreason.rules.folds import CrossValidation
 from contreason.rules.graphs.ranks import Ranks
+from contreason.rules.scoring.compliance import Compliance
+from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics, Support
+from contreason.rules.scoring.folds import CrossValidation
 
 _MOST_MATRICES, _MOST_VALUES = 5, 20
 _VERDICTS = {

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from contreason.diagnostics import printable
 from contreason.report.text import quantity, table
-from contreason.rules.evaluation import Errors, Metrics
-from contreason.rules.stages import Measure, StageResult, objectives_in
+from contreason.rules.learning.stages import Measure, StageResult, objectives_in
+from contreason.rules.scoring.evaluation import Errors, Metrics
 
 _STAGES_A_TABLE = 6
 

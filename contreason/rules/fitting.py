@@ -18,7 +18,7 @@ from contreason.logic.fitting.estimates import FittedChance, estimate
 from contreason.logic.fitting.writing import Source
 from contreason.logic.limits import Limits
 from contreason.storage.files import drafted
-from contreason.tables.reading import TableSource
+from contreason.tables.files.reading import TableSource
 
 
 @dataclass(frozen=True)

@@ -36,12 +36,12 @@ from contreason.logic.rows.defaults import having_examples
 from contreason.logic.rows.evidence import Rows, is_read_from_cells, truths_on
 from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
-from contreason.rules.classifiers import Classifiers, Premises
-from contreason.rules.decisions import Decider, Decisions
-from contreason.rules.function_values import BoundedDecider
+from contreason.rules.deciding.decisions import Decider, Decisions
+from contreason.rules.deciding.function_values import BoundedDecider
 from contreason.rules.graphs.beliefs import entailed_triples
-from contreason.rules.training_rules import TrainingRules
-from contreason.rules.widening import widened, with_grown_features
+from contreason.rules.labels.classifiers import Classifiers, Premises
+from contreason.rules.learning.training_rules import TrainingRules
+from contreason.rules.teaching.widening import widened, with_grown_features
 from contreason.semantics.exact.conditioning import clamped
 from contreason.semantics.exact.derived import Derived, logits_of
 from contreason.semantics.exact.probability import Exact

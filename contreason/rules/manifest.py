@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator
 
 from contreason.knowledge.loading.sources import Layer
-from contreason.rules.stages import StageResult
+from contreason.rules.learning.stages import StageResult
 from contreason.rules.teaching.history import Lesson
 from contreason.settings.training import Settings
 from contreason.storage.manifests import Manifest

@@ -22,8 +22,8 @@ from contreason.rules.batches.contents import Batch, Contents, checked_rows
 from contreason.rules.batches.needs import Needs
 from contreason.rules.graphs.objective import LinkObjective
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.objective import STEPS_A_GUESS, RuleObjective
-from contreason.rules.rehearsal import Rehearsal
+from contreason.rules.learning.objective import STEPS_A_GUESS, RuleObjective
+from contreason.rules.learning.rehearsal import Rehearsal
 from contreason.semantics.grounding.clauses import Clause
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate

@@ -31,23 +31,24 @@ from contreason.logic.candidates import Ranking
 from contreason.logic.defaults.explanation import Explanation
 from contreason.logic.defaults.revision import without_retracted
 from contreason.logic.rows.evidence import Rows
-from contreason.rules import evaluation, measures
-from contreason.rules.evaluation import Errors, Evaluation, Metrics, Support
-from contreason.rules.extensions import relations
+from contreason.rules.asking import measures
+from contreason.rules.asking.extensions import relations
+from contreason.rules.asking.open_questions import rank
+from contreason.rules.asking.programs import learned_chances
+from contreason.rules.deciding.prediction import Prediction, Predictions, decide, predict
+from contreason.rules.deciding.samples import Sample, samples
+from contreason.rules.deciding.statuses import Statuses
+from contreason.rules.deciding.tuples import ScoredTuples, holds_rows, holds_tuples, predict_tuples
 from contreason.rules.graphs.ranks import rank_triples
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.learning.stages import Learning, StageResult, cut_short, teach_stages
 from contreason.rules.manifest import KnowledgeManifest
-from contreason.rules.open_questions import rank
-from contreason.rules.prediction import Prediction, Predictions, decide, predict
-from contreason.rules.programs import learned_chances
-from contreason.rules.samples import Sample, samples
-from contreason.rules.stages import Learning, StageResult, cut_short, teach_stages
-from contreason.rules.statuses import Statuses
+from contreason.rules.scoring import evaluation
+from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics, Support
 from contreason.rules.teaching.changes import Changes, changes_between
 from contreason.rules.teaching.history import Lesson, recorded, unrecorded
 from contreason.rules.teaching.planning import TrainingPlan, lesson_readers, plan_teaching
 from contreason.rules.teaching.revision import Revision
-from contreason.rules.tuples import ScoredTuples, holds_rows, holds_tuples, predict_tuples
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
@@ -57,12 +58,12 @@ from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
 from contreason.storage.manifests import permitted_encoder, read_run, run_files
 from contreason.storage.results import recipe_in, run_folder
 from contreason.storage.writing import claimed, require_free, store_run
-from contreason.tables.blocks import Counting
-from contreason.tables.frames import DataFrame
+from contreason.tables.files.blocks import Counting
+from contreason.tables.files.frames import DataFrame
+from contreason.tables.files.pieces import read_pieces
+from contreason.tables.files.reading import TableSource, read_table
+from contreason.tables.files.triples import read_triples
 from contreason.tables.labels import Positions
-from contreason.tables.pieces import read_pieces
-from contreason.tables.reading import TableSource, read_table
-from contreason.tables.triples import read_triples
 from contreason.training.loop import Callback, Hooks
 
 _RULED_OUT = 1e-22

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from contreason.diagnostics import listing, warn, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.decisions import Decider
-from contreason.rules.reasons import Explainer
+from contreason.rules.deciding.decisions import Decider
+from contreason.rules.deciding.reasons import Explainer
 from contreason.sklearn.knowledge import TARGET
 from contreason.tables.labels import UNKNOWN, Positions
 

@@ -22,8 +22,8 @@ from sklearn.utils.validation import (
 
 from contreason.diagnostics import InputError, warn, warning
 from contreason.knowledge.base import KnowledgeBase
-from contreason.rules.new_rows import new_rows
-from contreason.rules.prediction import Decided
+from contreason.rules.deciding.new_rows import new_rows
+from contreason.rules.deciding.prediction import Decided
 from contreason.rules.run import train
 from contreason.sklearn import knowledge
 from contreason.sklearn.clashes import allowed_classes, clashes
@@ -33,7 +33,7 @@ from contreason.sklearn.labels import Labels
 from contreason.sklearn.network import Network
 from contreason.sklearn.overlay import Overlay
 from contreason.sklearn.probabilities import Floats, warn_of_threshold
-from contreason.tables.frames import DataFrame
+from contreason.tables.files.frames import DataFrame
 from contreason.tables.labels import UNKNOWN, Positions
 
 

@@ -14,8 +14,8 @@ from sklearn.utils import _safe_indexing
 
 from contreason.diagnostics import Diagnostic, InputError, listing
 from contreason.tables.features import Feature
-from contreason.tables.frames import frame_as_text
-from contreason.tables.reading import parse_table
+from contreason.tables.files.frames import frame_as_text
+from contreason.tables.files.reading import parse_table
 from contreason.tables.table import ColumnType, Table, bookkeeping, key
 from contreason.tables.types import is_free_text, type_of
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from contreason.diagnostics import warn
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.prediction import Decided, decide
+from contreason.rules.deciding.prediction import Decided, decide
 from contreason.rules.run import Run, open_run
 from contreason.sklearn.columns import without_lines
 from contreason.sklearn.knowledge import SORT, TARGET

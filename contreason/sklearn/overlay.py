@@ -16,10 +16,10 @@ from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.logic.limits import Limits
 from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.classifiers import PRIOR_WEIGHT
-from contreason.rules.decisions import Decider
-from contreason.rules.prediction import Decided
-from contreason.rules.reasons import Explainer
+from contreason.rules.deciding.decisions import Decider
+from contreason.rules.deciding.prediction import Decided
+from contreason.rules.deciding.reasons import Explainer
+from contreason.rules.labels.classifiers import PRIOR_WEIGHT
 from contreason.sklearn.knowledge import SORT, TARGET
 from contreason.sklearn.labels import Labels
 from contreason.sklearn.probabilities import Floats, log_probabilities, out_of_fold

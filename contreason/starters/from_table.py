@@ -11,12 +11,12 @@ import numpy as np
 from contreason.diagnostics import InputError
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Layer, Reader
+from contreason.language.parsing.tokens import needs_quotes
 from contreason.language.printer import show_name
-from contreason.language.tokens import needs_quotes
 from contreason.storage.files import write_files
 from contreason.storage.locks import locked
+from contreason.tables.files.reading import read_table
 from contreason.tables.numbers import is_gap, looks_like_a_number, middle, read_numbers
-from contreason.tables.reading import read_table
 from contreason.tables.table import Table, bookkeeping
 from contreason.tables.types import is_yes_or_no, type_of
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from contreason.cli.commands import COMMANDS
+from contreason.cli.overview import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 
@@ -137,7 +137,7 @@ def test_so_is_such_a_name_in_a_file(cli, write, line):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_is_in_the_overview_and_its_example_has_its_flags(cli, monkeypatch, name):
-    monkeypatch.setattr(f"contreason.cli.{name}.run", lambda options: 0)
+    monkeypatch.setattr(f"contreason.cli.commands.{name}.run", lambda options: 0)
     assert f"\n  {name} " in cli("--help").out
     (example,) = re.findall("Example: contreason (.*)", cli(name, "--help").out)
     assert cli(*shlex.split(example)).code == 0

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from contreason.tables import blocks, pieces, reading
+from contreason.tables.files import blocks, pieces, reading
 
 pytestmark = pytest.mark.usefixtures("loans")
 

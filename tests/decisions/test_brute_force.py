@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import contreason
-from contreason.rules.decisions import Decider
+from contreason.rules.deciding.decisions import Decider
 
 pytestmark = pytest.mark.filterwarnings("ignore::contreason.diagnostics.InputWarning")
 

@@ -13,8 +13,8 @@ from sklearn import metrics
 
 import contreason
 from contreason.knowledge.row_rules import guarantees
-from contreason.rules import prediction
-from contreason.rules.evaluation import measure_labels
+from contreason.rules.deciding import prediction
+from contreason.rules.scoring.evaluation import measure_labels
 
 PEOPLE = 'domain P from "people.csv" features (age, income)\n'
 LABELLED = PEOPLE + "predicate ok(P) from repaid\n"
@@ -358,7 +358,7 @@ def test_predicting_in_parts_changes_nothing(train, monkeypatch):
     run = train(WITH_EVERYTHING + "rule rich: income(X) > 60 -> ok(X)", people(30))
     new = people(100, 1, youngest=5).drop(columns="id")
     whole = run.predict(new, why=True)
-    monkeypatch.setattr("contreason.tables.pieces.ROWS", 30)
+    monkeypatch.setattr("contreason.tables.files.pieces.ROWS", 30)
     monkeypatch.setattr(prediction, "_FEW_ROWS", 1)
     assert any(row.clash for row in whole)
     for one, other in zip(whole, run.predict(new, why=True), strict=True):

@@ -10,9 +10,9 @@ import pytest
 from pygments import token
 
 from contreason import bundled
-from contreason.language import parser
 from contreason.language.highlighting import FolLexer
-from contreason.language.tokens import OPENERS, TERMINALS
+from contreason.language.parsing import parser
+from contreason.language.parsing.tokens import OPENERS, TERMINALS
 from tools.write_textmate import GRAMMAR, grammar
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +27,9 @@ USES |= {
 
 
 def test_every_named_terminal_of_the_grammar_has_a_use_here():
-    declared = re.findall(r"%declare (.*)", (ROOT / "contreason/language/grammar.lark").read_text())
+    declared = re.findall(
+        r"%declare (.*)", (ROOT / "contreason/language/parsing/grammar.lark").read_text()
+    )
     known = {kind for kind, _ in TERMINALS.values()} | {*OPENERS.values()}
     known |= {f"_{word.upper()}" for word in USES} | {"AGGREGATE"}
     assert set(" ".join(declared).split()) - known == {

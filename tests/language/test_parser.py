@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import contreason
 from contreason.language import syntax as ast
-from contreason.language.parser import parse_formula
+from contreason.language.parsing.parser import parse_formula
+from contreason.language.parsing.tokens import normal_name
 from contreason.language.printer import show
-from contreason.language.tokens import normal_name
 
 names = st.one_of(
     st.sampled_from(["p", "q", "x", "all", "rule", "from", "true", "12", "1e3", "2nd", "it's"]),

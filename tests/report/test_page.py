@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import contreason
-from contreason.report.markup import as_latex, as_markdown
+from contreason.report.document.markup import as_latex, as_markdown
 
 NAMES = ["<script>", "=1+1", "[red]", "$x^$"]
 
@@ -60,7 +60,7 @@ def test_a_run_on_knowledge_has_its_queries_rules_and_relations(cli):
 
 
 def test_only_a_report_is_replaced_unasked(cli, write, monkeypatch):
-    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
+    monkeypatch.setattr("contreason.report.document.charts.encoded", lambda figure, form: b"<svg/>")
     contreason.train("nixon.fol", "baseline", steps=2, out="one")
     contreason.train("nixon.fol", "completion", steps=9, out="two")
     write("notes.html", "mine")
@@ -76,7 +76,7 @@ def test_only_a_report_is_replaced_unasked(cli, write, monkeypatch):
 def test_tables_are_written_with_the_published_figures_and_replace_only_our_own(
     cli, points, write, monkeypatch
 ):
-    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
+    monkeypatch.setattr("contreason.report.document.charts.encoded", lambda figure, form: b"<svg/>")
     published = '[[published]]\nwhen = {}\nmetrics = ["backward_transfer"]\nfigures.cool = [-0.25]'
     write(points, Path(points).read_text() + published)
     found = contreason.run_task(points, steps=1, out="run").metrics["backward_transfer"]
@@ -140,7 +140,7 @@ def test_a_rule_an_individual_and_a_column_stay_text(cli, write, name):
 
 
 def test_a_run_on_a_table_tells_its_scores_rules_examples_and_lessons(write, monkeypatch):
-    monkeypatch.setattr("contreason.report.charts.encoded", lambda figure, form: b"<svg/>")
+    monkeypatch.setattr("contreason.report.document.charts.encoded", lambda figure, form: b"<svg/>")
     rows = (f"<b>{n},{n % 10},{'<i>' if n % 2 else 'b'},{int(n % 10 > 4)}\n" for n in range(60))
     write("rows.csv", "name,size,kind,big\n" + "".join(rows))
     text = 'domain Row from "rows.csv"\npredicate is_big(Row) from big\n'

@@ -6,8 +6,8 @@ from torch import nn
 from torchvision import models
 
 import contreason
-from contreason.models.pixels import read_images
-from contreason.models.torchvision_encoders import TorchvisionEncoder
+from contreason.models.images.pixels import read_images
+from contreason.models.images.torchvision_encoders import TorchvisionEncoder
 
 
 @pytest.mark.parametrize(

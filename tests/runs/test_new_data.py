@@ -13,7 +13,7 @@ from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.split import hold_out
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.prediction import decide
+from contreason.rules.deciding.prediction import decide
 
 PETS = """id,size,coat,sort,tame,home,age
 a,1.5,short,cat,yes,flat,3

@@ -12,7 +12,7 @@ import contreason
 from contreason.datasets.examples.tables import ExampleTables
 from contreason.datasets.examples.task import ExampleSettings
 from contreason.experiments.kinds import read_task
-from contreason.models.pixels import read_images
+from contreason.models.images.pixels import read_images
 
 ENCODER = """
 import math, pathlib, torch

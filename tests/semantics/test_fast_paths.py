@@ -6,7 +6,7 @@ import torch
 import contreason
 from contreason.models import pairs, perceptron
 from contreason.models.stacks import Stacks
-from contreason.rules import stacked_targets
+from contreason.rules.learning import stacked_targets
 from contreason.semantics.exact import chains
 from contreason.semantics.fuzzy import tracing
 from contreason.semantics.fuzzy.layers import Layers

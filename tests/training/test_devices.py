@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import contreason
-from contreason.concepts.learner import Learner
+from contreason.concepts.learners.learner import Learner
 from contreason.storage.checkpoints import Checkpoints
 from contreason.training import devices
 from contreason.training.state import GlobalRandom

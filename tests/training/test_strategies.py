@@ -10,7 +10,7 @@ from torch.nn import functional
 import contreason
 from contreason.concepts.buffer import Reservoir
 from contreason.concepts.examples import Examples
-from contreason.concepts.learner import Learner, Outputs
+from contreason.concepts.learners.learner import Learner, Outputs
 from contreason.concepts.perception import Perception
 from contreason.concepts.strategies.base import Replay, Step
 from contreason.concepts.strategies.registry import strategy_named, with_options

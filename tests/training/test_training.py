@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import contreason
-from contreason.rules.rehearsal import Rehearsal
+from contreason.rules.learning.rehearsal import Rehearsal
 from contreason.training.optimiser import Adam
 
 

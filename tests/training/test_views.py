@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import contreason
 from contreason.models.encoders import encoder_named
-from contreason.models.views import Edges, with_views
+from contreason.models.images.views import Edges, with_views
 from contreason.settings.training import Encoding
 from contreason.training.muon import Muon
 

@@ -28,7 +28,9 @@ def clustered(concepts: Tensor, columns: Sequence[slice]) -> tuple[Tensor, Tenso
         if len(rows := concepts[..., at][known]) < size:
             continue
         with warnings.catch_warnings(action="ignore"):  # There may be fewer distinct outputs.
-            found = KMeans(size, n_init=8, random_state=0).fit_predict((rows / 2).exp().cpu().numpy())
+            found = KMeans(size, n_init=8, random_state=0).fit_predict(
+                (rows / 2).exp().cpu().numpy()
+            )
         targets = _MARGIN * functional.one_hot(torch.tensor(found).long(), size).to(rows)
         # Centred, so that the map acts alike on logits and on log-probabilities.
         centring = mixing[at, at] - 1 / size

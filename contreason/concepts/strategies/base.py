@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from contreason.concepts.examples import Examples
-    from contreason.concepts.learner import BaseLearner, Outputs
+    from contreason.concepts.learners.learner import BaseLearner, Outputs
 
 
 @dataclass(frozen=True)

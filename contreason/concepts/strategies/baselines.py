@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from contreason.concepts.strategies.base import Strategy
 
 if TYPE_CHECKING:
-    from contreason.concepts.learner import BaseLearner
+    from contreason.concepts.learners.learner import BaseLearner
 
 
 class Naive(Strategy):

@@ -10,7 +10,7 @@ import pydantic
 from contreason.concepts.strategies import baselines, regularisers, replay
 from contreason.concepts.strategies.base import Strategy
 from contreason.diagnostics import InputError
-from contreason.models.user_code import imported
+from contreason.models.user.code import imported
 from contreason.settings.relevance import Unused, unused
 from contreason.settings.training import Shared
 

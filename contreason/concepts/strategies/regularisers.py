@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from contreason.concepts.examples import Examples
-    from contreason.concepts.learner import BaseLearner
+    from contreason.concepts.learners.learner import BaseLearner
 
 
 class Ewc(Strategy):

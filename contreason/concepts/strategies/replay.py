@@ -13,7 +13,7 @@ from contreason.training.divergence import divergence
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from contreason.concepts.learner import Outputs
+    from contreason.concepts.learners.learner import Outputs
 
 
 class Er(Strategy):

@@ -18,7 +18,7 @@ from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.limits import Limits
-from contreason.rules.statuses import status_of
+from contreason.rules.deciding.statuses import status_of
 
 MISTAKES_KEPT = 10
 _WORDS = {"true": "yes", "false": "no", "unknown": "maybe"}

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from contreason.diagnostics import Faults, InputError, Span, listing
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
-from contreason.knowledge.loading.conditions import is_open
-from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.programs.conditions import is_open
 from contreason.knowledge.shapes import literals
 from contreason.language import syntax as ast
-from contreason.language.parser import parse
+from contreason.language.parsing.parser import parse
 
 NOW, NTH, UNKNOWN = "now", "nth", "_"
 """The count of sentences so far, an answer's place in a list, and what `?` is parsed as."""

@@ -24,7 +24,7 @@ from contreason.datasets.babi.wording import (
 from contreason.diagnostics import Faults, InputError, Span, listing, read_text, suggest
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
-from contreason.language.tokens import normal_name
+from contreason.language.parsing.tokens import normal_name
 
 MAX_PATTERNS_MB = 1
 MAX_LINE = 500

@@ -15,7 +15,7 @@ from contreason.datasets.babi.patterns import MAX_LINE, Patterns, is_bundled
 from contreason.datasets.babi.wording import name_of, words_of
 from contreason.diagnostics import Diagnostic, Faults, InputError, Span, read_text
 from contreason.language import syntax as ast
-from contreason.language.tokens import normal_name
+from contreason.language.parsing.tokens import normal_name
 
 MAX_STORY_MB = 64
 MAX_SENTENCES = 1000

@@ -19,7 +19,7 @@ from contreason.datasets.task import SAMPLE, Task
 from contreason.diagnostics import InputError
 from contreason.settings.relevance import Unused, unused
 from contreason.settings.training import FUZZY_SETTINGS, Count, Share, Shared, Width
-from contreason.tables.folders import checksum_of
+from contreason.tables.files.folders import checksum_of
 
 if TYPE_CHECKING:
     from contreason.training.loop import Hooks

@@ -17,9 +17,9 @@ from contreason.datasets.cle4evr.objects import COLORS, SHAPES
 from contreason.datasets.cle4evr.orders import CROP, Order
 from contreason.datasets.cle4evr.task import SceneSettings, SceneTask
 from contreason.diagnostics import InputError
-from contreason.models.pixels import read_images
+from contreason.models.images.pixels import read_images
+from contreason.tables.files.reading import read_table
 from contreason.tables.numbers import read_complete
-from contreason.tables.reading import read_table
 
 MAX_SCENES = 100_000
 _SPLITS = ("train", "validation", "test")

@@ -19,9 +19,9 @@ from contreason.concepts.shortcut_analysis.combinations import (
 from contreason.datasets.examples.task import ExampleSettings, TableStage, TableTask
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.limits import Limits
-from contreason.tables.folders import checksum_of
+from contreason.tables.files.folders import checksum_of
+from contreason.tables.files.reading import read_table
 from contreason.tables.new_rows import Convention, settle_numbers
-from contreason.tables.reading import read_table
 from contreason.tables.splits import StageColumn, draw_by_content, stated_splits
 from contreason.tables.table import Table, bookkeeping
 

@@ -34,10 +34,10 @@ class KnowledgeExperiment(Experiment):
     settings: Settings
 
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
-        from contreason.rules.evaluation import Errors
-        from contreason.rules.extensions import extension, relations
+        from contreason.rules.asking.extensions import extension, relations
+        from contreason.rules.learning.stages import objectives_in
         from contreason.rules.run import trained
-        from contreason.rules.stages import objectives_in
+        from contreason.rules.scoring.evaluation import Errors
 
         run = trained(self.knowledge, self.settings, hooks)
         shown = [extension(run._interpretation, name) for name in self.task.show]

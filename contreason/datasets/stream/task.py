@@ -53,7 +53,7 @@ class StreamExperiment(Experiment):
 
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.concepts.continual import train_continually
-        from contreason.concepts.row_learner import RowLearner
+        from contreason.concepts.learners.row_learner import RowLearner
         from contreason.datasets.stream.benchmark import stream_benchmark
         from contreason.rules.run import Run
 

@@ -12,23 +12,26 @@ from pathlib import Path
 from contreason.arguments import check_arguments
 from contreason.diagnostics import Faults, InputError, suggest
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
+from contreason.knowledge.checks.definedness import require_defined
 from contreason.knowledge.crisp import stated_literals
-from contreason.knowledge.definedness import require_defined
 from contreason.knowledge.definitions.unfolding import atoms_in, unfolded
-from contreason.knowledge.loading.defined_symbols import (
+from contreason.knowledge.loading.domains import Domains
+from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.formulas.wording import doubtful_wording
+from contreason.knowledge.loading.graphs import with_graphs
+from contreason.knowledge.loading.inference import constants_in, infer_predicates
+from contreason.knowledge.loading.programs.defined_symbols import (
     refuse_recursion_over_graphs,
     with_defined_symbols,
 )
-from contreason.knowledge.loading.definitions import program_of
-from contreason.knowledge.loading.definitions_as_rules import abbreviations_of, implications_of
-from contreason.knowledge.loading.domains import Domains
-from contreason.knowledge.loading.graphs import with_graphs
-from contreason.knowledge.loading.inference import constants_in, infer_predicates
-from contreason.knowledge.loading.labels import label_facts, refuse_labels_as_evidence
-from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.programs.definitions import program_of
+from contreason.knowledge.loading.programs.definitions_as_rules import (
+    abbreviations_of,
+    implications_of,
+)
+from contreason.knowledge.loading.rows.labels import label_facts, refuse_labels_as_evidence
 from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.loading.symbols import declare_all
-from contreason.knowledge.loading.wording import doubtful_wording
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.declarations import (
@@ -38,11 +41,11 @@ from contreason.language.declarations import (
     SymbolDeclaration,
     Withdrawal,
 )
-from contreason.language.parser import parse_formula, parse_term
+from contreason.language.parsing.parser import parse_formula, parse_term
 from contreason.language.prolog.linking import linked
 from contreason.language.prolog.reader import is_prolog, parse_goal
 from contreason.tables.features import Feature
-from contreason.tables.frames import DataFrame
+from contreason.tables.files.frames import DataFrame
 
 GENERIC_INDIVIDUAL = "someone"
 

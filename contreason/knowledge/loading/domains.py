@@ -15,15 +15,15 @@ from contreason.diagnostics import (
     warning,
 )
 from contreason.knowledge.base import Domain
-from contreason.knowledge.loading.features import LABEL, WHERE, added_features, choose_features
-from contreason.knowledge.loading.sources import Reader
-from contreason.knowledge.loading.taught_tables import (
+from contreason.knowledge.loading.rows.features import LABEL, WHERE, added_features, choose_features
+from contreason.knowledge.loading.rows.taught_tables import (
     surprises,
     with_rows,
     with_taught,
     with_unseen_rows,
 )
-from contreason.knowledge.loading.where import doubts_about, having_columns, meeting
+from contreason.knowledge.loading.rows.where import doubts_about, having_columns, meeting
+from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.declarations import (

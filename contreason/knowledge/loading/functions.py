@@ -10,7 +10,7 @@ import numpy as np
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Domain, Symbol
-from contreason.knowledge.loading.where import having_columns
+from contreason.knowledge.loading.rows.where import having_columns
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.declarations import SymbolDeclaration

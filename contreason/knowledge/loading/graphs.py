@@ -9,7 +9,7 @@ from contreason.knowledge.loading.inference import looks_like_variable
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
 from contreason.language.declarations import GraphDeclaration, Item, SymbolDeclaration
-from contreason.tables.triples import RELATION, doubts_about
+from contreason.tables.files.triples import RELATION, doubts_about
 
 MAX_RELATIONS = 5000
 

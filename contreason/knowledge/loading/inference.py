@@ -8,7 +8,7 @@ from itertools import chain
 
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.columns import sorts_with_column
+from contreason.knowledge.loading.formulas.columns import sorts_with_column
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
 from contreason.language.printer import show

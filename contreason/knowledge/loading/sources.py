@@ -13,16 +13,16 @@ from contreason import bundled
 from contreason.cache import data_folder
 from contreason.diagnostics import Faults, InputError, Span, read_text, suggest
 from contreason.language.declarations import Include, Item
-from contreason.language.parser import parse
+from contreason.language.parsing.parser import parse
 from contreason.language.prolog.linking import UnknownFails
 from contreason.language.prolog.reader import is_prolog, parse_prolog
 from contreason.language.syntax import Name
-from contreason.tables.folders import list_images, table_of_images
-from contreason.tables.frames import PARQUET, DataFrame, frame_as_text
-from contreason.tables.names import names_text
-from contreason.tables.reading import parse_table, table_text
+from contreason.tables.files.folders import list_images, table_of_images
+from contreason.tables.files.frames import PARQUET, DataFrame, frame_as_text
+from contreason.tables.files.names import names_text
+from contreason.tables.files.reading import parse_table, table_text
+from contreason.tables.files.triples import parse_triples, with_known_titles
 from contreason.tables.table import Table
-from contreason.tables.triples import parse_triples, with_known_titles
 
 MAX_FOL_MB = 32
 MAX_INCLUDE_DEPTH = 50

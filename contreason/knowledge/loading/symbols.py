@@ -12,7 +12,7 @@ from contreason.diagnostics import Faults, InputError, listing, suggest
 from contreason.knowledge.base import Domain, Individuals, Symbol, space_of
 from contreason.knowledge.loading.domains import Domains
 from contreason.knowledge.loading.functions import declared_width, space_named
-from contreason.knowledge.loading.labels import with_classes, with_labels
+from contreason.knowledge.loading.rows.labels import with_classes, with_labels
 from contreason.knowledge.loading.sources import Reader
 from contreason.language import syntax as ast
 from contreason.language.declarations import Item, SymbolDeclaration, Values

@@ -16,8 +16,8 @@ from contreason.diagnostics import Diagnostic, Faults, InputError, Span, listing
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
 from contreason.logic.fitting.titles import read_title
-from contreason.tables.frames import DataFrame
-from contreason.tables.reading import TableSource, parse_table, read_table, table_text
+from contreason.tables.files.frames import DataFrame
+from contreason.tables.files.reading import TableSource, parse_table, read_table, table_text
 from contreason.tables.splits import stated_splits
 from contreason.tables.table import Table, bookkeeping
 from contreason.tables.types import TRUTHS, category, is_missing, is_yes_or_no

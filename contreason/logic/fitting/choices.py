@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from contreason.diagnostics import Faults, InputError, Span
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.definitions import program_of
-from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.programs.definitions import program_of
 from contreason.language import syntax as ast
 from contreason.language.definitions import ROUNDING
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import free_variables, read_formula
-from contreason.knowledge.loading.conditions import is_open
-from contreason.knowledge.loading.resolver import Resolver
+from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.programs.conditions import is_open
 from contreason.language import syntax as ast
-from contreason.language.parser import parse_formula
+from contreason.language.parsing.parser import parse_formula
 from contreason.language.prolog.reader import parse_prolog
 
 _ONE_EACH = "give each individual a column of its own"

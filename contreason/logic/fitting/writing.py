@@ -21,7 +21,7 @@ from contreason.language.declarations import (
     Include,
     SymbolDeclaration,
 )
-from contreason.language.parser import parse
+from contreason.language.parsing.parser import parse
 from contreason.language.prolog.reader import is_prolog, parse_prolog
 from contreason.language.prolog.terms import LAYOUT
 from contreason.logic.fitting.choices import Floats

@@ -17,9 +17,9 @@ from contreason.rules.batches.examples import clause_of_examples, with_examples
 from contreason.rules.batches.knowledge import with_batch
 from contreason.rules.batches.needs import Needs
 from contreason.rules.interpretation import Interpretation, points_of
-from contreason.rules.objective import RuleObjective
-from contreason.rules.rehearsal import Rehearsal
-from contreason.rules.training_rules import TrainingRules
+from contreason.rules.learning.objective import RuleObjective
+from contreason.rules.learning.rehearsal import Rehearsal
+from contreason.rules.learning.training_rules import TrainingRules
 from contreason.semantics.exact.chains import IMPOSSIBLE
 from contreason.semantics.grounding.clauses import EXAMPLE, Clause, clauses_of
 from contreason.semantics.grounding.population import Range

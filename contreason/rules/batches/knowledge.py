@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
-from contreason.knowledge.loading.labels import label_facts
+from contreason.knowledge.loading.rows.labels import label_facts
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.rules.batches.contents import Contents

@@ -14,8 +14,8 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.relations import Ids, Relation
 from contreason.logic.graphs.triples import code_of
 from contreason.rules.interpretation import TRAINING_CELLS, Interpretation
+from contreason.tables.files.triples import RELATION, doubts_about
 from contreason.tables.table import Table
-from contreason.tables.triples import RELATION, doubts_about
 
 _CERTAIN = 1e6
 

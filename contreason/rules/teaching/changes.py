@@ -15,9 +15,9 @@ from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import case_of
 from contreason.logic.defaults.revision import Retractions, parts_of
-from contreason.rules import measures
+from contreason.rules.asking import measures
+from contreason.rules.deciding.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 from contreason.rules.teaching.moved import (
     DecisionChange,
     decision_changes,

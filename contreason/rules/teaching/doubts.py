@@ -20,10 +20,10 @@ from contreason.logic.limits import Limits
 from contreason.logic.rows.bounds import Bounds
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.logic.theory import Theory
-from contreason.rules import measures
-from contreason.rules.compliance import compliance
+from contreason.rules.asking import measures
+from contreason.rules.deciding.prediction import Decided, decide
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.prediction import Decided, decide
+from contreason.rules.scoring.compliance import compliance
 from contreason.tables.labels import UNKNOWN
 
 

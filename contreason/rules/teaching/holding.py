@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from contreason.models.classifier import Classifier
-from contreason.rules.classifiers import Head
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.labels.classifiers import Head
 from contreason.rules.teaching.reach import Reach
 from contreason.training.distillation import StoredOutputs
 

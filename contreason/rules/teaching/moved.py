@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.row_rules import row_functions, row_symbols
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.evaluation import measure_values
+from contreason.rules.deciding.prediction import Decided, decide
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.prediction import Decided, decide
+from contreason.rules.scoring.evaluation import measure_values
 from contreason.rules.teaching.reach import Reach
 from contreason.tables.labels import UNKNOWN, Positions
 

@@ -21,9 +21,9 @@ from contreason.knowledge.split import hold_out
 from contreason.logic.checking import check_for_training
 from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
 from contreason.logic.graphs.horn import graph_rules
-from contreason.models.user_source import source_of
+from contreason.models.user.source import source_of
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.stages import Learning
+from contreason.rules.learning.stages import Learning
 from contreason.rules.teaching.doubts import forbidden_facts, narrowed_rules, refuse_clashes
 from contreason.rules.teaching.history import Lesson
 from contreason.rules.teaching.revision import Revision
@@ -31,7 +31,7 @@ from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.storage.documents import Recipe, checksum, recipe_of
 from contreason.storage.manifests import as_bytes
-from contreason.tables.frames import DataFrame
+from contreason.tables.files.frames import DataFrame
 
 _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size", "graph_dimensions")
 

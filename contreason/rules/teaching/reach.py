@@ -25,8 +25,8 @@ from contreason.knowledge.shapes import (
     shape_of,
 )
 from contreason.language import syntax as ast
+from contreason.rules.deciding.statuses import DISBELIEVED
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.statuses import DISBELIEVED
 from contreason.semantics.grounding.clauses import Clause
 from contreason.semantics.grounding.frame import Frame
 from contreason.semantics.grounding.population import Population

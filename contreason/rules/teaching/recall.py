@@ -12,12 +12,12 @@ from contreason.knowledge.shapes import is_fact, is_ground, named_individuals
 from contreason.language import syntax as ast
 from contreason.logic.consequences import Conclusion, Consequences
 from contreason.models.memory import Memory
-from contreason.rules import measures
+from contreason.rules.asking import measures
+from contreason.rules.deciding.statuses import DISBELIEVED
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.objective import RuleObjective
-from contreason.rules.rehearsal import Rehearsal
-from contreason.rules.statuses import DISBELIEVED
-from contreason.rules.targets import grouped
+from contreason.rules.learning.objective import RuleObjective
+from contreason.rules.learning.rehearsal import Rehearsal
+from contreason.rules.learning.targets import grouped
 from contreason.rules.teaching.reach import Reach
 
 _AS_GOOD_AS_KNOWN = 0.05

@@ -15,17 +15,17 @@ from contreason.curriculum.stage import Stage
 from contreason.knowledge.row_rules import is_bound, row_symbols
 from contreason.logic.grounding.groups import rule_groups
 from contreason.logic.rows.defaults import having_examples
-from contreason.rules.classifiers import Head
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.label_loss import LabelLoss
-from contreason.rules.objective import RuleObjective
-from contreason.rules.rehearsal import Rehearsal
-from contreason.rules.stages import Learning
-from contreason.rules.supervised import HOLDING, Holding, LabelObjective
+from contreason.rules.labels.classifiers import Head
+from contreason.rules.labels.loss import LabelLoss
+from contreason.rules.labels.supervised import HOLDING, Holding, LabelObjective
+from contreason.rules.labels.weighing import weigh
+from contreason.rules.learning.objective import RuleObjective
+from contreason.rules.learning.rehearsal import Rehearsal
+from contreason.rules.learning.stages import Learning
 from contreason.rules.teaching import recall
 from contreason.rules.teaching.holding import Penalty, held_classifier, held_network
 from contreason.rules.teaching.reach import Cause, Reach, links
-from contreason.rules.weighing import weigh
 from contreason.semantics.grounding.clauses import Clause
 from contreason.tables.labels import UNKNOWN
 from contreason.training.objective import Objective

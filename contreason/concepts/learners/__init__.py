@@ -1,0 +1,1 @@
+"""What a continual strategy trains."""

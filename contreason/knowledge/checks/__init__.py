@@ -1,0 +1,1 @@
+"""What is wrong or doubtful in a knowledge base, as far as its data shows."""

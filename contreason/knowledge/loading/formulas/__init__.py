@@ -1,0 +1,1 @@
+"""The meaning and the type of each name in a formula."""

@@ -1,0 +1,1 @@
+"""`define` statements to clauses."""

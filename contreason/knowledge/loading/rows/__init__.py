@@ -1,0 +1,1 @@
+"""What a domain's tables give it: rows, features and labels."""

@@ -1,0 +1,1 @@
+"""From `.fol` text to the syntax tree."""

@@ -1,0 +1,1 @@
+"""The report that is written to files: a page, with its pictures and tables."""

@@ -1,0 +1,1 @@
+"""Learning from rules, stage by stage."""

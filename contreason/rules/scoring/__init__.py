@@ -1,0 +1,1 @@
+"""How well decisions agree with labels and with rules."""

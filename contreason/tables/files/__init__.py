@@ -1,0 +1,1 @@
+"""Tables from files and data frames, and back to files."""
