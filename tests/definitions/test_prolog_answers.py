@@ -75,10 +75,6 @@ PROGRAMS = {
         :- use_module(library(cut)). 0.5::r(1,a). r(3,d). 0.4::r(2,b); 0.3::r(2,c).
         first(X,I) :- cut(r(X),I). second(X) :- cut(r(X),2). late :- cut(r(d)).
         query(first(_,_)). query(second(_)). query(late).""",
-    "a recursion that only a negation stops": r"""
-        :- use_module(library(cut)). f(1,0,1). f(2,N,F) :- M is N-1, cut(f(M,G)), F is N*G.
-        factorial(F) :- cut(f(4,F)). query(factorial(_)).
-        g(0,end) :- true, 1 > 0. g(N,on) :- \+g(N,end), X is 1/N. query(g(0,on)).""",
     "compare, and the rarer types": """
         :- nocache(v,1). v(a). v(1). v(2.5). v("s"). c(O,X,Y) :- v(X), v(Y), compare(O,X,Y).
         t(1,X) :- v(X), simple(X), primitive(X). t(2,X) :- v(X), rational(X).
@@ -97,6 +93,13 @@ def test_the_answers_are_problogs(text):
 
 def test_numbers_are_in_their_numerical_order():
     assert our_answers("a :- 9 @< 10, 1.0 @< 1. query(a).") == {"a": 1}
+
+
+def test_a_sure_negation_stops_a_recursion():
+    text = r""":- use_module(library(cut)). f(1,0,1). f(2,N,F) :- M is N-1, cut(f(M,G)), F is N*G.
+        factorial(F) :- cut(f(4,F)). query(factorial(_)).
+        g(0,end) :- true, 1 > 0. g(N,on) :- \+g(N,end), X is 1/N. query(g(0,on))."""
+    assert our_answers(text) == {"factorial(24)": 1, "g(0,on)": 0}
 
 
 def test_a_dynamic_predicate_needs_no_clause():

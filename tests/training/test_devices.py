@@ -49,9 +49,9 @@ def test_a_checkpoint_returns_a_tensor_to_the_same_gpu(monkeypatch):
 def test_a_task_on_features_needs_no_doubles_on_its_device(points, monkeypatch):
     seen, forward = set(), Learner.forward
 
-    def watched(learner, examples):
+    def watched(learner, examples, **options):
         seen.update(tensor.dtype for tensor in (examples.inputs, *learner.buffers()))
-        return forward(learner, examples)
+        return forward(learner, examples, **options)
 
     monkeypatch.setattr(devices, "WITHOUT_DOUBLES", {"cpu"}, raising=False)
     monkeypatch.setattr(Learner, "forward", watched)
