@@ -117,6 +117,10 @@ def listing(items: Iterable[str], most: int = 8) -> str:
     return ", ".join(every[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def printable(text: str) -> str:
     """`text` with control characters made harmless, so that it cannot steer a terminal."""
     if text.isprintable():

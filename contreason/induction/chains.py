@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from contreason.induction.results import Induced, InducedDefault, counted, free_name, share
+from contreason.diagnostics import counted
+from contreason.induction.results import Induced, InducedDefault, free_name, share
 from contreason.induction.search.tree import Bounds
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.assembly import free_variables

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, InputError, listing, suggest, warning
+from contreason.diagnostics import Diagnostic, InputError, counted, listing, suggest, warning
 from contreason.induction.defaults import Found
 from contreason.induction.examples.base import Examples
 from contreason.induction.examples.rows import TableRows
-from contreason.induction.results import counted
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.rows.features import NOT_A_NUMBER
 from contreason.language.printer import show_name

@@ -9,23 +9,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from contreason.arguments import check_arguments
-from contreason.diagnostics import InputError, warn
+from contreason.diagnostics import InputError, counted, warn
 from contreason.induction import checks
 from contreason.induction.chains import induce_chains
 from contreason.induction.defaults import Found, find_defaults
 from contreason.induction.examples.base import Examples
 from contreason.induction.examples.rows import TableRows
-from contreason.induction.results import Induced, counted, share
+from contreason.induction.results import Induced, share
 from contreason.induction.search.tree import Bounds
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
-from contreason.knowledge.relations import Ids
 from contreason.knowledge.split import hold_out
 from contreason.language.printer import show_name
 from contreason.logic.limits import Limits
 from contreason.settings.relevance import unused, warn_of
 from contreason.storage.files import drafted
-from contreason.tables.labels import UNKNOWN, Positions
+from contreason.tables.labels import UNKNOWN, Positions, agreement
 
 if TYPE_CHECKING:
     from contreason.concepts.task_run import TaskRun
@@ -123,8 +122,8 @@ def _induced(
 
 def _described(examples: Examples, found: Found, labels: Positions, *, is_run: bool) -> Induced:
     training, held_out = examples.training, np.intersect1d(examples.held_out, examples.members)
-    accuracy = _agreement(found.answers, labels, held_out)
-    fidelity = _agreement(found.answers, examples.wanted, held_out) if is_run else None
+    accuracy = agreement(labels[held_out], found.answers[held_out])
+    fidelity = agreement(examples.wanted[held_out], found.answers[held_out]) if is_run else None
     origin = "a run's decisions on" if is_run else "the labels of"
     name = show_name(examples.target.name)
     lines = [f"# Induced for {name} from {origin} {counted(len(training), 'training row')}."]
@@ -152,8 +151,3 @@ def _described(examples: Examples, found: Found, labels: Positions, *, is_run: b
         int((found.answers[examples.members] == UNKNOWN).sum()),
         found.defaults,
     )
-
-
-def _agreement(answers: Positions, wanted: Positions, rows: Ids) -> float | None:
-    known = rows[wanted[rows] != UNKNOWN]
-    return float((answers[known] == wanted[known]).mean()) if len(known) else None

@@ -84,7 +84,3 @@ def share(part: int, whole: int) -> str:
     """In percent. Only all is 100%, and only none is 0%."""
     percent = round(100 * part / max(whole, 1))
     return f"{min(max(percent, int(part > 0)), 100 - (part < whole))}%"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

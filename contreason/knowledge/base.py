@@ -122,6 +122,14 @@ class Symbol:
     def choices(self) -> Sequence[bool | int | str]:
         return self.values or (False, True)
 
+    def having(self, position: int, *arguments: ast.Term) -> ast.Formula:
+        """The formula that it has the choice at this position."""
+        if self.values:
+            use = ast.Apply(self.name, arguments)
+            return ast.Comparison("=", use, ast.Value(self.values[position]))
+        atom = ast.Atom(self.name, arguments)
+        return atom if position else ast.Not(atom)
+
     @property
     def is_huge(self) -> bool:
         """Whether it has values that 64 bits cannot hold."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from contreason.diagnostics import printable
-from contreason.induction.results import Induced, counted
+from contreason.diagnostics import counted, printable
+from contreason.induction.results import Induced
 
 
 def describe_induced(induced: Induced, out: str | None) -> str:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from contreason.arguments import check_arguments
-from contreason.diagnostics import InputError, suggest
+from contreason.diagnostics import InputError, counted, suggest
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge, read_formula
 from contreason.language import syntax as ast
@@ -173,7 +173,7 @@ class Model(nn.Module):
         sorts = kb.argument_sorts(symbol)
         sizes = {len(checked_rows(symbol, some)) for some in rows}
         if len(rows) != len(sorts) or len(sizes) > 1:
-            message = f"'{symbol}' takes {len(sorts)} tensor{'s' * (len(sorts) != 1)}"
+            message = f"'{symbol}' takes {counted(len(sorts), 'tensor')}"
             raise InputError(message + ", equally long" * (len(sorts) > 1), kb.symbols[symbol].span)
         seen = [
             self._networks.seen(sort.name, some.to(device))

@@ -18,12 +18,11 @@ from contreason.display import html_table
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.loading.assembly import (
     as_knowledge,
-    assemble,
     free_variables,
     read_formula,
     read_term,
+    reassembled,
 )
-from contreason.knowledge.loading.sources import Reader
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
@@ -470,7 +469,7 @@ def open_run(
             None,
             "open it from Python: contreason.open_run(folder, predicates={...})",
         )
-    kb = assemble([Reader(layer, offline=True) for layer in manifest.layers], manifest.features)
+    kb = reassembled(manifest.layers, manifest.features)
     domains = {name: tensors[f"domain/{name}//rows"] for name in manifest.own_domains}
     interpretation = Interpretation(
         without_retracted(kb, manifest.retracted),

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from contreason.diagnostics import listing, warn, warning
+from contreason.diagnostics import counted, listing, warn, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.deciding.decisions import Decider
@@ -42,5 +42,4 @@ def clashes(explainer: Explainer, undecided: NDArray[np.bool_]) -> str:
 
 
 def _rows(positions: Sequence[int]) -> str:
-    count = len(positions)
-    return f"{count:,} row{'s' * (count > 1)} (at {listing(map(str, positions), 3)})"
+    return f"{counted(len(positions), 'row')} (at {listing(map(str, positions), 3)})"

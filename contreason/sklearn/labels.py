@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from contreason.diagnostics import InputError, listing
+from contreason.diagnostics import InputError, counted, listing
 from contreason.tables.labels import Positions
 
 
@@ -31,7 +31,7 @@ class Labels(NamedTuple):
         is_pandas = isinstance(y, pd.Series | pd.api.extensions.ExtensionArray)
         labels = column_or_1d(y.to_numpy() if is_pandas else y, warn=True)
         if count := int(pd.isna(labels).sum()):
-            message = f"y contains NaN or None, in {count:,} row{'s' * (count > 1)}"
+            message = f"y contains NaN or None, in {counted(count, 'row')}"
             raise InputError(message, None, "leave out the rows that have no label")
         if labels.dtype == object and not all(are_text := [isinstance(v, str) for v in labels]):
             if any(are_text):

@@ -11,8 +11,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import assemble
-from contreason.knowledge.loading.sources import Layer, Reader
+from contreason.knowledge.loading.assembly import reassembled
+from contreason.knowledge.loading.sources import Layer
 from contreason.logic.limits import Limits
 from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
@@ -90,6 +90,5 @@ class Overlay:
 
     def __setstate__(self, state: _Stored) -> None:
         layer, features, estimator, classes, weights = state
-        kb = assemble([Reader(layer, offline=True)], {SORT: features})
-        Overlay.__init__(self, kb, estimator, classes)
+        Overlay.__init__(self, reassembled([layer], {SORT: features}), estimator, classes)
         self._weights = weights

@@ -31,6 +31,12 @@ _MOST_NUMBERED_CLASSES = 100
 _LARGEST = 1e30
 
 
+def agreement(labels: Positions, values: Positions) -> float | None:
+    """The share of the known labels that the values match, or `None` if there are none."""
+    known = labels != UNKNOWN
+    return float((labels == values)[known].mean()) if known.any() else None
+
+
 def classes_in(table: Table, column: int) -> list[int | str]:
     """The column's distinct values, in order. Whole numbers are numbers."""
     texts = sorted(text for text in table.columns[column].texts if not is_missing(text))

@@ -67,8 +67,8 @@ class ConceptRows(Examples):
             among = {sort.name: [0] for sort in sorts} or None
             theory = Theory(kb, added, self.limits, among=among, ranking=ranking)
             facts = (
-                self._has(use, int(values[row]))
-                for by_use in self._found.values()
+                kb.symbols[name].having(int(values[row]), *use.arguments)
+                for name, by_use in self._found.items()
                 for use, values in by_use.items()
             )
             given, *cases = (
@@ -78,12 +78,6 @@ class ConceptRows(Examples):
             theory.assume(given)
             entailed[kind] = [theory.closure.entails(case) for case in cases]
         return positions_of(entailed)[kinds]
-
-    def _has(self, use: ast.Apply, position: int) -> ast.Formula:
-        if values := self.kb.symbols[use.symbol].values:
-            return ast.Comparison("=", use, ast.Value(values[position]))
-        atom = ast.Atom(use.symbol, use.arguments)
-        return atom if position else ast.Not(atom)
 
     def _columns_of(self, name: str) -> Iterator[Column]:
         """Of each input; and of a few inputs, whether two are alike and what all add up to."""
@@ -100,7 +94,7 @@ class ConceptRows(Examples):
                     words, term, choices[values], gaps, texts, self.training
                 )
             else:
-                yield columns.of_formula(self._has(use, 1), values == 1)
+                yield columns.of_formula(symbol.having(1, *use.arguments), values == 1)
         if symbol.values and 1 < len(found) <= _MOST_INPUTS_TO_PAIR:
             for one, other in combinations(found, 2):
                 yield columns.of_formula(

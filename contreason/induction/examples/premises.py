@@ -74,8 +74,7 @@ def premises_in(kb: KnowledgeBase, target: Symbol, variable: str) -> Iterator[as
             if symbol.values is None:
                 yield unfolded(ast.Atom(name, row), kb.abbreviations)
             elif symbol.size <= _MOST_VALUES:
-                use = ast.Apply(name, row)
-                yield from (ast.Comparison("=", use, ast.Value(v)) for v in symbol.values)
+                yield from (symbol.having(position, *row) for position in range(symbol.size))
 
 
 def _reads(kb: KnowledgeBase, formula: ast.Formula, target: Symbol) -> bool:

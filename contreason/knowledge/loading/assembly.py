@@ -30,7 +30,7 @@ from contreason.knowledge.loading.programs.definitions_as_rules import (
     implications_of,
 )
 from contreason.knowledge.loading.rows.labels import label_facts, refuse_labels_as_evidence
-from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.loading.symbols import declare_all
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
@@ -70,6 +70,13 @@ def parse(text: str, *, tables: Mapping[str, DataFrame] | None = None) -> Knowle
     """
     check_arguments(parse, locals())
     return assemble([Reader.of_text(text).with_tables(tables)])
+
+
+def reassembled(
+    layers: Sequence[Layer], features: Mapping[str, Sequence[Feature]], *further: Reader
+) -> KnowledgeBase:
+    """From the texts and features that a run has stored, and any `further` layers after them."""
+    return assemble([*(Reader(layer, offline=True) for layer in layers), *further], features)
 
 
 def as_knowledge(source: KnowledgeBase | str | Path) -> KnowledgeBase:

@@ -39,6 +39,10 @@ class Rows(NamedTuple):
     def stored(cls, kb: KnowledgeBase, ids: Sequence[int] | Ids) -> Rows:
         return cls(kb, np.asarray(ids, np.int64), np.asarray(ids, np.int64))
 
+    @classmethod
+    def all_of(cls, kb: KnowledgeBase, sort: str) -> Rows:
+        return cls.stored(kb, range(len(kb.sorts[sort])))
+
     def part(self, chosen: slice | Ids | Truths) -> Rows:
         values = {name: some[chosen] for name, some in self.values.items()}
         return Rows(self.kb, self.ids[chosen], self.identities[chosen], values)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from contreason.diagnostics import Diagnostic, InputError, listing, warn, warning
+from contreason.diagnostics import Diagnostic, InputError, counted, listing, warn, warning
 from contreason.display import html_table
 from contreason.knowledge.base import Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
@@ -141,7 +141,7 @@ class Clashes:
     def warnings(self) -> Iterator[Diagnostic]:
         for rules, count in self._counts.items():
             more = f" and {count - _NAMED_ROWS:,} more" * (count > _NAMED_ROWS)
-            rows = f"{count:,} row{'s' * (count > 1)} of '{self._file}'"
+            rows = f"{counted(count, 'row')} of '{self._file}'"
             yield warning(
                 f"no decision for {rows} ({listing(self._names[rules])}{more}), "
                 f"where these rules clash: {rules}"

@@ -262,15 +262,11 @@ class Statuses:
         graph = reasoned.theory.graph
         key = graph.keys[variable]
         assert isinstance(key, GroundAtom)
-        atom, values = self._kb.ground_atom(*key[:2]), self._kb.symbols[key.symbol].values
-        formula: ast.Formula = atom if value else ast.Not(atom)
-        if values:
-            use = ast.Apply(atom.symbol, atom.arguments)
-            formula = ast.Comparison("=", use, ast.Value(values[value]))
-        chance = float(
-            measures.chances(self._interpretation, key.symbol, [key.individuals])[0, value]
+        formula = self._kb.symbols[key.symbol].having(
+            value, *self._kb.ground_atom(*key[:2]).arguments
         )
-        belief = ast.Statement("belief", f"truth {chance:.2f}", formula)
+        chance = measures.chances(self._interpretation, key.symbol, [key.individuals])[0, value]
+        belief = ast.Statement("belief", f"truth {float(chance):.2f}", formula)
         test = graph.test(variable, value)
         return Instance(belief, {}, TRUE, test, test)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from contreason.diagnostics import counted
 from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
@@ -57,7 +58,7 @@ def _reasons(chaining: Chaining, atom: ast.Atom, notes: list[str]) -> list[Reaso
             order = role != "agrees", bool(clause.premises), -vote
             found.append((order, Reason.of(role, clause.rule, text)))
         if (more := len(cases) - _MOST_GROUNDINGS) > 0:
-            notes.append(f"'{clause.rule.name}' has {more:,} more grounding{'s' * (more > 1)}.")
+            notes.append(f"'{clause.rule.name}' has {counted(more, 'more grounding')}.")
     reasons = [reason for _, reason in sorted(found, key=lambda entry: entry[0])]
     if max(true, false) >= SUPPORTED:
         return [replace(reason, role="wins") for reason in reasons[:1]] + reasons[1:]

@@ -34,7 +34,7 @@ class LabelLoss:
     ) -> None:
         self.head, self._interpretation = head, interpretation
         kb, classifiers = interpretation.source, interpretation.classifiers
-        everyone = Rows.stored(kb, range(len(kb.sorts[head.sort])))
+        everyone = Rows.all_of(kb, head.sort)
         decider, self.votes = interpretation.decider(head.sort).among(counts), {}
         for name in head.columns:
             if weights := classifiers.default_weights(name, decider):

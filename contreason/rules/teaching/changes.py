@@ -8,8 +8,7 @@ from math import prod
 import torch
 from torch import Tensor
 
-from contreason.knowledge.loading.assembly import assemble
-from contreason.knowledge.loading.sources import Reader
+from contreason.knowledge.loading.assembly import reassembled
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.printer import show
@@ -125,7 +124,7 @@ def _symbol_change(
 def _newly_retracted(later: Interpretation, before: Retractions, after: Retractions) -> list[str]:
     if before == after:
         return []
-    kb = assemble([Reader(layer, offline=True) for layer in later.source.layers], later.features)
+    kb = reassembled(later.source.layers, later.features)
     found = []
     for rule in (rule for rule in kb.rules if rule.name in after):
         names = [binding.name for binding in shape_of(rule.formula).bindings]

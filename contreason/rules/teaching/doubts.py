@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, InputError, listing, warning
+from contreason.diagnostics import Diagnostic, InputError, counted, listing, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.row_rules import as_row_rules, is_bound, row_rules
 from contreason.knowledge.shapes import is_defeasible
@@ -40,7 +40,7 @@ def refuse_clashes(later: Interpretation) -> None:
                 _refuse([rule for rule in kb.trainable if rule.name in names], stated, rows)
     for sort in (sort for sort in kb.sorts.values() if row_rules(kb, stated, sort.name)):
         for rules in later.decider(sort.name).theories:
-            patterns = rules.patterns(Rows.stored(kb, range(len(sort))))
+            patterns = rules.patterns(Rows.all_of(kb, sort.name))
             first, kinds = distinct_rows(patterns)
             for kind, row in enumerate(first.tolist()):
                 clash = rules.given(patterns[row].tobytes()).clash()
@@ -83,10 +83,10 @@ def narrowed_rules(whole: KnowledgeBase, retracted: Retractions) -> Iterator[Dia
     for rule in (r for r in whole.rules if r.name in retracted and r.name not in whole.newest):
         parts = as_row_rules(whole, rule)
         if not isinstance(parts, str) and parts[0].row is None:
-            count = len(retracted[rule.name])
+            rows = counted(len(retracted[rule.name]), "stored row")
             yield warning(
-                f"'{rule.name}' contradicts this lesson on {count:,} stored "
-                f"row{'s' * (count > 1)}, where it is retracted; it still binds new rows",
+                f"'{rule.name}' contradicts this lesson on {rows}, where it is retracted; "
+                "it still binds new rows",
                 rule.span,
                 "withdraw it, or write 'default', if new rows have such exceptions too",
             )

@@ -13,7 +13,7 @@ from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.definitions.unfolding import atoms_in
-from contreason.knowledge.loading.assembly import assemble
+from contreason.knowledge.loading.assembly import reassembled
 from contreason.knowledge.loading.sources import Reader, is_statement
 from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
@@ -92,8 +92,7 @@ def plan_teaching(
     changes: Mapping[str, Any],
 ) -> TrainingPlan:
     settings = _settings(earlier.settings, changes)
-    readers = [*(Reader(layer, offline=True) for layer in earlier.source.layers), *lesson]
-    whole = assemble(readers, earlier.features)
+    whole = reassembled(earlier.source.layers, earlier.features, *lesson)
     _require_same_shapes(earlier.source, whole)
     _require_revisable(earlier.source, whole)
     # A fact stays retracted unless it is stated again.
