@@ -44,9 +44,10 @@ GROUPS = {
     },
     "Correct a run": {
         "teach": Command(
-            "go on from a run with new knowledge", 'runs/penguins "fact not can_fly(tweety)"'
+            "go on from a run with new knowledge",
+            'runs/penguins "fact not can_fly(tweety)" --out runs/taught',
         ),
-        "history": Command("list a run's lessons, with what each changed", "runs/penguins"),
+        "history": Command("list a run's lessons, with what each changed", "runs/taught"),
     },
     "Compare and share": {
         "run": Command(

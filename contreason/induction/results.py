@@ -40,7 +40,7 @@ class InducedDefault:
 class Induced:
     """The `text` of a `.fol` file, with its number of `rules` and of their `conditions`.
 
-    `accuracy` is the share of the labelled ones among the `held_out` rows that `ask` answers
+    `accuracy` is the share of the labelled ones among the held-out `rows` that `ask` answers
     rightly with it. Of a run, `fidelity` is the share of all those rows on which `ask` gives the
     run's decision. Either is `None` without such rows. `unanswered` counts the rows of the whole
     table that get no answer.
@@ -55,7 +55,7 @@ class Induced:
     conditions: int
     accuracy: float | None
     fidelity: float | None
-    held_out: int
+    rows: int
     unanswered: int
     defaults: list[InducedDefault]
 

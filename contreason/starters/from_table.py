@@ -21,9 +21,9 @@ from contreason.tables.table import Table, bookkeeping
 from contreason.tables.types import is_yes_or_no, type_of
 
 
-def write_knowledge(folder: Path, source: Path, target: str) -> Path:
+def write_knowledge(folder: Path, source: Path, target: str, decimal: str | None = None) -> Path:
     """It learns the column `target` from all others that may tell something about it."""
-    table, file = read_table(source), folder / f"{source.stem}.fol"
+    table, file = read_table(source, decimal), folder / f"{source.stem}.fol"
     if table.lists_images:
         hint = f'write: domain Photo from "{source}"'
         raise InputError("--from takes a table, not images", None, hint)
@@ -35,13 +35,14 @@ def write_knowledge(folder: Path, source: Path, target: str) -> Path:
     codes = [t for c, t in others if _mixes_words_in(table, c)]
     left_out = [t for c, t in others if t in codes or _counts_rows(table, c)]
     path = Path(os.path.relpath(source.resolve(), folder.resolve())).as_posix()
+    mark = f' [decimal = "{decimal}"]' if decimal else ""
     is_predicate = is_yes_or_no(table, column)
     lines = [
         *(
             f"# Left out, since it has words among its numbers: {' '.join(t.split())}"
             for t in codes
         ),
-        f"domain Row from {show_name(path)} features all"
+        f"domain Row from {show_name(path)}{mark} features all"
         + f" except ({', '.join(left_out)})" * bool(left_out),
         f"{'predicate' if is_predicate else 'concept'} {name}(Row) from {show_name(title)}",
     ]

@@ -180,7 +180,7 @@ def test_many_tables_here_and_on_a_cluster(cli, write):
         on_cluster = "--cluster", cluster.scheduler_address
         away = cli(*command, "--out", "away", *on_cluster)
         counts = cli("predict", "run", "loans.csv", "--out", "one", "--json", *on_cluster).json
-    assert counts == {"files": {str(Path("one/loans.csv")): 400}}
+    assert counts == {"out": "one", "files": [str(Path("one/loans.csv"))], "row_counts": [400]}
     for folder, found in {"away": away, "here": cli(*command, "--out", "here")}.items():
         assert (found.code, sorted(os.listdir(folder))) == (2, ["loans.parquet", "odd.parquet"])
         assert "in/bad.csv:9:12: error: 'lots'" in found.err

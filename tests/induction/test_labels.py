@@ -71,7 +71,7 @@ def test_the_comments_count_the_training_rows_and_the_size_is_that_of_the_text()
         f"# Covers {len(cooks)} rows, {cooks.mean():.0%} right. An exception to usually_not_y.\n"
         'default y_if_job_cook: job(X) = "cook" -> y(X)\n'
     )
-    assert (found.rules, found.conditions, found.held_out) == (2, 1, 100)
+    assert (found.rules, found.conditions, found.rows) == (2, 1, 100)
 
 
 def test_held_out_labels_play_no_part():

@@ -69,4 +69,4 @@ def test_a_symbol_of_images_is_described_by_their_other_symbols():
         "not y(X)",
         'state(X) = "ripe" -> y(X)',
     ]
-    assert (found.fidelity, found.held_out) == (1, 6)
+    assert (found.fidelity, found.rows) == (1, 6)

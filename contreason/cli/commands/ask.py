@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from contreason import bundled
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import InputError, printable, suggest
 from contreason.language.printer import show
 from contreason.language.syntax import Quantified
@@ -23,11 +23,11 @@ _TOP, _TOP_IN_JSON = 20, 1000
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|RUN", help="a .fol or .pl file, or a run folder")
+    shared.add(parser, "source")
     parser.add_argument(
         "formula", nargs="?", metavar="FORMULA", help="or a query's name; default: all queries"
     )
-    parser.add_argument("--why", action="store_true", help="show the rules behind each answer")
+    shared.add(parser, "--why")
     parser.add_argument(
         "--most-likely", action="store_true", help="show the likeliest world, given the evidence"
     )
@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="of a run or a defined atom, how many individuals to list for a variable such as X; "
         f"default {_TOP}, or {_TOP_IN_JSON:,} with --json",
     )
-    shared.add_encoder_argument(parser)
+    shared.add(parser, "--encoder", "--threads")
     shared.add_limit_arguments(parser)
 
 
@@ -67,7 +67,7 @@ def run(options: Namespace) -> None:
             explanation = source.why(options.formula or texts.get(name, name))
             answer["why"] = asdict(explanation)
             blocks.append(reasons(explanation))
-    shared.emit(options, {"answers": answers}, *blocks)
+    output.emit(options, {"answers": answers}, *blocks)
 
 
 def _show_likeliest(options: Namespace, source: Reasoner | Run) -> None:
@@ -83,7 +83,7 @@ def _show_likeliest(options: Namespace, source: Reasoner | Run) -> None:
         for atom, v in likeliest.world.items()
     ]
     summary = f"probability: {_cell(likeliest.probability)}"
-    shared.emit(options, asdict(likeliest), table([["atom", "value"], *rows]), summary)
+    output.emit(options, asdict(likeliest), table([["atom", "value"], *rows]), summary)
 
 
 def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
@@ -104,7 +104,7 @@ def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
         return {"formula": rank(options.formula, top=_TOP_IN_JSON if options.json else _TOP)}
     except InputError as error:
         # The answer for all individuals stands without the list.
-        shared.warn(replace(fault, severity="warning") for fault in error.diagnostics)
+        output.warn(replace(fault, severity="warning") for fault in error.diagnostics)
         return {}
 
 
@@ -117,9 +117,9 @@ def _open(options: Namespace) -> Reasoner | Run:
         from contreason.logic.reasoner import Reasoner
 
         reasoner = Reasoner(options.source, shared.limits_from(options))
-        idle = "encoder" if reasoner.knowledge.definitions and options.formula else "encoder top"
-        shared.warn_of_flags(options, idle, "on a file, which has no networks")
-        shared.warn(reasoner.warnings)
+        idle = "" if reasoner.knowledge.definitions and options.formula else "top"
+        shared.warn_of_flags(options, f"encoder threads {idle}", "on a file, which has no networks")
+        output.warn(reasoner.warnings)
         return reasoner
     from contreason.rules.run import open_run
 

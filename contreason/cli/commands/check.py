@@ -3,7 +3,7 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import load
 from contreason.knowledge.roles import ColumnRole, column_roles
@@ -16,14 +16,14 @@ _MOST_SHOWN = 200
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=shared.FILE_HELP)
+    shared.add(parser, "file")
     shared.add_limit_arguments(parser, QUICK)
 
 
 def run(options: Namespace) -> None:
     kb = load(options.file)
     warnings = check(kb, shared.limits_from(options, QUICK))
-    shared.warn(warnings)
+    output.warn(warnings)
     stated = (*kb.definitions, *kb.rules, *kb.evidence)
     rules, queries = [*map(_entry, stated)], [*map(_entry, kb.queries)]
     tabled = (sort for sort in kb.sorts.values() if sort.tables and not sort.images)
@@ -38,10 +38,10 @@ def run(options: Namespace) -> None:
     shown = (*stated[:_MOST_SHOWN], *kb.queries[:_MOST_SHOWN])
     rows = [[statement.kind, statement.name, _gist(kb, statement)] for statement in shown]
     summary = f"rules: {len(rules)}, queries: {len(queries)}, warnings: {len(warnings)}"
-    shared.emit(
+    output.emit(
         options,
         result,
-        shared.describe_domains(kb),
+        output.describe_domains(kb),
         *map(_columns, columns.items()),
         table(rows, header=False),
         summary,

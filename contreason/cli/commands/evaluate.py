@@ -6,20 +6,15 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
 
 _HELD_OUT = ("dev", "val", "valid", "validation", "test")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run folder; with --folds, a .fol file")
-    parser.add_argument(
-        "data",
-        metavar="DATA",
-        nargs="?",
-        help="a table with labels, or a graph's triples; default: the held-out rows",
-    )
+    shared.add(parser, "source", note="a file needs --folds")
+    shared.add(parser, "data", note="with labels; by default the held-out rows", nargs="?")
     parser.add_argument(
         "--known",
         nargs="+",
@@ -28,15 +23,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TRIPLES",
         help="further triples that hold, and so do not count against a rank",
     )
-    shared.add_table_arguments(parser)
-    folds = parser.add_argument_group("cross-validation")
-    folds.add_argument(
-        "--folds", type=shared.positive, metavar="K", help="train K times with rules, and without"
+    shared.add(parser, "--domain", "--decimal", "--encoder", "--threads")
+    parser.add_argument(
+        "--folds",
+        type=shared.positive,
+        metavar="N",
+        help="cross-validate a file, with its rules and without them",
     )
-    folds.add_argument("--seed", type=int, metavar="N", help="default 0")
-    folds.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="any setting of training"
-    )
+    shared.add(parser, "--seed", "--set", note="for --folds")
+    shared.add_limit_arguments(parser)
 
 
 def run(options: Namespace) -> None:
@@ -44,31 +39,31 @@ def run(options: Namespace) -> None:
 
     if options.folds:
         return _cross_validate(options)
-    if Path(options.run).suffix in (".fol", ".pl"):
+    if Path(options.source).suffix in (".fol", ".pl"):
         hint = "add --folds 5 to cross-validate it, or give the folder that 'train' saved"
-        raise InputError(f"'{options.run}' is knowledge, not a run", None, hint)
-    if manifest_in(Path(options.run))[1].get("kind") == "task":
-        raise InputError(f"'{options.run}' is a task's run", None, "'report' shows its figures")
+        raise InputError(f"'{options.source}' is knowledge, not a run", None, hint)
+    if manifest_in(Path(options.source))[1].get("kind") == "task":
+        raise InputError(f"'{options.source}' is a task's run", None, "'report' shows its figures")
 
     from contreason.report.decisions import describe_evaluation
     from contreason.rules.run import open_run
 
     shared.use_threads(options)
-    shared.warn_of_flags(options, "seed set", "without --folds")
+    shared.warn_of_flags(options, " ".join(["seed", "set", *shared.LIMIT_FLAGS]), "without --folds")
     if not options.data:
         shared.warn_of_flags(options, "domain decimal", "without DATA")
-    opened = open_run(options.run, encoder=options.encoder)
+    opened = open_run(options.source, encoder=options.encoder)
     found = opened.evaluate(
         options.data, domain=options.domain, decimal=options.decimal, known=options.known
     )
     if options.data and found.metrics.keys() & opened.knowledge.graphs.keys():
-        shared.warn(() if options.known else _other_splits(Path(options.data)))
+        output.warn(() if options.known else _other_splits(Path(options.data)))
     if not (found.metrics or found.rules):
         hint = "give it a table; a symbol takes labels as in 'predicate p(Row) from COLUMN'"
         if opened.knowledge.graphs:
             hint = "give it a file of triples that the run was not trained on"
         raise InputError("there are no rows with labels or rules to score", None, hint)
-    return shared.emit(options, asdict(found), describe_evaluation(found))
+    return output.emit(options, asdict(found), describe_evaluation(found))
 
 
 def _other_splits(data: Path) -> Iterator[Diagnostic]:
@@ -80,7 +75,7 @@ def _other_splits(data: Path) -> Iterator[Diagnostic]:
 
 
 def _cross_validate(options: Namespace) -> None:
-    if options.data or Path(options.run).is_dir():
+    if options.data or Path(options.source).is_dir():
         raise InputError("--folds takes one .fol file, which names its own table")
     settings = shared.settings_from(options)
 
@@ -91,5 +86,5 @@ def _cross_validate(options: Namespace) -> None:
     shared.use_threads(options)
     shared.warn_of_flags(options, "domain decimal known", "with --folds")
     with ProgressBar() as bar:
-        found = cross_validate(options.run, options.folds, on_fold=bar.count, **settings)
-    shared.emit(options, asdict(found), describe_folds(found))
+        found = cross_validate(options.source, options.folds, on_fold=bar.count, **settings)
+    output.emit(options, asdict(found), describe_folds(found))

@@ -3,30 +3,33 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import InputError
 from contreason.report.fitting import describe_fit
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a .fol or .pl file with learned chances")
+    shared.add(parser, "file", note="it has the ?:: chances")
     parser.add_argument(
         "cases", metavar="CASES", help="a table: a row for each case, and a column for each atom"
     )
-    parser.add_argument("--out", metavar="F", help="write the file here, with the fitted chances")
-    parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
+    shared.add_out_arguments(parser, "a file, which gets the fitted chances")
     parser.add_argument(
         "--ignore",
         nargs="+",
         action="extend",
         default=[],
-        metavar="TITLE",
+        metavar="NAME",
         help="columns to leave out",
     )
     parser.add_argument(
-        "--starts", type=shared.positive, default=5, metavar="N", help="to climb from; default 5"
+        "--starts",
+        type=shared.positive,
+        default=5,
+        metavar="N",
+        help="points to climb from (default 5)",
     )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of the starts; default 0")
+    shared.add(parser, "--seed", default=0)
     shared.add_limit_arguments(parser)
 
 
@@ -40,7 +43,7 @@ def run(options: Namespace) -> None:
         shared.warn_of_flags(options, "overwrite", "without --out")
     given = {n: getattr(options, n) for n in ("out", "overwrite", "ignore", "starts", "seed")}
     found = fit(options.file, options.cases, limits=shared.limits_from(options), **given)
-    shared.warn(found.warnings)
+    output.warn(found.warnings)
     result = {
         "chances": [*map(asdict, found.chances)],
         "log_likelihood": found.log_likelihood,
@@ -48,4 +51,4 @@ def run(options: Namespace) -> None:
         "warnings": [*map(str, found.warnings)],
         "out": options.out,
     }
-    shared.emit(options, result, describe_fit(found, options.out))
+    output.emit(options, result, describe_fit(found, options.out))

@@ -5,28 +5,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.induction.checks import require_no_input
 from contreason.induction.inducing import induce
 from contreason.report.induction import describe_induced
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("source", metavar="FILE|RUN", help="a .fol file, or a run folder")
-    parser.add_argument(
-        "--target", metavar="NAME", help="the symbol to explain; default: the only one with labels"
-    )
-    parser.add_argument("--out", metavar="F", help="the .fol file to write; default: only print it")
-    parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
+    shared.add(parser, "source")
+    shared.add(parser, "--target", note="a symbol, by default the only one with labels")
+    shared.add_out_arguments(parser, "a .fol file, which by default is only printed")
     parser.add_argument("--max-rules", type=shared.positive, metavar="N", help="the most defaults")
     parser.add_argument(
         "--max-conditions", type=shared.positive, metavar="N", help="the most comparisons in all"
     )
-    parser.add_argument(
-        "--holdout", type=float, metavar="SHARE", help="of the rows, to be scored; default 0.2"
-    )
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default 0")
-    shared.add_encoder_argument(parser)
+    shared.add(parser, "--holdout")
+    shared.add(parser, "--seed", default=0)
+    shared.add(parser, "--encoder", "--threads")
     shared.add_limit_arguments(parser)
 
 
@@ -35,7 +30,7 @@ def run(options: Namespace) -> None:
     if not options.out:
         shared.warn_of_flags(options, "overwrite", "without --out")
     if not Path(source).is_dir():
-        shared.warn_of_flags(options, "encoder", "on a file, which has no networks")
+        shared.warn_of_flags(options, "encoder threads", "on a file, which has no networks")
     else:
         from contreason.induction.runs import opened
 
@@ -46,4 +41,4 @@ def run(options: Namespace) -> None:
     given = {name: getattr(options, name) for name in names}
     induced = induce(source, options.target, limits=shared.limits_from(options), **given)
     result = {"out": options.out, **asdict(induced)}
-    shared.emit(options, result, describe_induced(induced, options.out))
+    output.emit(options, result, describe_induced(induced, options.out))

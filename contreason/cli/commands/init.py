@@ -4,7 +4,7 @@ import shlex
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import InputError, printable
 from contreason.starters.projects import STARTERS, write_project
 
@@ -17,7 +17,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="rules over a table (the default), or labelled examples with images",
     )
     parser.add_argument("--from", dest="table", metavar="TABLE", help="start from your own table")
-    parser.add_argument("--target", metavar="COLUMN", help="the column of it that is to be learned")
+    shared.add(parser, "--target", note="a column of that table")
+    shared.add(parser, "--decimal")
 
 
 def run(options: Namespace) -> None:
@@ -27,15 +28,16 @@ def run(options: Namespace) -> None:
             raise InputError("--from TABLE and --target COLUMN go together, and take no --kind")
         from contreason.starters.from_table import write_knowledge
 
-        files = [write_knowledge(folder, Path(options.table), options.target)]
+        files = [write_knowledge(folder, Path(options.table), options.target, options.decimal)]
         steps = [f"{verb} {shlex.quote(files[0].name)}" for verb in ("check", "train")]
     else:
+        shared.warn_of_flags(options, "decimal", "without --from")
         kind = options.kind or "knowledge"
         files, steps = write_project(folder, kind), [*STARTERS[kind].commands]
     commands = [f"contreason {words}" for words in steps]
     written = files[0] if len(files) == 1 else f"{len(files)} files to {folder.resolve()}"
     entering = [printable(f"cd {shlex.quote(str(folder))}")] * (folder != Path())
-    shared.emit(
+    output.emit(
         options,
         {"files": [*map(str, files)], "commands": commands},
         printable(f"Wrote {written}. Try:"),

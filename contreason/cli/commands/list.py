@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from contreason import bundled
-from contreason.cli import shared
+from contreason.cli import output
 from contreason.curriculum.stage import CURRICULA
 from contreason.report.text import table
 
@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
         for title, entries in found.items()
     }
     tables = (table([(title, "description"), *entries.items()]) for title, entries in found.items())
-    shared.emit(options, result, *tables, f"The files are under {bundled.folder('kb').parent}")
+    output.emit(options, result, *tables, f"The files are under {bundled.folder('kb').parent}")
 
 
 def _entry(path: Path) -> tuple[str, str]:

@@ -3,15 +3,13 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=shared.FILE_HELP)
-    parser.add_argument(
-        "--curriculum", default="completion", metavar="C", help=shared.CURRICULUM_HELP
-    )
-    shared.add_planning_arguments(parser)
+    shared.add(parser, "file")
+    shared.add(parser, "--curriculum", note="default completion", default="completion")
+    shared.add(parser, "--stages", "--seed")
     shared.add_limit_arguments(parser)
 
 
@@ -21,4 +19,4 @@ def run(options: Namespace) -> None:
     seed, limits = options.seed or 0, shared.limits_from(options)
     stages = plan(options.file, options.curriculum, stages=options.stages, seed=seed, limits=limits)
     result = {"stages": [asdict(stage) for stage in stages]}
-    shared.emit(options, result, shared.describe_stages(stages, most=200))
+    output.emit(options, result, output.describe_stages(stages, most=200))

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import Diagnostic, InputError, listing, printable
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS, WEIGHTS
 
@@ -19,22 +19,17 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run folder")
-    parser.add_argument(
-        "data", metavar="DATA", nargs="+", help="tables of rows, pairs or triples; or images"
-    )
-    parser.add_argument("--why", action="store_true", help="explain each decision")
-    shared.add_table_arguments(parser)
-    parser.add_argument(
-        "--out",
-        metavar="FILE",
-        help="write CSV, or .parquet, here and not to standard output; for many tables, a folder",
+    shared.add(parser, "run")
+    shared.add(parser, "data", note="or images; one or more", nargs="+")
+    shared.add(parser, "--why")
+    shared.add(parser, "--domain", "--decimal", "--encoder", "--threads")
+    shared.add_out_arguments(
+        parser, "a .csv or .parquet file, or a folder for many tables; by default standard output"
     )
     parser.add_argument(
-        "--format", choices=["csv", "parquet"], help="of the files in that folder; default csv"
+        "--format", choices=["csv", "parquet"], help="of the files in that folder (default csv)"
     )
-    parser.add_argument("--overwrite", action="store_true", help="replace a file that is there")
-    parser.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler")
+    shared.add(parser, "--cluster")
 
 
 def run(options: Namespace) -> None:
@@ -62,7 +57,8 @@ def run(options: Namespace) -> None:
     if not is_batch:
         return _one_table(options, scoring, tables[0], outs.get(tables[0]))
     counts = _many_tables(options, scoring, outs)
-    return shared.emit(options, {"files": counts}, "\n".join(starmap(_wrote, counts.items())))
+    written = {"out": options.out, "files": [*counts], "row_counts": [*counts.values()]}
+    return output.emit(options, written, "\n".join(starmap(_wrote, counts.items())))
 
 
 def _one_table(options: Namespace, scoring: Scoring, data: Path, out: Path | None) -> None:
@@ -91,7 +87,8 @@ def _one_table(options: Namespace, scoring: Scoring, data: Path, out: Path | Non
                 write_csv(sys.stdout, scorer.parts(data))
         if options.json:
             spool.seek(0)
-            sys.stdout.writelines(chain(['{"rows": [\n'], spool, ["\n]}\n"]))
+            head = f'{{"out": {json.dumps(options.out)}, "rows": [\n'
+            sys.stdout.writelines(chain([head], spool, ["\n]}\n"]))
         elif out:
             print(_wrote(str(out), scorer.rows))
 

@@ -5,25 +5,23 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import printable
 from contreason.storage.folders import folder_for, require_one_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="a task file, or the name of a bundled one")
+    shared.add(parser, "task")
     parser.add_argument(
-        "--strategy", action="append", metavar="S,...", help="a name or module:Class; repeatable"
+        "--strategy", action="append", metavar="NAME,...", help="a name or module:Class; repeatable"
     )
+    shared.add(parser, "--curriculum", note="repeatable", action="append")
     parser.add_argument(
-        "--curriculum", action="append", metavar="C", help=f"{shared.CURRICULUM_HELP}; repeatable"
-    )
-    parser.add_argument(
-        "--seeds", type=shared.positive, default=1, metavar="COUNT", help="seeds, from --seed up"
+        "--seeds", type=shared.positive, default=1, metavar="N", help="how many, from --seed up"
     )
     parser.add_argument(
         "--supervision",
-        metavar="FRACTION|advised",
+        metavar="SHARE|advised",
         help="the share of examples with annotated concepts, or those that 'shortcuts' advises",
     )
     parser.add_argument(
@@ -46,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     sweep.add_argument(
         "--jobs", type=shared.positive, default=1, metavar="N", help="runs at a time"
     )
-    sweep.add_argument("--cluster", metavar="ADDRESS", help="of a Dask scheduler")
+    shared.add(parser, "--cluster")
 
 
 def run(options: Namespace) -> int:
@@ -81,7 +79,7 @@ def run(options: Namespace) -> int:
     if results.runs:
         kept = f", where {results.skipped} runs had finished before" if results.skipped else ""
         place = printable(f"Saved in {folder}{kept}")
-        shared.emit(options, {"out": str(folder), **asdict(results)}, *summary(results), place)
+        output.emit(options, {"out": str(folder), **asdict(results)}, *summary(results), place)
     for error in dict.fromkeys(failure.error for failure in results.failed):
         names = [failure.run for failure in results.failed if failure.error == error]
         if results.runs or len(names) < len(results.failed):

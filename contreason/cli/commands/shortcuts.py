@@ -3,11 +3,11 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("task", metavar="TASK", help="a task file, or the name of a bundled one")
+    shared.add(parser, "task")
     shared.add_limit_arguments(parser)
 
 
@@ -21,4 +21,4 @@ def run(options: Namespace) -> None:
         # Many JSON readers would round a count past 2⁵³.
         stage["maps"] = str(stage["maps"])
         stage["maps_with_swaps"] = stage["maps_with_swaps"] and str(stage["maps_with_swaps"])
-    shared.emit(options, result, *describe(found))
+    output.emit(options, result, *describe(found))

@@ -5,16 +5,16 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.diagnostics import InputError
 from contreason.storage.folders import folder_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="the run to go on from; it stays as it is")
+    shared.add(parser, "run", note="it stays as it is")
     parser.add_argument(
-        "file",
-        metavar="FILE",
+        "lesson",
+        metavar="LESSON",
         nargs="*",
         help="a .fol file with what is new, or statements in quotes",
     )
@@ -23,14 +23,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="take back a named statement",
+        help="take back a named statement; repeatable",
     )
     parser.add_argument(
         "--dry-run", action="store_true", help="show what would change; save nothing"
     )
-    parser.add_argument(
-        "--curriculum", metavar="C", help=f"for the new rules: {shared.CURRICULUM_HELP}"
-    )
+    shared.add(parser, "--curriculum", note="for the new rules")
     shared.add_training_arguments(parser)
 
 
@@ -54,15 +52,15 @@ def run(options: Namespace) -> None:
     )
     with place as folder, ProgressBar() as bar:
         taught = earlier.teach(lesson, out=folder, on_step=bar.start(name), **settings)
-    shared.warn([*check_for_training(taught.knowledge), *warnings_about(taught)])
+    output.warn([*check_for_training(taught.knowledge), *warnings_about(taught)])
     changes, record = taught.changes_since(earlier), taught.history[-1]
-    shared.emit(
+    output.emit(
         options,
-        shared.trained_json(folder, taught)
+        output.trained_json(folder, taught)
         | {"changes": asdict(changes), "lesson": asdict(record)},
-        shared.describe_domains(taught.knowledge),
+        output.describe_domains(taught.knowledge),
         truths_by_stage(taught.stages) if record.trained else "",
-        shared.describe_decisions(taught),
+        output.describe_decisions(taught),
         describe_training(record),
         changes_made(changes),
         f"Saved in {folder}" if folder else "Nothing was saved.",
@@ -74,7 +72,7 @@ def _lesson(options: Namespace) -> tuple[str, str]:
     from contreason.knowledge.loading.sources import is_statement
     from contreason.language.printer import show_name
 
-    given: list[str] = options.file
+    given: list[str] = options.lesson
     if len(given) == 1 and not options.withdraw and not is_statement(given[0]):
         return given[0], Path(given[0]).stem
     lines = [f"withdraw {show_name(name)}" for name in options.withdraw]

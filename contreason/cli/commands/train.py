@@ -3,15 +3,13 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from contreason.cli import shared
+from contreason.cli import output, shared
 from contreason.storage.folders import folder_for
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help=shared.FILE_HELP)
-    parser.add_argument(
-        "--curriculum", metavar="C", help=f"{shared.CURRICULUM_HELP}; default completion"
-    )
+    shared.add(parser, "file")
+    shared.add(parser, "--curriculum", note="default completion")
     shared.add_training_arguments(parser)
 
 
@@ -28,7 +26,7 @@ def run(options: Namespace) -> None:
     chosen = validate(Settings, settings)
     stages = plan(kb, curriculum, stages=chosen.stages, seed=chosen.seed, limits=chosen.limits)
     shared.require_place(options)
-    shared.warn(check_for_training(kb))
+    output.warn(check_for_training(kb))
 
     from contreason.report.progress import ProgressBar
     from contreason.report.training import truths_by_stage
@@ -38,13 +36,13 @@ def run(options: Namespace) -> None:
     settings |= {"curriculum": curriculum, "resume": options.resume, "overwrite": options.overwrite}
     with folder_for(options.out, name, resume=options.resume) as folder, ProgressBar() as bar:
         trained = train(kb, out=folder, on_step=bar.start(name), **settings)
-    shared.warn(warnings_about(trained))
-    shared.emit(
+    output.warn(warnings_about(trained))
+    output.emit(
         options,
-        shared.trained_json(folder, trained),
-        shared.describe_domains(kb),
-        shared.describe_stages(stages),
+        output.trained_json(folder, trained),
+        output.describe_domains(kb),
+        output.describe_stages(stages),
         truths_by_stage(trained.stages),
-        shared.describe_decisions(trained),
+        output.describe_decisions(trained),
         f"Saved in {folder}",
     )
