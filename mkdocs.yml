@@ -25,8 +25,11 @@ plugins:
             show_root_full_path: false
             show_source: false
             filters: ["!^_"]
-            # One line may describe several arguments.
-            docstring_options: { warnings: false }
+            heading_level: 3
+            members_order: source
+            show_labels: false
+            separate_signature: true
+            docstring_section_style: list
 
 nav:
   - index.md

@@ -6,6 +6,7 @@ match within `TOLERANCE`, since training differs slightly between CPUs, and spac
 In a `fol` block, a comment after each query states its status or its probability.
 """
 
+import inspect
 import json
 import re
 import shlex
@@ -19,6 +20,7 @@ from contreason.experiments.kinds import read_task
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+API = re.findall(r"(?m)^::: (.*)", (ROOT / "docs/api.md").read_text())
 TOLERANCE = 0.05
 SKIP = "..."
 BLOCK = re.compile(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```$(?=\s*^```text\n(.*?)^```|)")
@@ -192,9 +194,28 @@ def test_the_manual_lists_every_page_and_every_public_name():
     assert set(re.findall(r"[\w-]+\.md", (ROOT / "docs/index.md").read_text())) == pages - {
         "index.md"
     }
-    listed = re.findall(r"(?m)^::: (.*)", (ROOT / "docs/api.md").read_text())
     public = {getattr(contreason, name) for name in contreason.__all__ if name[0] != "_"}
-    assert public <= set(map(resolve_name, listed))
+    assert public <= set(map(resolve_name, API))
+
+
+def public_callables():
+    """Less the classes that only the package makes, and the inner workings of a knowledge base."""
+    for found in map(resolve_name, API):
+        if found.__name__ not in ("KnowledgeBase", "Run", "TaskRun"):
+            yield found
+        if inspect.isclass(found) and found is not contreason.KnowledgeBase:
+            members = (member for name, member in vars(found).items() if name[0] != "_")
+            yield from filter(inspect.isfunction, members)
+
+
+def test_each_public_docstring_names_every_argument():
+    missing = [
+        f"{found.__qualname__}({name})"
+        for found in public_callables()
+        for name in inspect.signature(found).parameters
+        if name != "self" and not re.search(rf"(?m)`{name}`|^ +\**{name}: ", found.__doc__ or "")
+    ]
+    assert missing == []
 
 
 def test_the_notebook_runs_and_shows_what_it_has_stored():

@@ -36,6 +36,7 @@ def plan(
         curriculum: `completion`, `separation`, `baseline`, `random`, or a TOML file.
         stages: Merges or splits to this many.
         seed: Deals the rules of `random`.
+        limits: The budgets for finding which rules are exceptions; by default `Limits()`.
     """
     # These bring numpy, which listing the curricula does not need.
     from contreason.knowledge.loading.assembly import as_knowledge

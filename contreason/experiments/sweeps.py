@@ -67,13 +67,15 @@ class Sweep:
 
     Args:
         task: A task file, or the name of a bundled one.
-        strategies, curricula: Those to run; by default the task's.
+        strategies: Those to run, by name or as `module:Class`; by default the task's.
+        curricula: Those to run; by default the task's.
         seeds: How many to run, from the setting `seed` up.
         settings: Those that all the runs share.
         vary: For some settings, the values to run.
         choose: For some settings, the values to try on validation data at the first seed.
         by: The metric whose highest value chooses among them; by default the task's chief one.
-        preset, data: As for `run_task`.
+        preset: One of the task's presets, as for `run_task`.
+        data: The folder of the data, or `sample`, as for `run_task`.
     """
 
     task: str | Path

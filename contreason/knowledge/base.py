@@ -178,6 +178,7 @@ class KnowledgeBase:
 
     @cached_property
     def queries(self) -> tuple[ast.Statement, ...]:
+        """The `query` statements. Like the rules, each has a `name`, `kind` and `formula`."""
         return tuple(statement for statement in self.statements if statement.kind == "query")
 
     @cached_property

@@ -123,7 +123,9 @@ class Model(nn.Module):
         """How well the rules hold, as a scalar from 0 to 1.
 
         Args:
-            rules, batch, progress: As for `loss`.
+            rules: The names of the rules; by default all.
+            batch: Fresh individuals, and what is known of them.
+            progress: From 0 to 1, for the schedules of p.
         """
         _refuse_batch_as(rules)
         check_arguments(Model.satisfaction, locals())

@@ -239,7 +239,10 @@ class Run:
             file: The lesson: a `.fol` file, or statements as text. A statement replaces an earlier
                 one of its name, and `withdraw NAME` takes one back.
             tables: Data frames to read in place of the lesson's files of these names.
-            out, resume, overwrite, on_step: As for `train`.
+            out: The folder in which the new run is checkpointed and saved.
+            resume: Whether to go on with a run in `out`, or return it if it has finished.
+            overwrite: Whether to replace a run in `out`.
+            on_step: Is called with a `Progress` after each step.
             **settings: Changes to this run's settings.
         """
         check_arguments(Run.teach, locals())
@@ -344,7 +347,8 @@ def train(
     Args:
         knowledge: A `.fol` file, the name of a bundled one, or a `KnowledgeBase`.
         curriculum: `completion`, `separation`, `baseline`, `random`, or a TOML file.
-        predicates, domains: Your own modules and tensors, as for `Model`.
+        predicates: Your own modules for any symbols, as for `Model`.
+        domains: A domain's individuals as the rows of a tensor, as for `Model`.
         out: The folder in which the run is checkpointed and saved.
         resume: Whether to go on with a run in `out`, or return it if it has finished.
         overwrite: Whether to replace a run in `out`.

@@ -54,7 +54,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes_: The labels, in the order of the columns of `predict_proba`.
         default_weights_: What each default adds to the logit of its class. The prior is 2.
         estimator_: The fitted clone of `estimator`, or `None`.
-        n_features_in_, feature_names_in_: The number of columns, and their names if they have any.
+        n_features_in_: The number of columns.
+        feature_names_in_: Their names, if they have any.
     """
 
     def __init__(

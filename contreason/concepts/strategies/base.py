@@ -64,19 +64,19 @@ class Strategy:
         return 1
 
     def begin(self, learner: BaseLearner, stage: int) -> None:
-        """Called before each stage. Stages count from 0."""
+        """Called before each `stage`, counted from 0. The `learner` is a `torch.nn.Module`."""
 
     def penalty(self, step: Step) -> Tensor | float:
-        """A scalar, added to the loss on the current batch. The trainer takes the step."""
+        """A scalar, added to the loss on the batch of this `step`. The trainer takes the step."""
         return 0.0
 
     def end(self, learner: BaseLearner, examples: Examples) -> None:
-        """Called after each stage, with its training examples."""
+        """Called after each stage, with the trained `learner` and its training `examples`."""
 
     def state_dict(self) -> dict[str, Any]:
         """What a checkpoint keeps: tensors, numbers and text, in lists, tuples and dicts."""
         return {name: value for name, value in vars(self).items() if name != "settings"}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Takes up again what `state_dict` gave."""
+        """Takes up again the `state` that `state_dict` gave."""
         vars(self).update(state)

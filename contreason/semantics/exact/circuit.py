@@ -92,7 +92,9 @@ class Circuit(nn.Module):
         """The mean of −`log_probability`: DeepProbLog's loss, or with no labels semantic loss.
 
         Args:
-            logits, labels, formula: As for `log_probability`.
+            logits: As for `log_probability`.
+            labels: Each label's values. One that is left out is summed over.
+            formula: Any formula that is to hold too.
         """
         check_arguments(Circuit.loss, locals())
         return -self.log_probability(logits, labels, formula=formula).mean()
