@@ -17,7 +17,7 @@ from contreason.diagnostics import counted
 from contreason.induction.results import Induced, InducedDefault, free_name, share
 from contreason.induction.search.tree import Bounds
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.assembly import free_variables
+from contreason.knowledge.loading.questions import free_variables
 from contreason.knowledge.relations import Ids
 from contreason.language.printer import show_name
 from contreason.logic.graphs.chaining import Chaining

@@ -2,12 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import individuals
 from contreason.knowledge.shapes import TRUE, is_ground, shape_of, signed_atoms
 from contreason.language import syntax as ast
+
+
+def closed_world_rules(kb: KnowledgeBase, taken: Container[str]) -> Iterator[ast.Statement]:
+    """For each closed predicate, the statement that it is false. Its name is none of `taken`."""
+    for symbol in (symbol for symbol in kb.symbols.values() if symbol.closed):
+        bindings = tuple(ast.Binding(f"x{i}", domain) for i, domain in enumerate(symbol.domains, 1))
+        denial = ast.Not(ast.Atom(symbol.name, tuple(ast.Variable(b.name) for b in bindings)))
+        formula = ast.Quantified("forall", bindings, denial) if bindings else denial
+        name = ast.fresh_name(f"closed_{symbol.name}", taken)
+        yield ast.Statement("closed", name, formula, span=symbol.span)
 
 
 def with_completions(kb: KnowledgeBase) -> KnowledgeBase:

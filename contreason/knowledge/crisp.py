@@ -18,7 +18,7 @@ from contreason.knowledge.definitions.values import Free, free
 from contreason.knowledge.evidence import as_cell, asks_for_missing_text
 from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
 from contreason.knowledge.relations import Ids, Relation, take
-from contreason.knowledge.shapes import TRUE, guarded, is_fact, literals, shape_of
+from contreason.knowledge.shapes import TRUE, guarded
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import calculated, is_finite
 from contreason.language.boolean import BooleanEvaluator, Truths
@@ -284,20 +284,3 @@ def at_most(limit: int, rule: ast.Statement | None = None) -> Callable[[int], No
             )
 
     return spend
-
-
-def stated_literals(
-    kb: KnowledgeBase, rule: ast.Statement, limit: int = MAX_CASES
-) -> Iterator[tuple[str, Individuals, bool]]:
-    """The ground literals that a fact states outright."""
-    if not is_fact(kb, rule) or rule.probability not in (None, 0, 1):
-        return
-    shape = shape_of(rule.formula)
-    stated = literals(shape.conclusion, sign=rule.probability != 0)
-    if stated and kb.is_crisp(shape.antecedent):
-        cases: Iterator[dict[str, int]] = iter([{}])
-        if shape.bindings or shape.condition != TRUE:
-            cases = Crisp(kb, at_most(limit, rule)).assignments(shape.bindings, shape.condition, {})
-        for assignment in cases:
-            for atom, sign in stated:
-                yield atom.symbol, individuals(atom.arguments, assignment), sign

@@ -7,7 +7,7 @@ every `Binding` its domain.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
@@ -410,10 +410,7 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
         taken.update(free_variables(node))
         inner, bindings = dict(terms), []
         for binding in node.bindings:
-            name = binding.name
-            while name in taken:
-                name += "'"
-            taken.add(name)
+            taken.add(name := fresh_name(binding.name, taken, "'"))
             inner[binding.name] = Variable(name)
             bindings.append(replace(binding, name=name))
         guard = None if node.guard is None else substitute(node.guard, inner)
@@ -423,6 +420,12 @@ def substitute(tree: AnyTree, terms: Mapping[str, Term]) -> AnyTree:
         return replace(node, bindings=tuple(bindings), body=body, guard=guard)
 
     return rewrite(tree, change)
+
+
+def fresh_name(name: str, taken: Container[str], mark: str = "_") -> str:
+    while name in taken:
+        name += mark
+    return name
 
 
 def free_variables(tree: Tree) -> list[str]:
@@ -436,7 +439,8 @@ def free_variables(tree: Tree) -> list[str]:
 _TRUE, _FALSE = Truth(True), Truth(False)
 
 
-def conjunction(*operands: Formula) -> Formula:
+def conjunction(*operands: Formula | None) -> Formula:
+    """`None`, as for an absent guard, counts as true."""
     return _joined("and", operands, _TRUE)
 
 
@@ -448,8 +452,8 @@ def negation(formula: Formula) -> Formula:
     return formula.operand if isinstance(formula, Not) else Not(formula)
 
 
-def _joined(operator: str, operands: tuple[Formula, ...], neutral: Truth) -> Formula:
-    kept = [part for part in operands if type(part) is not Truth or part != neutral]
+def _joined(operator: str, operands: tuple[Formula | None, ...], neutral: Truth) -> Formula:
+    kept = [part for part in operands if part and (type(part) is not Truth or part != neutral)]
     if len(kept) > 1:
         return Connective(operator, tuple(kept))
     return kept[0] if kept else neutral

@@ -19,13 +19,10 @@ from contreason.logic.domain_size import DomainSize
 from contreason.logic.graphs.chaining import chaining_of
 from contreason.logic.graphs.guards import for_consistency
 from contreason.logic.grounding.groups import kinds_of, rule_groups
-from contreason.logic.limits import QUICK, BudgetError, Limits
-from contreason.logic.rows.bounds import overruled_labels
-from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.limits import QUICK, Limits, TooHardError
+from contreason.logic.rows.bounded_labels import overruled_labels
 from contreason.logic.stated_chances import altered_probabilities
 from contreason.logic.theory import Theory, contradiction
-
-__all__ = ["QUICK", "check", "check_for_training"]
 
 
 def check(knowledge: KnowledgeBase | str | Path, limits: Limits = QUICK) -> list[Diagnostic]:
@@ -72,7 +69,7 @@ def check_for_training(kb: KnowledgeBase, limits: Limits = QUICK) -> list[Diagno
             _try_the_program(consistent, limits)
             warnings += altered_probabilities(consistent, limits)
             warnings += DomainSize(kb, limits).behind_answers(kb.queries)
-    except (BudgetError, UndecidedError):
+    except TooHardError:
         message = "the consistency test was skipped, since this file is too large for a quick one"
         warnings.append(Diagnostic(message, None, "raise --max-groundings, or use 'ask'", "note"))
     return warnings
@@ -92,7 +89,7 @@ def _labels(kb: KnowledgeBase, limits: Limits) -> pitfalls.Labels:
     """What the facts say of each row and, if that is quickly found, what the rules conclude."""
     labels = pitfalls.stated_labels(kb)
     for rules in rule_groups(kb, kb.trainable):
-        with contextlib.suppress(BudgetError, UndecidedError):
+        with contextlib.suppress(TooHardError):
             for symbol, arguments, basis, target in Consequences(kb, rules, limits).conclusions():
                 if basis == "decided" and len(arguments[0]) == 1 and not kb.symbols[symbol].values:
                     truths = labels.setdefault(symbol, {})

@@ -11,8 +11,7 @@ from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.language import syntax as ast
 from contreason.language.printer import show
-from contreason.logic.limits import BudgetError, Limits
-from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.limits import Limits, TooHardError
 from contreason.logic.theory import Theory
 
 MOST_UNNAMED = 8
@@ -29,7 +28,7 @@ class DomainSize:
         self._theories: dict[int, Theory | None] = {}
 
     def behind_contradiction(self) -> Iterator[Diagnostic]:
-        with contextlib.suppress(BudgetError, UndecidedError):
+        with contextlib.suppress(TooHardError):
             if self._named and self._needed and self._theory(self._needed):
                 message = f"the contradiction depends on the domain's size: {self._extent}"
                 yield warning(f"{message}, and with more individuals there is none", None, _HINT)
@@ -42,7 +41,7 @@ class DomainSize:
             subject = f"the answer to '{show(query.formula)}'"
             try:
                 now, wider = self._status(query, 0), self._status(query, unnamed)
-            except (BudgetError, UndecidedError):
+            except TooHardError:
                 message = f"{subject} may depend on the domain's size: {self._extent}"
                 yield Diagnostic(message, query.span, _HINT, "note")
                 return

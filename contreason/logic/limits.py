@@ -43,7 +43,11 @@ QUICK = Limits(groundings=20_000, nodes=50_000, seconds=2)
 """For the reasoning behind warnings."""
 
 
-class BudgetError(InputError):
+class TooHardError(InputError):
+    """Exact reasoning gave up. What only warns, or has another way to answer, may go on."""
+
+
+class BudgetError(TooHardError):
     def __init__(self, limits: Limits, passed: str, rule: Statement | None) -> None:
         amount = f"{getattr(limits, passed):,} {passed.replace('memory_mb', 'MB of memory')}"
         self.subject = f"'{rule.name}'" if rule else "this formula"

@@ -16,7 +16,8 @@ from contreason.knowledge.definitions.pitfalls import (
     facts_about_the_derived,
     unfitted_chances,
 )
-from contreason.knowledge.loading.assembly import as_knowledge, prolog_goal, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.knowledge.loading.questions import prolog_goal, read_formula
 from contreason.language import syntax as ast
 from contreason.logic.candidates import Ranking, derivable
 from contreason.logic.defaults.explanation import Explanation, case_of

@@ -10,8 +10,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.grounding.groups import rule_groups
-from contreason.logic.limits import BudgetError, Limits
-from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.limits import Limits, TooHardError
 from contreason.logic.theory import Theory
 
 _MOST_SHOWN = 5
@@ -32,7 +31,7 @@ def altered_probabilities(kb: KnowledgeBase, limits: Limits) -> list[Diagnostic]
                 altered.append(fact)
                 message = f"'{show(fact.formula)}' is stated with probability {stated:g}"
                 found.append(warning(f"{message}, but comes out at {answer:.4g}", fact.span, _HINT))
-    except (BudgetError, UndecidedError):
+    except TooHardError:
         message = "this file is too large for a quick test of its stated probabilities"
         return [*_capped(found, altered), Diagnostic(message, None, "ask for each fact", "note")]
     return _capped(found, altered)

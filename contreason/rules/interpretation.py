@@ -31,7 +31,7 @@ from contreason.knowledge.split import HeldOut, hold_out
 from contreason.language import syntax as ast
 from contreason.logic.graphs.chaining import Chaining, chaining_of
 from contreason.logic.graphs.guards import on_known_triples
-from contreason.logic.rows.bounds import bounds_on
+from contreason.logic.rows.bounded_labels import bounds_on
 from contreason.logic.rows.defaults import having_examples
 from contreason.logic.rows.evidence import Rows, is_read_from_cells, truths_on
 from contreason.logic.rows.theory import symbols_in

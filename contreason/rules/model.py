@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError, counted, suggest
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.knowledge.loading.questions import read_formula
 from contreason.language import syntax as ast
 from contreason.rules.batches.axes import truths_over
 from contreason.rules.batches.binding import Binding

@@ -16,13 +16,8 @@ from contreason.curriculum.planning import plan
 from contreason.diagnostics import Diagnostic, InputError, listing, warn
 from contreason.display import html_table
 from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.loading.assembly import (
-    as_knowledge,
-    free_variables,
-    read_formula,
-    read_term,
-    reassembled,
-)
+from contreason.knowledge.loading.assembly import as_knowledge, reassembled
+from contreason.knowledge.loading.questions import free_variables, read_formula, read_term
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast

@@ -7,7 +7,7 @@ import torch
 
 import contreason
 from contreason.knowledge import crisp, joins
-from contreason.knowledge.loading.assembly import read_formula
+from contreason.knowledge.loading.questions import read_formula
 from contreason.knowledge.relations import Relation
 from tests.random_formulas import evaluate, text
 

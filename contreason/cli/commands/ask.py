@@ -96,7 +96,7 @@ def _rankings(options: Namespace, source: Reasoner | Run) -> dict[str, Ranking]:
     if options.top:
         queries = (q for q in source.knowledge.queries if isinstance(q.formula, Quantified))
         return {query.name: rank(show(query.formula), top=options.top) for query in queries}
-    from contreason.knowledge.loading.assembly import free_variables
+    from contreason.knowledge.loading.questions import free_variables
 
     if not options.formula or not free_variables(source.knowledge, options.formula):
         return {}

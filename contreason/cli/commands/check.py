@@ -5,11 +5,12 @@ from dataclasses import asdict
 
 from contreason.cli import output, shared
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.checks.roles import ColumnRole, column_roles
 from contreason.knowledge.loading.assembly import load
-from contreason.knowledge.roles import ColumnRole, column_roles
 from contreason.language.printer import show_name, show_statement
 from contreason.language.syntax import Atom, Definition, Quantified, Statement
-from contreason.logic.checking import QUICK, check
+from contreason.logic.checking import check
+from contreason.logic.limits import QUICK
 from contreason.report.text import table
 
 _MOST_SHOWN = 200

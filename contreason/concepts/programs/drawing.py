@@ -14,7 +14,7 @@ from contreason.concepts.programs.label_circuit import label_circuit
 from contreason.concepts.shortcut_analysis.combinations import Traits, label_digits
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import read_formula
+from contreason.knowledge.loading.questions import read_formula
 from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.grounding.propositions import Constraint

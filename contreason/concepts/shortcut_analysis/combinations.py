@@ -10,7 +10,7 @@ from typing import NamedTuple
 from contreason.concepts.perception import MAX_COMBINATIONS, UNKNOWN, Perception
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import read_formula
+from contreason.knowledge.loading.questions import read_formula
 from contreason.language import syntax as ast
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.limits import Limits

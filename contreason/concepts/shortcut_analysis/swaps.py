@@ -8,8 +8,7 @@ from math import factorial
 from contreason.concepts.perception import UNKNOWN
 from contreason.concepts.shortcut_analysis.combinations import Support
 from contreason.concepts.shortcut_analysis.fitting import FittingMaps
-from contreason.logic.limits import BudgetError
-from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.limits import TooHardError
 
 _GROUNDINGS_A_COMBINATION = 100
 
@@ -36,6 +35,6 @@ def swapping_maps(support: Support) -> list[int] | None:
                     break
                 if moved.keys() <= kb.symbols.keys():
                     counts[number] += maps.count()
-    except (BudgetError, UndecidedError):
+    except TooHardError:
         return None
     return counts

@@ -12,7 +12,7 @@ import numpy as np
 from contreason.induction.examples.columns import spelt
 from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.assembly import free_variables
+from contreason.knowledge.loading.questions import free_variables
 from contreason.knowledge.relations import Ids
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths

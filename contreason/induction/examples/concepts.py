@@ -12,7 +12,7 @@ from contreason.induction.examples import columns
 from contreason.induction.examples.base import Examples, positions_of
 from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.assembly import read_formula
+from contreason.knowledge.loading.questions import read_formula
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast

@@ -17,7 +17,7 @@ from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.crisp import Crisp
 from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.loading.assembly import read_formula
+from contreason.knowledge.loading.questions import read_formula
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.shapes import concluded, shape_of
 from contreason.language import syntax as ast

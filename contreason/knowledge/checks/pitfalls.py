@@ -10,7 +10,8 @@ import numpy as np
 
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError, stated_literals
+from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError
+from contreason.knowledge.facts import stated_literals
 from contreason.knowledge.shapes import concluded, named_individuals, shape_of, signed_atoms
 from contreason.knowledge.sorts import Sort
 

@@ -3,22 +3,48 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.formulas.columns import sorts_with_column
+from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
+from contreason.language.declarations import Item, SymbolDeclaration
 from contreason.language.printer import show
 
+GENERIC_INDIVIDUAL = "someone"
 Place = tuple[str | int, str | int]
 """A predicate and the number of an argument, or a statement's number and a name in it."""
 
 
 def looks_like_variable(name: str) -> bool:
     return re.fullmatch(r"[A-Zu-z][0-9]?", name) is not None
+
+
+def statements_without_declarations(layers: list[list[Item]]) -> list[ast.Statement]:
+    statements: list[ast.Statement] = []
+    for items in layers:
+        declared = (item for item in items if isinstance(item, SymbolDeclaration))
+        if any(one.kind in ("predicate", "function") or one.source for one in declared):
+            break
+        statements += [item for item in items if isinstance(item, ast.Statement)]
+    return statements
+
+
+def implicit_individuals(
+    statements: list[ast.Statement], layers: list[list[Item]], sorts: Iterable[Sort]
+) -> list[str]:
+    """A first file with no constants keeps its generic individual when later files name some."""
+    taken = {name for sort in sorts for name in sort.individuals}
+    for item in (item for item in chain(*layers) if isinstance(item, SymbolDeclaration)):
+        named = item.values if isinstance(item.values, tuple) else ()
+        taken |= {item.name, *(value for value in named if isinstance(value, str))}
+    first = [item for item in layers[0] if isinstance(item, ast.Statement)]
+    names = constants_in(first, taken) or [GENERIC_INDIVIDUAL]
+    return [*names, *constants_in(statements, taken)]
 
 
 def constants_in(statements: Sequence[ast.Statement], not_constants: Collection[str]) -> list[str]:

@@ -8,7 +8,8 @@ from itertools import groupby
 
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.crisp import individuals, stated_literals
+from contreason.knowledge.crisp import individuals
+from contreason.knowledge.facts import stated_literals
 from contreason.knowledge.shapes import (
     concluded,
     is_fact,

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import free_variables, read_formula
 from contreason.knowledge.loading.formulas.resolver import Resolver
 from contreason.knowledge.loading.programs.conditions import is_open
+from contreason.knowledge.loading.questions import free_variables, read_formula
 from contreason.language import syntax as ast
 from contreason.language.parsing.parser import parse_formula
 from contreason.language.prolog.reader import parse_prolog

@@ -123,16 +123,12 @@ def _cases(kb: KnowledgeBase, formula: ast.Formula, truth: bool, taken: set[str]
         case ast.Connective("<->", (left, right)) if not truth:
             return every((left, True), (right, False)) + every((right, True), (left, False))
         case ast.Quantified(quantifier, bindings, body, guard) if (quantifier == "exists") == truth:
-            apart = tuple(replace(b, name=_fresh(b.name, taken)) for b in bindings)
-            names = {b.name: ast.Variable(a.name) for b, a in zip(bindings, apart, strict=True)}
+            names = {}
+            for binding in bindings:
+                taken.add(name := ast.fresh_name(binding.name, taken, "'"))
+                names[binding.name] = ast.Variable(name)
+            apart = tuple(replace(b, name=names[b.name].name) for b in bindings)
             guard, body = (ast.substitute(part, names) for part in (guard or TRUE, body))
             cases = every((guard, True), (body, truth))
             return [case._replace(bindings=apart + case.bindings) for case in cases]
     raise _NotHornError
-
-
-def _fresh(name: str, taken: set[str]) -> str:
-    while name in taken:
-        name += "'"
-    taken.add(name)
-    return name

@@ -92,3 +92,22 @@ def distinct_rows(table: NDArray[np.generic]) -> tuple[Ids, Ids]:
     whole = np.ascontiguousarray(table).view(np.dtype((np.void, table.itemsize * table.shape[1])))
     _, first, kinds = np.unique(whole.ravel(), return_index=True, return_inverse=True)
     return first, kinds
+
+
+def as_evidence(formula: ast.Formula, kb: KnowledgeBase) -> ast.Formula:
+    """With each function read as a column of the row, and so each comparison true or false."""
+
+    def change(node: ast.Tree) -> ast.Tree | None:
+        if isinstance(node, ast.SmoothComparison):
+            left, right = (ast.rewrite(side, change) for side in (node.left, node.right))
+            return ast.Comparison("~=" if node.operator == "=" else node.operator, left, right)
+        if isinstance(node, ast.Apply) and kb.symbols[node.symbol].is_real:
+            sort = kb.argument_sorts(node.symbol)[0].name
+            return ast.FunctionValue(node.symbol, (node.arguments[0],), sort, "number")
+        return None
+
+    return ast.rewrite(formula, change)
+
+
+def functions_in(tree: ast.Tree) -> list[str]:
+    return list(dict.fromkeys(n.name for n in ast.walk(tree) if isinstance(n, ast.FunctionValue)))

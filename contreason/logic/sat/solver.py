@@ -10,15 +10,15 @@ from operator import and_
 
 from pysat.solvers import Minisat22
 
-from contreason.diagnostics import InputError
 from contreason.logic.grounding.propositions import TRUE, Propositions
+from contreason.logic.limits import TooHardError
 
 MAX_CONFLICTS = 200_000
 _CONFLICTS_A_CALL = 10_000
 _MOST_MODELS = 1024
 
 
-class UndecidedError(InputError):
+class UndecidedError(TooHardError):
     def __init__(self) -> None:
         hint = "train with --semantics fuzzy --defaults plain, which need no proofs"
         super().__init__("these rules are too hard to test for consistency", None, hint)

@@ -13,8 +13,9 @@ from contreason.knowledge.row_rules import ROW, RowRule, is_bound
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.defaults.explanation import Reason
-from contreason.logic.rows.bounds import Bounds, Moved, Numbers, as_evidence, functions_in
-from contreason.logic.rows.evidence import Rows
+from contreason.logic.rows.bounds import Bounds, Moved
+from contreason.logic.rows.evidence import Rows, as_evidence, functions_in
+from contreason.logic.rows.roots import Numbers
 from contreason.rules.deciding.decisions import Decider, Decisions
 from contreason.rules.deciding.reasons import Explainer, RowExplanation
 from contreason.tables.labels import UNKNOWN, Positions

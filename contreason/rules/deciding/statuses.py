@@ -22,7 +22,6 @@ from contreason.knowledge.shapes import (
 )
 from contreason.language import syntax as ast
 from contreason.language.printer import show_statement
-from contreason.logic.checking import QUICK
 from contreason.logic.consequences import Consequences
 from contreason.logic.defaults.explanation import Explanation, Reason
 from contreason.logic.definitions.derivations import with_derivations
@@ -30,8 +29,7 @@ from contreason.logic.graphs.horn import is_about_graphs, reads_a_graph
 from contreason.logic.grounding.grounder import GroundAtom, Instance
 from contreason.logic.grounding.groups import kinds_of, rule_groups
 from contreason.logic.grounding.propositions import TRUE
-from contreason.logic.limits import BudgetError
-from contreason.logic.sat.solver import UndecidedError
+from contreason.logic.limits import QUICK, TooHardError
 from contreason.rules.asking import measures
 from contreason.rules.asking.programs import Believed
 from contreason.rules.graphs.beliefs import concluded_triples, explain_triples
@@ -163,7 +161,7 @@ class Statuses:
         leaves_open = COVERED not in coverages or (OPEN in coverages and is_ground(formula))
         if is_compound and coverages and leaves_open:
             # The rules may settle a formula while they leave its atoms open, or the reverse.
-            with contextlib.suppress(BudgetError, UndecidedError):
+            with contextlib.suppress(TooHardError):
                 found = self._consequences_for(formula).status(formula)
                 coverages = {{"unknown": OPEN, "conflict": TORN}.get(found, COVERED)}
         found = status_of(truth, coverages)
@@ -220,7 +218,7 @@ class Statuses:
                 conclusions = grouped(
                     Consequences(self._kb, rules, limits, self._beliefs(rules)).conclusions()
                 )
-            except (BudgetError, UndecidedError):
+            except TooHardError:
                 self._coverages[number] = None
                 return None
             self._coverages[number] = {

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from contreason.language import syntax as ast
-from contreason.logic.rows.bounds import labels_within_bounds
+from contreason.logic.rows.bounded_labels import labels_within_bounds
 from contreason.logic.rows.defaults import votes
 from contreason.logic.rows.evidence import Rows
 from contreason.models.classifier import MEMBERS

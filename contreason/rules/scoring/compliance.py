@@ -18,8 +18,8 @@ from contreason.language import syntax as ast
 from contreason.language.arithmetic import Operation, calculated
 from contreason.language.boolean import BooleanEvaluator, Truths
 from contreason.language.evaluation import COMPARISONS, Leaf
-from contreason.logic.rows.bounds import Bounds, functions_in
-from contreason.logic.rows.evidence import Rows, truths_on
+from contreason.logic.rows.bounds import Bounds
+from contreason.logic.rows.evidence import Rows, functions_in, truths_on
 from contreason.tables.labels import UNKNOWN, Positions
 
 Assignment = Mapping[str, NDArray[Any]]

@@ -15,7 +15,8 @@ from torch import Tensor, nn
 from contreason.arguments import check_arguments
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge, read_formula
+from contreason.knowledge.loading.assembly import as_knowledge
+from contreason.knowledge.loading.questions import read_formula
 from contreason.logic.compilation.diagrams import Diagram
 from contreason.logic.limits import Limits
 from contreason.logic.predictor import MAX_LISTED_LABELS, Part, Predictor

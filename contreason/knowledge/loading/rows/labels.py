@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -109,22 +109,21 @@ def label_facts(kb: KnowledgeBase, taken: set[str]) -> Iterator[tuple[ast.Statem
             bindings = (ast.Binding(row.name, symbol.domains[0]),)
             formula = ast.Quantified("forall", bindings, stated, ast.Atom(guard.name, (row,)))
             name = f"{symbol.name}_labelled" + ("" if symbol.width else f"_{value}")
-            while name in taken:
-                name += "_"
+            name = ast.fresh_name(name, taken)
             yield ast.Statement("fact", name, formula, is_label=True, span=symbol.span), guard
 
 
-def refuse_labels_as_evidence(
-    kb: KnowledgeBase, statements: Sequence[ast.Statement], faults: Faults
-) -> None:
+def refuse_labels_as_evidence(kb: KnowledgeBase, faults: Faults) -> None:
     """Held-out rows must not show theirs, and new rows have none. A query may read them."""
     holders = {
         (kb.argument_sorts(symbol.name)[0].name, title): symbol.name
         for symbol in kb.labelled
         for title in columns_read(symbol.source or ast.Truth(True))
     }
-    for rule in (rule for rule in statements if holders and rule.kind != "query"):
-        for column in columns_in(rule.formula):
+    for formula in (
+        (*(rule.formula for rule in kb.rules), *kb.program.conditions()) if holders else ()
+    ):
+        for column in columns_in(formula):
             if name := holders.get((column.sort, key(column.name))):
                 message = f"'{column.name}' holds the labels of '{name}', so no rule may read it"
                 faults.add(message, column.span, f"write the rule about '{name}'")
