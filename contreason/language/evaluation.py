@@ -22,6 +22,7 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     # Only between decided values, where it allows for rounding.
     "~=": lambda left, right: abs(left - right) <= 1e-12 * (abs(left) + abs(right)),
 }
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Evaluator(Generic[Context, Result]):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.loading.formulas.columns import sorts_with_column
+from contreason.knowledge.loading.formulas.scopes import unbound_terms
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import BUILT_IN
@@ -50,29 +51,18 @@ def implicit_individuals(
 def constants_in(statements: Sequence[ast.Statement], not_constants: Collection[str]) -> list[str]:
     names: dict[str, None] = {}
     for statement in statements:
-        for term in _unbound_names(statement.formula, frozenset(), not_constants):
-            name = term.text if isinstance(term, ast.Name) else str(term.value)
-            is_named = statement.kind == "fact" or isinstance(term, ast.Value)
-            names |= {name: None} if is_named or not looks_like_variable(name) else {}
+        for term, parent in unbound_terms(statement.formula):
+            if isinstance(term, ast.Name):
+                if statement.kind == "fact" or not looks_like_variable(term.text):
+                    names[term.text] = None
+            elif isinstance(parent, ast.Atom) or (
+                isinstance(parent, ast.Apply)
+                and (parent.symbol not in BUILT_IN or parent.symbol in not_constants)
+            ):
+                names[str(term.value)] = None
         if isinstance(statement, ast.Definition):
             names |= dict.fromkeys(chain.from_iterable(statement.rows))
     return [name for name in names if name not in not_constants]
-
-
-def _unbound_names(
-    tree: ast.Tree, bound: frozenset[str], declared: Collection[str]
-) -> Iterator[ast.Name | ast.Value]:
-    if isinstance(tree, ast.Binder):
-        bound |= {binding.name for binding in tree.bindings}
-    elif isinstance(tree, ast.Name) and tree.text not in bound:
-        yield tree
-    takes_individuals = isinstance(tree, ast.Atom) or (
-        isinstance(tree, ast.Apply) and (tree.symbol not in BUILT_IN or tree.symbol in declared)
-    )
-    for child in ast.children(tree):
-        if takes_individuals and isinstance(child, ast.Value):
-            yield child
-        yield from _unbound_names(child, bound, declared)
 
 
 def infer_predicates(
@@ -84,18 +74,11 @@ def infer_predicates(
 ) -> dict[str, Symbol]:
     """A predicate takes the arguments of its first use, and their sorts from any use."""
     first_use: dict[str, ast.Atom] = {}
-    for statement in statements:
-        for node in ast.walk(statement.formula):
-            # `missing(Age(x))` takes a column, and is no predicate.
-            if (
-                isinstance(node, ast.Atom)
-                and node.symbol not in known
-                and not (
-                    node.symbol == "missing"
-                    and any(isinstance(a, ast.Apply) for a in node.arguments)
-                )
-            ):
-                first_use.setdefault(node.symbol, node)
+    nodes = (node for statement in statements for node in ast.walk(statement.formula))
+    for atom in (n for n in nodes if isinstance(n, ast.Atom) and n.symbol not in known):
+        # `missing(Age(x))` takes a column, and is no predicate.
+        if atom.symbol != "missing" or not any(isinstance(a, ast.Apply) for a in atom.arguments):
+            first_use.setdefault(atom.symbol, atom)
     only_sort = next(iter(kb.sorts)) if len(kb.sorts) == 1 else None
     found = found or ({} if only_sort else argument_sorts(statements, kb, {}))
     symbols = {}

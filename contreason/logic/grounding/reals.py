@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from contreason.language import syntax as ast
+from contreason.language.evaluation import MIRRORED
 from contreason.logic.grounding.propositions import FALSE, TRUE, Propositions
 
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _Cut = tuple[float, bool]
 """Less than a number, or with `True` at most that."""
 

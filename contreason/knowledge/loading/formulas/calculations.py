@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import Symbol, width_of
 from contreason.knowledge.loading.formulas import columns
+from contreason.knowledge.loading.formulas.bindings import bound
+from contreason.knowledge.loading.formulas.terms import Scope
 from contreason.knowledge.loading.formulas.value_variables import written_out
 from contreason.knowledge.shapes import TRUE, conjuncts, has_learned_aggregate
 from contreason.language import syntax as ast
@@ -17,7 +19,7 @@ from contreason.language.printer import show
 from contreason.tables.dates import day_of
 
 if TYPE_CHECKING:
-    from contreason.knowledge.loading.formulas.resolver import Resolver, Scope
+    from contreason.knowledge.loading.formulas.resolver import Resolver
 
 _DATE = "a date"
 _DATA = ast.Column | ast.Numeral | ast.Point | ast.Aggregate
@@ -67,7 +69,7 @@ class Calculations:
         left, right = (self._date(side, scope) or self.typed(side, scope) for side in sides)
         _require_alike(written, [left, right])
         if (left.unit == _DATE) != (right.unit == _DATE):
-            hint = 'write a date in double quotes, as "2024-01-31", or subtract one from it'
+            hint = f"{columns.DATE_HINT}, or subtract one from it"
             raise InputError(_mismatch(left, right), written.span, hint)
         is_smooth = sign == "~=" or any(self._is_learned_real(t.term) for t in (left, right))
         if {left.width, right.width} - {1, None} and (sign[0] in "<>" or not is_smooth):
@@ -78,13 +80,13 @@ class Calculations:
         parts = list(ast.terms_in(resolved))
         reads_data = any(isinstance(part, _DATA) for part in parts)
         if is_smooth or (reads_data and not has_learned_aggregate(self._kb, resolved)):
-            return columns.by_cases(self._kb, resolved, lambda case: case)
+            return columns.by_cases(self._kb, resolved)
         return resolved
 
     def atom(self, atom: ast.Atom, symbol: Symbol, scope: Scope) -> ast.Formula:
         """Of a predicate with real arguments."""
         use = ast.Apply(atom.symbol, self._arguments(atom, symbol, scope), span=atom.span)
-        return columns.by_cases(self._kb, ast.RealAtom(use, span=atom.span), lambda case: case)
+        return columns.by_cases(self._kb, ast.RealAtom(use, span=atom.span))
 
     def typed(self, term: ast.Term, scope: Scope) -> Typed:
         resolver = self._resolver
@@ -130,10 +132,10 @@ class Calculations:
         return found
 
     def _date(self, term: ast.Term, scope: Scope) -> Typed | None:
-        is_text = isinstance(term, ast.Name) and self._resolver.sort_of(term, scope) is None
-        if not is_text or isnan(day_of(term.text)):  # type: ignore[union-attr]
+        if not isinstance(term, ast.Name) or self._resolver.sort_of(term, scope):
             return None
-        return Typed(ast.Value(term.text, span=term.span), unit=_DATE)  # type: ignore[union-attr]
+        is_date = not isnan(day_of(term.text))
+        return Typed(ast.Value(term.text, span=term.span), unit=_DATE) if is_date else None
 
     def _individual(self, individual: ast.Term, name: str) -> Typed:
         """As the number that names it, or else as the vector of its numeric features."""
@@ -175,7 +177,7 @@ class Calculations:
             return found[0]._replace(
                 term=ast.Series(terms, cases.bindings, cases.where, span=written.span)
             )
-        bindings, inner = resolver.bound(written, scope)
+        bindings, inner = bound(resolver, written, scope)
         guard = TRUE if written.guard is None else resolver.formula(written.guard, inner)
         body = resolver.formula(written.body, inner)
         added = Typed(ast.Value(1)) if written.term is None else self.typed(written.term, inner)

@@ -13,6 +13,7 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.sorts import Sort
 from contreason.language import syntax as ast
+from contreason.language.evaluation import MIRRORED
 from contreason.language.printer import show, show_name
 from contreason.tables.dates import day_of
 from contreason.tables.numbers import looks_like_a_number
@@ -21,7 +22,7 @@ from contreason.tables.types import TRUTHS, category, is_missing, is_yes_or_no, 
 
 MAX_CASES = 10_000
 _Test = TypeVar("_Test", ast.Comparison, ast.RealAtom)
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+DATE_HINT = 'write a date in double quotes, as "2024-01-31"'
 
 
 def sorts_with_column(kb: KnowledgeBase, tree: ast.Tree) -> list[Sort]:
@@ -59,7 +60,7 @@ def typed(kb: KnowledgeBase, comparison: ast.Comparison, notes: list[Diagnostic]
         return by_cases(kb, comparison, lambda case: typed(kb, case, []))
     sign, left, right = comparison.operator, comparison.left, comparison.right
     if not columns_in(left):
-        sign, left, right = _MIRRORED.get(sign, sign), right, left
+        sign, left, right = MIRRORED.get(sign, sign), right, left
     wanted = _common_type(kb, left, right) if sign in ("=", "!=") else None
     if wanted is None:
         _require_quantities(kb, left, right)
@@ -108,19 +109,17 @@ def _require_quantities(kb: KnowledgeBase, left: ast.Term, right: ast.Term) -> N
         raise InputError(message, column.span, "compare it with '=', '!=' or 'in {a, b}'")
     is_date = isinstance(left, ast.Column) and left.type == "date"
     if is_date and not isinstance(right, ast.Value) and not columns_in(right):
-        hint = 'write a date in double quotes, as "2024-01-31"'
-        raise InputError(f"'{show(right)}' is arithmetic, not a date", left.span, hint)
+        raise InputError(f"'{show(right)}' is arithmetic, not a date", left.span, DATE_HINT)
     for value in (n for side in (left, right) for n in ast.walk(side) if isinstance(n, ast.Value)):
         if value is right and is_date:
             if isnan(day_of(str(value.value))):
-                hint = 'write a date in double quotes, as "2024-01-31"'
-                raise InputError(f"'{value.value}' is not a date", value.span, hint)
+                raise InputError(f"'{value.value}' is not a date", value.span, DATE_HINT)
         elif isinstance(value.value, str):
             raise InputError(f"'{value.value}' is not a number", value.span)
 
 
 def by_cases(
-    kb: KnowledgeBase, comparison: _Test, finish: Callable[[_Test], ast.Formula]
+    kb: KnowledgeBase, comparison: _Test, finish: Callable[[_Test], ast.Formula] = lambda case: case
 ) -> ast.Formula:
     """A case for each choice of its concepts' values, in which it reads no concept."""
     uses = (node for node in ast.terms_in(comparison) if isinstance(node, ast.Apply))

@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.crisp import holds
+from contreason.knowledge.loading.formulas.bindings import needs
+from contreason.knowledge.loading.formulas.scopes import in_scope
+from contreason.knowledge.loading.formulas.terms import Scope
 from contreason.knowledge.shapes import TRUE, conjuncts, guarded
 from contreason.language import syntax as ast
 from contreason.language.arrays import indices_of, named
 
 if TYPE_CHECKING:
-    from contreason.knowledge.loading.formulas.resolver import Resolver, Scope
+    from contreason.knowledge.loading.formulas.resolver import Resolver
 
 MAX_COPIES = 10_000
 _Values = range | tuple[int | float | str, ...]
@@ -43,7 +46,7 @@ def written_out(resolver: Resolver, binder: ast.Binder, scope: Scope) -> Cases |
             shared = values if binding.domain else shared
         elif binding.values is not None or binding.domain:
             shared = values = binding.values or _named(resolver.kb, binding)
-        elif resolver.stands_for_individual(binding.name, binder, scope):
+        elif any(needs(resolver, binding.name, binder, scope)):
             continue
         else:
             compared = next(_concepts_beside(resolver.kb, binding.name, binder), None)
@@ -118,9 +121,10 @@ def _as_index(
     elements = [
         n for n in ast.walk(binder) if isinstance(n, ast.Element) and variable in ast.walk(n)
     ]
-    if not elements or binding.domain:
-        domain = kb.domains.get(binding.domain or "")
-        if not (elements and domain and resolver.is_numbered(domain.sort)):
+    if not elements:
+        return None
+    if binding.domain:
+        if not ((domain := kb.domains.get(binding.domain)) and resolver.is_numbered(domain.sort)):
             return None
         return tuple(int(kb.sorts[domain.sort].individuals[row]) for row in domain.members)
     found = (
@@ -139,17 +143,12 @@ def _as_index(
 
 def _concepts_beside(kb: KnowledgeBase, name: str, binder: ast.Tree) -> Iterator[Symbol]:
     """Those in the comparisons that have the variable as a term."""
-    for node in ast.children(binder):
-        if isinstance(node, ast.Binder) and any(b.name == name for b in node.bindings):
-            continue
-        terms = list(ast.terms_in(node)) if isinstance(node, ast.Comparison) else []
+    for test in (node for node in in_scope(name, binder) if isinstance(node, ast.Comparison)):
+        terms = list(ast.terms_in(test))
         uses = [term for term in terms if isinstance(term, ast.Apply)]
         if terms.count(ast.Name(name)) > sum(use.arguments.count(ast.Name(name)) for use in uses):
-            names = [use.symbol for use in uses] + [
-                t.text for t in terms if isinstance(t, ast.Name)
-            ]
+            names = [u.symbol for u in uses] + [t.text for t in terms if isinstance(t, ast.Name)]
             yield from (s for s in map(kb.symbols.get, names) if s and s.values and s.name != name)
-        yield from _concepts_beside(kb, name, node)
 
 
 def _reads_only(

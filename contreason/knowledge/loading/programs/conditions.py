@@ -12,7 +12,8 @@ from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.definitions.clauses import Condition
 from contreason.knowledge.definitions.values import Value, Values, named
-from contreason.knowledge.loading.formulas.resolver import Resolver, Scope
+from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.formulas.terms import Scope
 from contreason.knowledge.loading.formulas.value_variables import with_values
 from contreason.language import syntax as ast
 
@@ -25,9 +26,9 @@ def is_open(kb: KnowledgeBase, domain: str) -> bool:
     return domain == ast.IMPLICIT_DOMAIN and kb.sorts[domain].span is None
 
 
-def is_plain_test(resolver: Resolver, tree: ast.Tree, variables: Collection[str]) -> bool:
+def is_plain_test(kb: KnowledgeBase, tree: ast.Tree, variables: Collection[str]) -> bool:
     """Whether it has only variables, constants and arithmetic."""
-    symbols = resolver.kb.symbols
+    symbols = kb.symbols
     for node in ast.walk(tree):
         match node:
             case ast.Apply(name) if name in ("abs", "min", "max") and name not in symbols:
@@ -47,7 +48,7 @@ def condition(
 ) -> Condition:
     """It is written out for each value of the variables that it reads as values."""
     kb, ranges, partly = resolver.kb, dict[str, Sequence[Value]](), dict[str, bool]()
-    for variable, beside in _read_as_values(resolver, formula, slots.keys()):
+    for variable, beside in _read_as_values(kb, formula, slots.keys()):
         domain = scope.get(name := variable.text)
         is_declared = domain is not None and not is_open(kb, domain.name)
         is_calculated = isinstance(beside, ast.Arithmetic | ast.Aggregate)
@@ -115,12 +116,12 @@ def _further_case(
 
 
 def _read_as_values(
-    resolver: Resolver, tree: ast.Tree, variables: Collection[str]
+    kb: KnowledgeBase, tree: ast.Tree, variables: Collection[str]
 ) -> Iterator[tuple[ast.Name, ast.Tree | None]]:
     """Each with the other side, where it is one side of `=`."""
     if isinstance(tree, ast.Binder):
         variables = set(variables).difference(binding.name for binding in tree.bindings)
-    is_valued = isinstance(tree, ast.Comparison) and not is_plain_test(resolver, tree, variables)
+    is_valued = isinstance(tree, ast.Comparison) and not is_plain_test(kb, tree, variables)
     if is_valued or isinstance(tree, ast.Element):
         pending = list(sides := ast.children(tree))
         for node in pending:
@@ -129,4 +130,4 @@ def _read_as_values(
                 is_side = getattr(tree, "operator", "") == "=" and node in sides
                 yield node, sides[node is sides[0]] if is_side else None
     for part in ast.children(tree):
-        yield from _read_as_values(resolver, part, variables)
+        yield from _read_as_values(kb, part, variables)

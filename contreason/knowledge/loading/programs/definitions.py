@@ -23,7 +23,9 @@ from contreason.knowledge.definitions.clauses import (
 )
 from contreason.knowledge.definitions.program import Program
 from contreason.knowledge.definitions.values import Calculation, Operand, Value, Values, free, named
+from contreason.knowledge.loading.formulas.bindings import narrowest, needs
 from contreason.knowledge.loading.formulas.resolver import Resolver
+from contreason.knowledge.loading.formulas.scopes import unbound_names
 from contreason.knowledge.loading.programs.conditions import condition, is_open, is_plain_test
 from contreason.knowledge.shapes import conjuncts
 from contreason.language import syntax as ast
@@ -106,15 +108,14 @@ class _Translation:
 
     def clauses(self) -> list[Clause]:
         definition = self._definition
-        variables = self._variables_in(definition.formula)
         whole = ast.rewrite(definition.formula, _as_name)
-        slots = self._bound(list(map(_binding, variables)), whole, {})
+        slots = self._bound(self._outermost_bindings(), whole, {})
         body, _ = ast.children(whole)
         heads = [ast.rewrite(head, _as_name) for head in definition.heads]
         for head in heads if body != ast.Truth(True) and not self._is_prolog else ():
             self._require_in_body(head, body, slots)
         chances = tuple(self._operand(ast.rewrite(c, _as_name), slots) for c in definition.chances)
-        in_heads = {name for head in heads for name in _names_in(head)}
+        in_heads = {name for head in heads for name in unbound_names(head)}
         branches = [body] if chances else _disjuncts(body)
         made = []
         for branch in branches:
@@ -122,25 +123,18 @@ class _Translation:
             goals = self._goals(branch, slots)  # type: ignore[arg-type]
             used = {slot for goal in goals for slot in goal.slots}
             if self._is_prolog:  # What stands only under `not` is never bound.
-                used = {slots[name] for name in _names_in(_positive(branch))}
+                used = {slots[name] for name in unbound_names(_positive(branch))}
             drawn = tuple(s for name, s in slots.items() if s in used or name in in_heads)
             for number, head in enumerate(heads):
                 *calculated, call = self._call(head, slots)
                 choice = Choice(number, chances, drawn) if chances else None
                 made.append((head.symbol, call.slots, [*goals, *calculated], choice))
+        made += [(*part, None) for part in self._parts]
         start = tuple(self._start)
-        return [
-            self._clause(name, head, goals, start, choice)
-            for name, head, goals, choice in (*made, *((*part, None) for part in self._parts))
-        ]
+        return [self._clause(start, *one) for one in made]
 
     def _clause(
-        self,
-        predicate: str,
-        head: tuple[int, ...],
-        goals: list[Goal],
-        start: Values,
-        choice: Choice | None,
+        self, start: Values, name: str, head: _Head, goals: list[Goal], choice: Choice | None
     ) -> Clause:
         """A variable that a subdomain narrows, or that is calculated, is held to its domain."""
         tested = {slot for goal in goals if isinstance(goal, Test) for slot in goal.slots}
@@ -150,25 +144,31 @@ class _Translation:
                 is_held = slot in tested or not self._kb.domains[domain].is_root
                 goals += [Within(domain, (slot,))] * is_held
         clause = Clause(
-            self._definition, predicate, head, tuple(goals), start, self._variables, choice
+            self._definition,
+            predicate,
+            head,
+            tuple(goals),
+            (*self._start,),
+            self._variables,
+            choice,
         )
         if self._variables:
             clause.ordered(head)  # An unbound variable is reported now.
         return clause
 
-    def _variables_in(self, formula: ast.Formula) -> list[ast.Name | ast.Variable]:
-        names = {} if self._is_prolog else dict.fromkeys(self._resolver.free_variables(formula))
-        found: dict[str, ast.Name | ast.Variable] = {}
+    def _outermost_bindings(self) -> list[ast.Binding]:
+        formula, found = self._definition.formula, dict[str, ast.Binding]()
+        names = [] if self._is_prolog else self._resolver.free_variables(formula)
         for node in (n for tree in (formula, *self._definition.chances) for n in ast.walk(tree)):
-            if isinstance(node, ast.Variable) or (
-                isinstance(node, ast.Name) and node.text in names
-            ):
-                found.setdefault(_binding(node).name, node)
+            if isinstance(node, ast.Variable):
+                found.setdefault(node.name, ast.Binding(node.name, span=node.span))
+            elif isinstance(node, ast.Name) and node.text in names:
+                found.setdefault(node.text, ast.Binding(node.text, span=node.span))
         return list(found.values())
 
     def _require_in_body(self, head: ast.Atom, body: ast.Tree, slots: Slots) -> None:
         for node in ast.walk(head):
-            if isinstance(node, ast.Name) and node.text in slots.keys() - _names_in(body):
+            if isinstance(node, ast.Name) and node.text in slots.keys() - unbound_names(body):
                 domain = self._variables[slots[node.text]].domain or "Domain"
                 message = f"the variable '{show(node)}' is unbound: the body does not have it"
                 hint = (
@@ -178,7 +178,7 @@ class _Translation:
 
     def _refuse_only_negated(self, body: ast.Tree, in_heads: set[str], slots: Slots) -> None:
         """Prolog would read "there is none", and logic "there is one of which it is false"."""
-        for name in _names_in(body) - _names_in(_positive(body)) - in_heads:
+        for name in unbound_names(body) - unbound_names(_positive(body)) - in_heads:
             if name in slots and not (self._is_prolog or _is_anonymous(name)):
                 message = f"the variable '{name}' is unbound: it stands only under 'not'"
                 hint = f"for 'there is none', write 'not exists {name}: ...', or '_' in its place"
@@ -191,9 +191,8 @@ class _Translation:
         for binding in (*bindings, *bindings):
             if binding.domain:
                 scope[binding.name] = self._resolver.domain(binding.domain, binding.span)
-            elif needs := list(self._resolver.needs(binding.name, tree, scope, outermost=True)):
-                narrowest = (need for need in needs if all(n.includes(need) for n in needs))
-                scope[binding.name] = next(narrowest, needs[0])
+            elif needed := list(needs(self._resolver, binding.name, tree, scope)):
+                scope[binding.name] = narrowest(needed)
             domain = scope[binding.name].name if binding.name in scope else None
             self._variables[slots[binding.name]] = Variable(binding.name, binding.span, domain)
         return slots
@@ -221,9 +220,7 @@ class _Translation:
                 return [Test("between", tuple(operands), formula.span)]
             case ast.Connective("and", operands):
                 return [goal for operand in operands for goal in self._goals(operand, slots)]
-            case ast.Comparison() if self._is_prolog or is_plain_test(
-                self._resolver, formula, slots
-            ):
+            case ast.Comparison() if self._is_plain(formula, slots):
                 return [self._test(formula, slots)]
             case ast.Member(ast.Name(name), domain) if name in slots:
                 self._resolver.formula(formula, self._scope(slots))
@@ -232,15 +229,18 @@ class _Translation:
                 return [condition(self._resolver, formula, slots, self._scope(slots))]
             case ast.Atom():
                 return [*self._call(formula, slots)]
-            case ast.Quantified("exists", bindings, body, guard):
-                return self._exists(formula, bindings, [guard or ast.Truth(True), body], slots)
-            case ast.Quantified(_, bindings, body, guard):
-                fails = ast.conjunction(guard or ast.Truth(True), *conjuncts(ast.negation(body)))
+            case ast.Quantified("exists"):
+                return self._exists(formula, slots)
+            case ast.Quantified(_, _, body, guard):
+                fails = ast.conjunction(guard, *conjuncts(ast.negation(body)))
                 counterexample = replace(formula, quantifier="exists", body=fails, guard=None)
                 return [self._part(formula, [counterexample], slots, negated=True)]
             case ast.Not(operand):
                 return [self._part(formula, _disjuncts(operand), slots, negated=True)]
         return [self._part(formula, _disjuncts(formula), slots, negated=False)]
+
+    def _is_plain(self, tree: ast.Tree, slots: Slots) -> bool:
+        return self._is_prolog or is_plain_test(self._kb, tree, slots)
 
     def _is_for_tabling(self, formula: ast.Formula, slots: Slots) -> bool:
         """Whether it has an atom that lists its own tuples, or a test that may bind a variable."""
@@ -249,22 +249,17 @@ class _Translation:
                 symbol = self._kb.symbols.get(name)
                 return symbol is not None and (symbol.fixed or symbol.is_defined)
             case ast.Comparison():
-                return self._is_prolog or is_plain_test(self._resolver, formula, slots)
+                return self._is_plain(formula, slots)
             case ast.Connective("xor" | "<->") | ast.Member() | ast.Truth():
                 return self._is_prolog
             case ast.Quantified(_, bindings):
                 slots = {**slots, **dict.fromkeys((binding.name for binding in bindings), 0)}
-            case ast.Not() if any(map(_is_anonymous, _names_in(formula))):
+            case ast.Not() if any(map(_is_anonymous, unbound_names(formula))):
                 return True
         return any(self._is_for_tabling(part, slots) for part in ast.children(formula))  # type: ignore[arg-type]
 
-    def _exists(
-        self,
-        whole: ast.Tree,
-        bindings: Sequence[ast.Binding],
-        parts: list[ast.Formula],
-        outer: Slots,
-    ) -> list[Goal]:
+    def _exists(self, whole: ast.Quantified, outer: Slots) -> list[Goal]:
+        bindings, parts = whole.bindings, filter(None, (whole.guard, whole.body))
         slots = self._bound(bindings, whole, outer)
         listed = (
             ast.disjunction(
@@ -280,7 +275,7 @@ class _Translation:
         self, whole: ast.Formula, branches: Sequence[ast.Formula], slots: Slots, *, negated: bool
     ) -> Call:
         """Its arguments are its variables, but for each `_` under `not`."""
-        inside = [name for name in slots if name in _names_in(whole)]
+        inside = [name for name in slots if name in unbound_names(whole)]
         if negated and not self._is_prolog:
             inside = [name for name in inside if not _is_anonymous(name)]
         head = tuple(slots[name] for name in inside)
@@ -304,7 +299,7 @@ class _Translation:
                 arguments.append(slots[term.text])
             elif isinstance(term, ast.Name | ast.Value):
                 arguments.append(self._slot(_individual(self._resolver, term, domain)))
-            elif not is_plain_test(self._resolver, term, slots):
+            elif not is_plain_test(self._kb, term, slots):
                 hint = f"give it a name first, as in: {show(term)} = N"
                 raise InputError(f"'{show(term)}' is not an individual", term.span, hint)
             else:
@@ -330,14 +325,8 @@ class _Translation:
         else:
             operator = "=:=" if operator == "=" else operator
             for name, domain in self._scope(slots).items():
-                is_number = is_open(self._kb, domain.sort) or self._resolver.is_numbered(
-                    domain.sort
-                )
-                if name in _names_in(comparison) and not is_number:
-                    hint = "only a domain of numbers, such as 1..4, has an order"
-                    raise InputError(
-                        "individuals are compared with '=' or '!='", comparison.span, hint
-                    )
+                if name in unbound_names(comparison) and not is_open(self._kb, domain.sort):
+                    self._resolver.require_order(domain.sort, comparison)
         return Test(operator, tuple(self._operand(side, slots) for side in sides), comparison.span)
 
     def _operand(self, term: ast.Term, slots: Slots, sort: str | None = None) -> Operand:
@@ -349,7 +338,7 @@ class _Translation:
             case ast.Name(value) | ast.Value(value):
                 return self._slot(named(str(value)))
             case ast.Arithmetic(operator) | ast.Call(operator) | ast.Apply(operator) if (
-                self._is_prolog or is_plain_test(self._resolver, term, slots)
+                self._is_plain(term, slots)
             ):
                 operands = (self._operand(part, slots) for part in ast.children(term))  # type: ignore[arg-type]
                 arity = f"/{len(ast.children(term))}" if self._is_prolog else ""
@@ -367,19 +356,6 @@ def _is_anonymous(name: str) -> bool:
 
 def _as_name(node: ast.Tree) -> ast.Tree | None:
     return ast.Name(node.name, span=node.span) if isinstance(node, ast.Variable) else None
-
-
-def _binding(variable: ast.Name | ast.Variable) -> ast.Binding:
-    name = variable.text if isinstance(variable, ast.Name) else variable.name
-    return ast.Binding(name, span=variable.span)
-
-
-def _names_in(tree: ast.Tree) -> set[str]:
-    """Those that no quantifier in it binds."""
-    if isinstance(tree, ast.Name):
-        return {tree.text}
-    bound = {binding.name for binding in tree.bindings} if isinstance(tree, ast.Binder) else set()
-    return {name for part in ast.children(tree) for name in _names_in(part)} - bound
 
 
 def _disjuncts(formula: ast.Tree) -> list[ast.Formula]:
