@@ -32,6 +32,7 @@ from contreason.language import syntax as ast
 from contreason.language.printer import show
 
 Slots = Mapping[str, int]
+_Head = tuple[int, ...]
 
 
 def program_of(
@@ -104,7 +105,7 @@ class _Translation:
         self._kb, self._is_prolog = resolver.kb, definition.is_prolog
         self._start: list[Value] = []
         self._variables: dict[int, Variable] = {}
-        self._parts: list[tuple[str, tuple[int, ...], list[Goal]]] = []
+        self._parts: list[tuple[str, _Head, list[Goal]]] = []
 
     def clauses(self) -> list[Clause]:
         definition = self._definition
@@ -143,15 +144,7 @@ class _Translation:
             if domain and not is_open(self._kb, domain):
                 is_held = slot in tested or not self._kb.domains[domain].is_root
                 goals += [Within(domain, (slot,))] * is_held
-        clause = Clause(
-            self._definition,
-            predicate,
-            head,
-            tuple(goals),
-            (*self._start,),
-            self._variables,
-            choice,
-        )
+        clause = Clause(self._definition, name, head, tuple(goals), start, self._variables, choice)
         if self._variables:
             clause.ordered(head)  # An unbound variable is reported now.
         return clause
