@@ -16,6 +16,7 @@ import contreason
 from contreason.report.text import mean_and_spread
 from contreason.rules.learning.stages import Learning, teach_stages
 from contreason.rules.run import Run
+from contreason.rules.state import RunState
 from contreason.training.loop import Hooks
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
@@ -28,7 +29,7 @@ def fine_tuned(run, kb):
     """Every weight goes on training on all the knowledge, and nothing holds it."""
     earlier = run._interpretation
     later = earlier.successor(kb, earlier.settings, earlier.held_out)
-    return Run(later, teach_stages(Learning(later), contreason.plan(kb), Hooks()), {}, {})
+    return Run(RunState(later, teach_stages(Learning(later), contreason.plan(kb), Hooks()), {}, {}))
 
 
 def follow(method, course, test, seed, every_lesson):

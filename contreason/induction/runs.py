@@ -19,7 +19,7 @@ from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.logic.limits import Limits
 from contreason.rules.deciding.prediction import Estimate
-from contreason.rules.run import Run, open_run, stored_decisions
+from contreason.rules.run import Run, open_run
 from contreason.storage.results import manifest_in
 from contreason.tables.labels import UNKNOWN, Positions
 
@@ -38,7 +38,8 @@ def decisions_of(run: Run | TaskRun, target: Symbol, limits: Limits) -> tuple[Ex
     if isinstance(run, TaskRun):
         return _of_task(run, target, limits)
     kb, sort = run.knowledge, run.knowledge.argument_sorts(target.name)[0]
-    values, held_out = stored_decisions(run, sort.name)
+    values = run._interpretation.row_model.decide_stored(sort.name).decisions.values
+    held_out = np.array(sorted(run._interpretation.held_out[sort.name]), np.int64)
     is_member = np.isin(np.arange(len(sort)), kb.domains[target.domains[0]].members)
     wanted = np.where(is_member, values.pop(target.name), UNKNOWN)
     labels = np.full(len(sort), UNKNOWN) if target.labels is None else target.labels

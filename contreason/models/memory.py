@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_LEAST = 1e-24
+from contreason.models.floor import floored_log
 
 
 class Memory(NamedTuple):
@@ -31,5 +31,5 @@ class Memory(NamedTuple):
         codes, order = known.expand(len(self.chances)).sort()
         places = torch.searchsorted(codes, wanted.contiguous()).clamp(max=len(codes) - 1)
         chances = functional.pad(self.chances, (0, logits.shape[-1] - self.chances.shape[1]))
-        recalled = chances.to(logits).clamp(min=_LEAST).log()[order[places]]
+        recalled = floored_log(chances.to(logits))[order[places]]
         return torch.where((codes[places] == wanted)[..., None], recalled, logits)

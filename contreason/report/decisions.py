@@ -9,8 +9,9 @@ from contreason.report.graphs import describe_ranks
 from contreason.report.text import mean_and_spread, quantity, table
 from contreason.rules.graphs.ranks import Ranks
 from contreason.rules.scoring.compliance import Compliance
-from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics, Support
+from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics
 from contreason.rules.scoring.folds import CrossValidation
+from contreason.rules.scoring.support import Support
 
 _MOST_MATRICES, _MOST_VALUES = 5, 20
 _VERDICTS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -16,34 +16,18 @@ from torch import Tensor, nn
 from contreason.diagnostics import InputError, suggest
 from contreason.knowledge.base import Domain, KnowledgeBase
 from contreason.knowledge.closed_world import with_completions
-from contreason.knowledge.crisp import Crisp
-from contreason.knowledge.definitions.unfolding import unfolded
-from contreason.knowledge.row_rules import (
-    ROW,
-    completions,
-    row_functions,
-    row_rules,
-    row_symbols,
-    supervised_symbols,
-)
-from contreason.knowledge.shapes import is_ground
+from contreason.knowledge.row_rules import completions, supervised_symbols
 from contreason.knowledge.split import HeldOut, hold_out
-from contreason.language import syntax as ast
 from contreason.logic.graphs.chaining import Chaining, chaining_of
 from contreason.logic.graphs.guards import on_known_triples
-from contreason.logic.rows.bounded_labels import bounds_on
-from contreason.logic.rows.defaults import having_examples
-from contreason.logic.rows.evidence import Rows, is_read_from_cells, truths_on
-from contreason.logic.rows.theory import symbols_in
 from contreason.models.networks import Networks
-from contreason.rules.deciding.decisions import Decider, Decisions
-from contreason.rules.deciding.function_values import BoundedDecider
+from contreason.rules.deciding.decisions import Decider
+from contreason.rules.deciding.row_model import RowModel
 from contreason.rules.graphs.beliefs import entailed_triples
-from contreason.rules.labels.classifiers import Classifiers, Premises
+from contreason.rules.labels.classifiers import Classifiers
 from contreason.rules.learning.training_rules import TrainingRules
 from contreason.rules.teaching.widening import widened, with_grown_features
-from contreason.semantics.exact.conditioning import clamped
-from contreason.semantics.exact.derived import Derived, logits_of
+from contreason.semantics.exact.derived import Derived
 from contreason.semantics.exact.probability import Exact
 from contreason.semantics.fuzzy.truth import Fuzzy
 from contreason.semantics.grounding.clauses import Clause, clauses_of
@@ -51,14 +35,11 @@ from contreason.semantics.grounding.frame import Frame, Sampling
 from contreason.semantics.grounding.population import Population
 from contreason.settings.training import Settings
 from contreason.tables.features import Feature
-from contreason.tables.labels import UNKNOWN
 from contreason.training.devices import device_named
 
 TRAINING_CELLS = 2**20
 MEASURING_CELLS = 2**22
 UNITS_A_CELL = 64
-_NOTICED = 1e-3
-_RULED_OUT = -1e4
 
 
 class Interpretation:
@@ -102,30 +83,16 @@ class Interpretation:
             classified,
         )
         self.networks.derived = Derived(self.source, self.held_out, settings)
-        self._completions = {rule.name: rule for rule in completions(self.source)}
-        self.decider = cache(
-            lambda sort: Decider(
-                self.source,
-                sort,
-                [*self.source.trainable, *self._completions.values()],
-                settings.limits,
-            )
-        )
+        self.completions = {rule.name: rule for rule in completions(self.source)}
+        obeyed = [*self.source.trainable, *self.completions.values()]
+        self.decider = cache(lambda sort: Decider(self.source, sort, obeyed, settings.limits))
         self.classifiers = Classifiers(
             self.source, settings, self.held_out, self.networks, self.decider, stored or {}
         )
-        self.bounded = lru_cache(8)(BoundedDecider)
-        self._tables: dict[str, Tensor] = {}
-        self._classified: dict[str, dict[str, Tensor]] = {}
-        self._conditioned_tables: dict[str, Tensor] = {}
-        self._untaught = lru_cache(4)(
-            lambda decider: decider.among(lambda r: r.name not in self.source.taught)
-        )
-        self.networks.tabulated = self._tabulated
+        self.row_model = RowModel(self)
+        self.networks.tabulated = self.row_model.table
         self.networks.facts = entailed_triples(self.chaining) if kb.graphs else {}
-        self.semantics: Fuzzy | Exact = (Exact if settings.semantics == "exact" else Fuzzy)(
-            settings
-        )
+        self.semantics = Exact(settings) if settings.semantics == "exact" else Fuzzy(settings)
         self.generator = torch.Generator().manual_seed(settings.seed)
         self.move_to(device_named(settings.device))
 
@@ -159,163 +126,6 @@ class Interpretation:
         """What a run stores."""
         return self.networks.state() | self.classifiers.state()
 
-    def forget_tables(self) -> None:
-        """They hold only until the weights move."""
-        self._tables.clear()
-        self._conditioned_tables.clear()
-        self._classified.clear()
-
-    def _classify(self, rows: Rows, features: Tensor, sort: str) -> dict[str, Tensor]:
-        """The classifiers' logits. Those of all the stored rows are asked for often, and kept."""
-        is_stored = rows.kb is self.source
-        if is_stored and sort in self._classified:
-            return {name: some[rows.ids] for name, some in self._classified[sort].items()}
-        logits = self.classifiers.logits(sort, features)
-        if is_stored and np.array_equal(rows.ids, np.arange(len(self.source.sorts[sort]))):
-            self._classified[sort] = logits
-        return logits
-
-    def row_logits(
-        self, rows: Rows, features: Tensor, decider: Decider
-    ) -> tuple[dict[str, Tensor], Premises]:
-        """Of every symbol about one row, before the strict rules; and the defaults' premises."""
-        networks, classifiers = self.networks, self.classifiers
-        logits, premises = classifiers.with_defaults(
-            self._classify(rows, features, decider.sort), rows, decider
-        )
-        names = [symbol.name for symbol in row_symbols(self.source, decider.sort)]
-        logits |= self._derived_logits(
-            rows, [n for n in names if self.source.symbols[n].is_defined]
-        )
-        for name in (name for name in names if name not in logits):
-            alone = networks.value_logits(name, [features])
-            logits[name] = networks.recalled(name, [torch.from_numpy(rows.identities)], alone)
-        if not self._conditioned.isdisjoint(logits):
-            logits |= self._concluded_by_lessons(rows, logits, decider)
-        return {name: logits[name] for name in names}, premises
-
-    def _derived_logits(self, rows: Rows, names: list[str]) -> dict[str, Tensor]:
-        """An abbreviation has no say of its own, since a rule ties it to its body."""
-        kb, device = rows.kb, self.population.device
-        logits = {name: torch.zeros(len(rows.ids), 2, device=device) for name in names}
-        ids = {n: rows.ids if is_read_from_cells(kb, n) else rows.identities for n in names}
-        for name in (name for name in names if kb.symbols[name].fixed):
-            test = unfolded(ast.Atom(name, (ROW,)), kb.abbreviations)
-            if is_ground(test):
-                holds = truths_on(rows, [test])[:, 0]
-            else:
-                truths = Crisp(kb).evaluate(test, {ROW.name: ids[name]})
-                holds = np.broadcast_to(truths, len(rows.ids))
-            logits[name][:, 1] = torch.as_tensor(np.where(holds, -_RULED_OUT, _RULED_OUT))
-        if others := [n for n in names if not (kb.symbols[n].fixed or n in self._completions)]:
-            side = self if kb is self.source else self.successor(kb, self.settings, self.held_out)
-            with side.networks.measuring():
-                for name in others:
-                    arguments = torch.as_tensor(ids[name], device=device)[:, None]
-                    found = logits_of(side.measuring_frame(), name, arguments)
-                    logits[name][:, 1] = found.clamp(_RULED_OUT, -_RULED_OUT)
-        return logits
-
-    def with_values(self, rows: Rows, features: Tensor, sort: str) -> Rows:
-        """With what the networks give for each function of one row, before the strict rules."""
-        networks, values = self.networks, {}
-        for symbol in row_functions(self.source, sort):
-            if (name := symbol.name) in networks.absent:
-                found = networks.magnitudes.restored(name, self.classifiers.outputs(name, features))
-            else:
-                found = networks.logits(name, [features], [(len(features),)])
-            values[name] = found.detach().cpu().double().numpy()
-            for row in rows.ids[~np.isfinite(values[name]).all(1)][:1].tolist():
-                where = rows.kb.sorts[sort].constant(row).name
-                raise InputError(f"'{name}' is not finite for {where}", symbol.span)
-        return rows._replace(values=values)
-
-    def scales(self, rows: Rows) -> dict[str, float]:
-        return {name: self.networks.magnitudes.scale_of(name) for name in rows.values}
-
-    def _concluded_by_lessons(
-        self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider
-    ) -> dict[str, Tensor]:
-        """Where a lesson changes what defaults conclude of a row, that overrules the network."""
-        observed = having_examples(self.source).intersection(logits)
-        premises = {name: logits[name].argmax(1).cpu().numpy() for name in observed}
-        now, without = (
-            d.concluded_from(rows, premises) for d in (decider, self._untaught(decider))
-        )
-        found = {}
-        for name in self._conditioned.intersection(now):
-            values = torch.as_tensor(np.where(now[name] == without.get(name), UNKNOWN, now[name]))
-            found[name] = clamped(logits[name], values.to(logits[name].device)).clamp(
-                min=_RULED_OUT
-            )
-        return found
-
-    def decisions(self, rows: Rows, logits: Mapping[str, Tensor], decider: Decider) -> Decisions:
-        """A symbol without labels believes a lesson's rules as if its network had learned them."""
-        found = decider.decide(rows, logits)
-        for name in self._completions.keys() & logits.keys():
-            found.beliefs[name] = np.nan_to_num(found.probabilities[name], nan=0.5)
-        if self._conditioned.isdisjoint(logits):
-            return found
-        without = self._untaught(decider).decide(rows, logits).probabilities
-        for name in self._conditioned.intersection(logits):
-            given = found.probabilities[name]
-            moved = np.abs(given - without[name]).max(1) > _NOTICED
-            found.beliefs[name][moved] = given[moved]
-        return found
-
-    @cached_property
-    def _conditioned(self) -> set[str]:
-        """The symbols without a classifier whose decisions hang on a lesson's rule."""
-        kb = self.source
-        taught = [rule for rule in kb.trainable if rule.name in kb.taught]
-        theories = (
-            self.decider(sort).theory_of[name]
-            for sort in kb.sorts
-            for rule in row_rules(kb, taught, sort)
-            for name in symbols_in(kb, rule)
-        )
-        return {
-            name for theory in theories for name in theory.symbols if kb.symbols[name].is_learned
-        } - self.networks.absent
-
-    def _tabulated(self, symbol: str) -> Tensor | None:
-        """A symbol on all stored rows, if rules about one row condition what is believed of it."""
-        is_wanted = symbol in self.networks.absent and symbol not in self._tables
-        if is_wanted and self.source.symbols[symbol].width:
-            self._tables[symbol] = self._function_table(symbol)
-        elif is_wanted:
-            sort = self.source.argument_sorts(symbol)[0]
-            rows = Rows.stored(self.source, range(len(sort)))
-            with torch.no_grad():
-                logits = self._classify(rows, self.networks.rows(sort.name, slice(None)), sort.name)
-                logits, _ = self.classifiers.with_defaults(logits, rows, self.decider(sort.name))
-            found = self.decider(sort.name).conditioned_logits(rows, logits)
-            self._tables |= {name: some.to(self.population.device) for name, some in found.items()}
-        if self.networks.training or symbol not in self._conditioned:
-            return self._tables.get(symbol)
-        if symbol not in self._conditioned_tables:
-            sort = self.source.argument_sorts(symbol)[0]
-            rows, decider = Rows.stored(self.source, range(len(sort))), self.decider(sort.name)
-            logits, _ = self.row_logits(rows, self.networks.rows(sort.name, slice(None)), decider)
-            for name, some in self.decisions(rows, logits, decider).beliefs.items():
-                self._conditioned_tables[name] = (
-                    torch.tensor(some).clamp(min=1e-24).log().to(logits[name])
-                )
-        return self._conditioned_tables[symbol]
-
-    @torch.no_grad()
-    def _function_table(self, name: str) -> Tensor:
-        """Within the bounds that rules about this function alone set."""
-        kb, sort = self.source, self.source.argument_sorts(name)[0]
-        outputs = self.classifiers.outputs(name, self.networks.rows(sort.name, slice(None)))
-        values = self.networks.magnitudes.restored(name, outputs)
-        rows = Rows.stored(kb, range(len(sort)))._replace(
-            values={name: values.cpu().double().numpy()}
-        )
-        moved, _ = bounds_on(kb, name, kb.trainable).nearest(rows, self.scales(rows))
-        return torch.from_numpy(moved.values[name]).to(values)
-
     @property
     def features(self) -> dict[str, list[Feature]]:
         return {s.name: list(s.encoding) for s in self.kb.sorts.values() if s.source == "table"}
@@ -336,7 +146,7 @@ class Interpretation:
 
     def training_frame(self, progress: float) -> Frame:
         self.networks.forget_images()
-        self._conditioned_tables.clear()
+        self.row_model.forget(classifiers=False)
         sampling = Sampling(self.settings.batch, self.cells(TRAINING_CELLS), self.generator)
         return Frame(self.networks, self.population, sampling, progress)
 

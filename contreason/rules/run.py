@@ -1,67 +1,54 @@
-"""A trained run: how to make, question, save and reopen one."""
+"""A trained run as its user has it: the class, and the functions that make and reopen one."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from torch import Tensor, nn
 
 from contreason.arguments import check_arguments
-from contreason.curriculum.planning import plan
-from contreason.diagnostics import Diagnostic, InputError, listing, warn
+from contreason.diagnostics import Diagnostic, InputError
 from contreason.display import html_table
-from contreason.knowledge.base import Individuals, KnowledgeBase
-from contreason.knowledge.loading.assembly import as_knowledge, reassembled
+from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.loading.questions import free_variables, read_formula, read_term
-from contreason.knowledge.relations import Ids
-from contreason.knowledge.split import hold_out
 from contreason.language import syntax as ast
 from contreason.logic.candidates import Ranking
 from contreason.logic.defaults.explanation import Explanation
-from contreason.logic.defaults.revision import without_retracted
-from contreason.logic.rows.evidence import Rows
+from contreason.models.floor import without_floor
 from contreason.rules.asking import measures
-from contreason.rules.asking.extensions import relations
 from contreason.rules.asking.open_questions import rank
 from contreason.rules.asking.programs import learned_chances
-from contreason.rules.deciding.prediction import Prediction, Predictions, decide, predict
-from contreason.rules.deciding.samples import Sample, samples
+from contreason.rules.deciding.prediction import Prediction, Predictions, predict
 from contreason.rules.deciding.statuses import Statuses
 from contreason.rules.deciding.tuples import ScoredTuples, holds_rows, holds_tuples, predict_tuples
 from contreason.rules.graphs.ranks import rank_triples
-from contreason.rules.interpretation import Interpretation
-from contreason.rules.learning.stages import Learning, StageResult, cut_short, teach_stages
-from contreason.rules.manifest import KnowledgeManifest
+from contreason.rules.learning.stages import cut_short
 from contreason.rules.scoring import evaluation
-from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics, Support
+from contreason.rules.scoring.evaluation import Errors, Evaluation, Metrics
+from contreason.rules.scoring.support import Support, default_support
+from contreason.rules.state import RunState, read_state
 from contreason.rules.teaching.changes import Changes, changes_between
-from contreason.rules.teaching.history import Lesson, recorded, unrecorded
-from contreason.rules.teaching.planning import TrainingPlan, lesson_readers, plan_teaching
-from contreason.rules.teaching.revision import Revision
+from contreason.rules.teaching.doubts import new_warnings
+from contreason.rules.teaching.history import Lesson, unrecorded
+from contreason.rules.teaching.planning import lesson_readers, plan_teaching
+from contreason.rules.training import first_plan
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
-from contreason.storage.checkpoints import Checkpoints
-from contreason.storage.documents import Recipe, require_same
-from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
-from contreason.storage.manifests import permitted_encoder, read_run, run_files
-from contreason.storage.results import recipe_in, run_folder
+from contreason.storage.results import run_folder
 from contreason.storage.writing import claimed, require_free, store_run
 from contreason.tables.files.blocks import Counting
 from contreason.tables.files.frames import DataFrame
 from contreason.tables.files.pieces import read_pieces
 from contreason.tables.files.reading import TableSource, read_table
 from contreason.tables.files.triples import read_triples
-from contreason.tables.labels import Positions
-from contreason.training.loop import Callback, Hooks
-
-_RULED_OUT = 1e-22
-"""What a rule forbids keeps a tinier probability than this, so that its logarithm is finite."""
+from contreason.training.loop import Callback
 
 
 @dataclass(frozen=True)
@@ -81,18 +68,10 @@ class Belief:
 class Run:
     """Trained networks and their knowledge. Get one from `train` or `open_run`."""
 
-    def __init__(
-        self,
-        interpretation: Interpretation,
-        stages: list[StageResult],
-        retracted: dict[str, list[Individuals]],
-        recipe: Recipe,
-        lessons: Sequence[Lesson] = (),
-    ) -> None:
-        self._lessons = tuple(lessons)
-        self._interpretation, self._retracted = interpretation, retracted
-        self.stages, self._recipe = stages, recipe
-        self._folders: set[Path] = set()
+    def __init__(self, state: RunState, *folders: str | Path | None) -> None:
+        self._state, self._interpretation, self.stages = state, state.interpretation, state.stages
+        self._folders = {Path(folder).resolve() for folder in folders if folder is not None}
+        self._parent: Callable[[], Run | None] = lambda: None
 
     @property
     def knowledge(self) -> KnowledgeBase:
@@ -107,7 +86,7 @@ class Run:
     @property
     def history(self) -> list[Lesson]:
         """The first training and then each lesson, with what it changed."""
-        kb, lessons = self.knowledge, self._lessons
+        kb, lessons = self.knowledge, self._state.lessons
         return [*unrecorded(kb, lessons[0].number if lessons else len(kb.layers)), *lessons]
 
     @cached_property
@@ -118,7 +97,7 @@ class Run:
     @cached_property
     def defaults(self) -> dict[str, list[Support]]:
         """For each default about labelled symbols, how far the training rows support it."""
-        return evaluation.default_support(self._interpretation)
+        return default_support(self._interpretation)
 
     @property
     def chances(self) -> dict[str, str]:
@@ -159,7 +138,7 @@ class Run:
         """What the networks believe of `formula`, which is `.fol` text or the name of a query."""
         check_arguments(Run.ask, locals())
         resolved = read_formula(self._interpretation.source, formula)
-        return self._belief(ast.Statement("query", "formula", resolved))
+        return self._belief(ast.query(resolved))
 
     def value(self, term: str) -> float | list[float]:
         """The networks' value for a term: a number, or a list for a vector.
@@ -245,28 +224,29 @@ class Run:
             message = f"'{out}' holds the run that is being taught, which stays as it is"
             raise InputError(message, None, "choose another folder")
         readers = lesson_readers(file, len(self.knowledge.layers), tables)
-        planned = plan_teaching(self._interpretation, self._retracted, readers, settings)
-        planned, taught = planned._replace(lessons=self._lessons), planned.interpretation
+        planned = plan_teaching(self._state, readers, settings)
+        later = planned.interpretation
         is_untrained = all(stage.steps == 0 for stage in planned.stages)
         idle = unused(
             "steps learning_rate rehearsal", "where no network has to learn", is_untrained
         )
-        warn_of(settings, taught.settings.unused_on(taught.source) | idle)
-        return _followed_in(out, planned, on_step, resume, overwrite)
+        warn_of(settings, later.settings.unused_on(later.source) | idle)
+        taught = Run(planned.follow_in(out, on_step, resume=resume, overwrite=overwrite), out)
+        taught._parent = weakref.ref(self)
+        return taught
 
     def changes_since(self, earlier: Run) -> Changes:
         """What was retracted, and how beliefs moved, since this run's ancestor `earlier`."""
         check_arguments(Run.changes_since, locals())
-        return changes_between(
-            earlier._interpretation, self._interpretation, earlier._retracted, self._retracted
-        )
+        return changes_between(earlier._state, self._state, is_parent=self._parent() is earlier)
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Writes a `folder` that needs no other file. `overwrite` replaces a run there."""
         check_arguments(Run.save, locals())
         with claimed(Path(folder)):
             require_free(Path(folder), overwrite=overwrite)
-            self._store(Path(folder))
+            store_run(Path(folder), self._state.files())
+        self._folders.add(Path(folder).resolve())
 
     def _repr_html_(self) -> str:
         scores = [
@@ -292,36 +272,13 @@ class Run:
             ]
         )
 
-    def _store(self, folder: Path) -> None:
-        store_run(folder, self._files())
-        self._folders.add(folder.resolve())
-
-    def _files(self) -> dict[str, bytes]:
-        interpretation = self._interpretation
-        kb, networks = interpretation.kb, interpretation.networks
-        manifest = KnowledgeManifest(
-            checksums=kb.checksums,
-            recipe=self._recipe,
-            settings=interpretation.settings,
-            stages=self.stages,
-            beliefs=relations(interpretation),
-            features=interpretation.features,
-            held_out={sort: sorted(rows) for sort, rows in interpretation.held_out.items()},
-            own_predicates=sorted(networks.user_predicates),
-            own_domains=sorted(networks.user_domains),
-            layers=list(kb.layers),
-            retracted=self._retracted,
-            lessons=self._lessons,
-        )
-        return run_files(manifest, interpretation.state())
-
     @cached_property
     def _statuses(self) -> Statuses:
         return Statuses(self._interpretation)
 
     def _belief(self, query: ast.Statement) -> Belief:
         truth, held_out = measures.measure(self._interpretation, query)
-        truth = truth if truth > _RULED_OUT else 0.0
+        truth = without_floor(truth)
         return Belief(self._statuses.status(query, truth), truth, held_out)
 
 
@@ -352,18 +309,16 @@ def train(
     """
     check_arguments(train, locals())
     chosen = validate(Settings, {**settings, "curriculum": str(curriculum)})
-    planned = _first_plan(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
+    planned = first_plan(as_knowledge(knowledge), chosen, predicates=predicates, domains=domains)
     warn_of(settings, chosen.unused_on(planned.interpretation.source))
-    return _followed_in(out, planned, on_step, resume, overwrite)
+    return Run(planned.follow_in(out, on_step, resume=resume, overwrite=overwrite), out)
 
 
-def warnings_about(run: Run) -> list[Diagnostic]:
-    is_whole = not run._lessons or run._lessons[-1].trained
-    return list(cut_short(run._interpretation)) if is_whole else []
-
-
-def samples_of(run: Run) -> list[Sample]:
-    return list(samples(run._interpretation))
+def warnings_about(run: Run, earlier: Run | None = None) -> list[Diagnostic]:
+    """After a training, or after a lesson to the `earlier` run."""
+    found = new_warnings(earlier.knowledge, run.knowledge) if earlier else []
+    is_trained = earlier is None or run.history[-1].trained
+    return [*found, *(cut_short(run._interpretation) if is_trained else ())]
 
 
 def predictions(
@@ -382,68 +337,6 @@ def predictions(
     return predict_tuples(run._interpretation, run._statuses, data)
 
 
-def stored_decisions(run: Run, sort: str) -> tuple[dict[str, Positions], Ids]:
-    """Each symbol's decisions on all the rows of a sort, and which of those are held out."""
-    rows = Rows.stored(run.knowledge, range(len(run.knowledge.sorts[sort])))
-    values = decide(run._interpretation, rows, sort=sort).decisions.values
-    return values, np.array(sorted(run._interpretation.held_out[sort]), np.int64)
-
-
-def trained_without(
-    kb: KnowledgeBase, settings: Settings, sort: str, rows: list[int]
-) -> Interpretation:
-    """With these rows held out, beside those that a `split` column sets aside."""
-    held_out = hold_out(kb, settings.seed, 0)
-    held_out[sort] |= set(rows)
-    return _followed(_first_plan(kb, settings, held_out=held_out), Hooks())._interpretation
-
-
-def trained(kb: KnowledgeBase, settings: Settings, hooks: Hooks) -> Run:
-    return _followed(_first_plan(kb, settings), hooks)
-
-
-def _first_plan(kb: KnowledgeBase, settings: Settings, **given: Any) -> TrainingPlan:
-    stages = plan(
-        kb, settings.curriculum, stages=settings.stages, seed=settings.seed, limits=settings.limits
-    )
-    return TrainingPlan(Learning(Interpretation(kb, settings, **given)), stages, (), {})
-
-
-def _followed(planned: TrainingPlan, hooks: Hooks) -> Run:
-    learning, later, lessons = planned.learning, planned.interpretation, planned.lessons
-    results = teach_stages(learning, planned.stages, hooks, planned.known)
-    if isinstance(learning, Revision):
-        lesson, doubts = recorded(learning.earlier, later, learning.trained, planned.forbidden)
-        lessons = (*lessons, lesson)
-        warn(doubts)
-    return Run(later, results, planned.retracted, planned.recipe(), lessons)
-
-
-def _followed_in(
-    out: str | Path | None,
-    planned: TrainingPlan,
-    on_step: Callback | None,
-    resume: bool,
-    overwrite: bool,
-) -> Run:
-    require_one_of(resume=resume, overwrite=overwrite)
-    if out is None:
-        return _followed(planned, Hooks(on_step))
-    folder, recipe, settings = Path(out), planned.recipe(), planned.interpretation.settings
-    with claimed(folder):
-        if resume and (folder / MANIFEST).exists() and not (folder / CHECKPOINT).exists():
-            require_same(recipe, recipe_in(folder), folder)
-            modules, _ = planned.interpretation.networks.user_parts()
-            return open_run(
-                folder, predicates=modules, encoder=settings.encoder, device=settings.device
-            )
-        seconds = settings.checkpoint_seconds
-        checkpoints = Checkpoints(folder, recipe, seconds, resume=resume, overwrite=overwrite)
-        run = _followed(planned, Hooks(on_step, checkpoints))
-        run._store(folder)
-    return run
-
-
 def open_run(
     folder: str | Path,
     *,
@@ -460,27 +353,5 @@ def open_run(
         device: Where the networks run: `cpu`, `cuda`, `mps` or `auto`.
     """
     check_arguments(open_run, locals())
-    manifest, tensors = read_run(Path(folder), KnowledgeManifest)
-    changes = {"device": device, "encoder": permitted_encoder(manifest.settings, encoder)}
-    if missing := sorted(set(manifest.own_predicates) - set(predicates or ())):
-        raise InputError(
-            f"this run was trained with your own modules for {listing(missing)}",
-            None,
-            "open it from Python: contreason.open_run(folder, predicates={...})",
-        )
-    kb = reassembled(manifest.layers, manifest.features)
-    domains = {name: tensors[f"domain/{name}//rows"] for name in manifest.own_domains}
-    interpretation = Interpretation(
-        without_retracted(kb, manifest.retracted),
-        manifest.settings.model_copy(update=changes),
-        predicates=predicates,
-        domains=domains,
-        held_out={sort: frozenset(rows) for sort, rows in manifest.held_out.items()},
-        stored=tensors,
-        classify=any(key.startswith("classifier/") for key in tensors),
-    )
-    run = Run(
-        interpretation, manifest.stages, manifest.retracted, manifest.recipe, manifest.lessons
-    )
-    run._folders = {Path(folder).resolve(), run_folder(Path(folder)).resolve()}
-    return run
+    state = read_state(Path(folder), predicates, encoder, device)
+    return Run(state, folder, run_folder(Path(folder)))

@@ -23,7 +23,7 @@ from sklearn.utils.validation import (
 from contreason.diagnostics import InputError, warn, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.rules.deciding.new_rows import new_rows
-from contreason.rules.deciding.prediction import Decided
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.run import train
 from contreason.sklearn import knowledge
 from contreason.sklearn.clashes import allowed_classes, clashes

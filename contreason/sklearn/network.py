@@ -9,7 +9,7 @@ from typing import Any
 
 from contreason.diagnostics import warn
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.deciding.prediction import Decided, decide
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.run import Run, open_run
 from contreason.sklearn.columns import without_lines
 from contreason.sklearn.knowledge import SORT, TARGET
@@ -24,7 +24,7 @@ class Network:
         self.kb, self.decider = run.knowledge, self._trained.decider(SORT)
         # In single precision, a row's last digits would vary with the rows beside it.
         self._trained.classifiers.double()
-        self._trained.forget_tables()
+        self._trained.row_model.forget()
         sort = self._trained.kb.sorts[SORT]
         self._ranges = ranges_of(sort.encoding, sort.columns)
         # Where training already had categories too rare to learn, a further one is no news.
@@ -41,7 +41,7 @@ class Network:
     def decide(self, rows: Rows, given: Any) -> Decided:
         table = rows.kb.sorts[SORT].tables[-1]
         warn(without_lines(Novelties(self._closed, self._ranges).add(table).warnings()))
-        return decide(self._trained, rows, self.decider)
+        return self._trained.row_model.decide_new(rows, self.decider)
 
     def __getstate__(self) -> dict[str, bytes]:
         with TemporaryDirectory() as folder:

@@ -17,8 +17,8 @@ from contreason.logic.limits import Limits
 from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.deciding.decisions import Decider
-from contreason.rules.deciding.prediction import Decided
 from contreason.rules.deciding.reasons import Explainer
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.labels.classifiers import PRIOR_WEIGHT
 from contreason.sklearn.knowledge import SORT, TARGET
 from contreason.sklearn.labels import Labels

@@ -272,3 +272,29 @@ def test_a_run_of_the_release_is_taught_with_the_same_guarantees(name):
         len(old.history) - 1,
         len(old.history),
     ]
+
+
+def test_a_lesson_does_not_repeat_the_warnings_of_the_run_that_it_goes_on_from(labelled, cli):
+    labelled.save("first")
+    rule, overruled = "rule minors: age(X) < 18 -> not ok(X)", "that a strict rule overrules"
+    assert overruled in cli("teach", "first", rule, "--out", "second").err
+    unrelated = cli("teach", "second", "default income(X) > 1 -> ok(X)", "--dry-run")
+    assert (unrelated.code, unrelated.err) == (0, "")
+    assert overruled in cli("teach", "second", "rule age(X) > 65 -> not ok(X)", "--dry-run").err
+
+
+def test_changes_since_the_parent_are_not_worked_out_again(labelled, monkeypatch):
+    taught = labelled.teach("rule minors: age(X) < 18 -> not ok(X)")
+    labelled.save("first")
+    worked_out = taught.changes_since(contreason.open_run("first"))
+    assert worked_out.decisions["ok"].changed
+    assert not taught.teach("withdraw minors").changes_since(labelled).decisions["ok"].changed
+    monkeypatch.delattr("contreason.rules.teaching.changes.decision_changes")
+    assert taught.changes_since(labelled) == worked_out
+
+
+def test_a_small_weight_leaves_a_rule_about_one_row_strict(run):
+    taught = run.teach("rule minors [weight = 0.01]: age(X) < 18 -> not ok(X)")
+    minor = (NEW.age < 18).to_numpy()
+    assert column(run, NEW)[minor].any()
+    assert not column(taught, NEW, "probability")[minor].any()

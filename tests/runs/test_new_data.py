@@ -12,8 +12,6 @@ import contreason
 from contreason.knowledge.loading.assembly import assemble
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.split import hold_out
-from contreason.logic.rows.evidence import Rows
-from contreason.rules.deciding.prediction import decide
 
 PETS = """id,size,coat,sort,tame,home,age
 a,1.5,short,cat,yes,flat,3
@@ -213,7 +211,7 @@ def test_widened_networks_compute_what_they_did_and_reopen_so(write):
     assert [some.shape[1] for some in after.values()] == [3, 2, 3, 4, 2]
     for name, some in before.items():
         assert torch.allclose(after[name][:, : some.shape[1]], some, atol=1e-5), name
-    decisions = decide(new, Rows.stored(new.source, range(211)), sort="Bird").decisions
+    decisions = new.row_model.decide_stored("Bird", range(211)).decisions
     assert all(decisions.beliefs[name][:, 2:].max() < 1e-4 for name in ("kind", "mood", "tone"))
 
     taught = run.teach("more.fol", steps=25, out="taught")

@@ -39,7 +39,6 @@ def run(options: Namespace) -> None:
         shared.require_place(options)
         settings |= {"resume": options.resume, "overwrite": options.overwrite}
 
-    from contreason.logic.checking import check_for_training
     from contreason.report.lessons import changes_made, describe_training
     from contreason.report.progress import ProgressBar
     from contreason.report.training import truths_by_stage
@@ -52,7 +51,7 @@ def run(options: Namespace) -> None:
     )
     with place as folder, ProgressBar() as bar:
         taught = earlier.teach(lesson, out=folder, on_step=bar.start(name), **settings)
-    output.warn([*check_for_training(taught.knowledge), *warnings_about(taught)])
+    output.warn(warnings_about(taught, earlier))
     changes, record = taught.changes_since(earlier), taught.history[-1]
     output.emit(
         options,

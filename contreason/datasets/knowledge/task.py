@@ -36,10 +36,11 @@ class KnowledgeExperiment(Experiment):
     def train(self, hooks: Hooks, classes: Mapping[str, Any]) -> Trained:
         from contreason.rules.asking.extensions import extension, relations
         from contreason.rules.learning.stages import objectives_in
-        from contreason.rules.run import trained
+        from contreason.rules.run import Run
         from contreason.rules.scoring.evaluation import Errors
+        from contreason.rules.training import first_plan
 
-        run = trained(self.knowledge, self.settings, hooks)
+        run = Run(first_plan(self.knowledge, self.settings).follow(hooks))
         shown = [extension(run._interpretation, name) for name in self.task.show]
         stages = [asdict(stage) for stage in run.stages]
         beliefs = shown or relations(run._interpretation)
@@ -50,7 +51,7 @@ class KnowledgeExperiment(Experiment):
                 accuracies[f"{name}_accuracy_held_out"] = found.accuracy
             elif found.rmse is not None:
                 accuracies[f"{name}_rmse_held_out"] = found.rmse
-        return Trained(metrics_of(stages, accuracies), details, None, run._files)
+        return Trained(metrics_of(stages, accuracies), details, None, run._state.files)
 
     def unused(self) -> Unused:
         no_data = unused("data", "on a knowledge file, which names its tables")

@@ -55,7 +55,7 @@ class StreamExperiment(Experiment):
         from contreason.concepts.continual import train_continually
         from contreason.concepts.learners.row_learner import RowLearner
         from contreason.datasets.stream.benchmark import stream_benchmark
-        from contreason.rules.run import Run
+        from contreason.rules.state import RunState
 
         strategy = classes.get(self.strategy) or strategy_named(self.strategy)
         settings, stream = self.settings, self.stages.split(self.settings)
@@ -67,7 +67,7 @@ class StreamExperiment(Experiment):
         counts = [{split: len(ids) for split, ids in s.rows.items()} for s in stream.stages]
 
         def files() -> dict[str, bytes]:
-            return Run(learner.interpretation(), [], {}, self.recipe(classes))._files()
+            return RunState(learner.interpretation(), [], {}, self.recipe(classes)).files()
 
         return Trained(metrics, details | {"rows": counts}, None, files)
 

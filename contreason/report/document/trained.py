@@ -11,7 +11,8 @@ from contreason.language.syntax import Statement
 from contreason.report import decisions, lessons
 from contreason.report.document.exhibits import Exhibit
 from contreason.report.text import quantity
-from contreason.rules.run import Run, samples_of
+from contreason.rules.deciding.samples import samples
+from contreason.rules.run import Run
 from contreason.rules.scoring.evaluation import Errors, Evaluation
 
 _MOST_RULES, _MOST_HEADLINES = 100, 3
@@ -131,7 +132,9 @@ class Account:
             )
 
     def _samples(self) -> Iterator[Exhibit]:
-        for symbol, group in groupby(samples_of(self._run), lambda sample: sample.symbol):
+        for symbol, group in groupby(
+            samples(self._run._interpretation), lambda sample: sample.symbol
+        ):
             rows = [[s.row, _word(s.decision) or "none", _word(s.label), s.why] for s in group]
             rows = _filled([["row", "decision", "label", "why"], *rows])
             yield Exhibit(symbol, f"One row for each way in which {symbol} is decided.", rows)

@@ -19,10 +19,9 @@ from contreason.logic.limits import Limits
 from contreason.logic.rows.defaults import resting_on_examples, settled
 from contreason.logic.rows.evidence import Rows
 from contreason.logic.rows.theory import RowTheory, row_theories
+from contreason.models.floor import UNLIKELY, floored_log
 from contreason.semantics.exact.conditioning import Conditioning, clamped
 from contreason.tables.labels import UNKNOWN, Positions
-
-_LEAST = 1e-12
 
 
 class Decisions(NamedTuple):
@@ -75,20 +74,21 @@ class Decider:
 
     def conditioned_logits(self, rows: Rows, logits: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Of some symbols alone. A rule about others too counts where it rules a value out."""
-        kb, count = self.kb, len(rows.ids)
+        kb = self.kb
         within = self.among(lambda r: all(a.symbol in logits for a in kb.learned_atoms(r.formula)))
         beliefs, found, _ = within.decide(rows, logits)
         if within is not self:
-            even = {s: torch.zeros(count, kb.symbols[s].size) for s in (*logits, *self.theory_of)}
-            allowed = self.decide(rows, even).probabilities
-            found = {name: some.clip(_LEAST) * (allowed[name] != 0) for name, some in found.items()}
+            allowed = self.decide_evenly(rows, logits).probabilities
+            found = {n: some.clip(UNLIKELY) * (allowed[n] != 0) for n, some in found.items()}
         return {
-            name: torch.tensor(np.where(np.isnan(some), beliefs[name], some))
-            .clamp(min=_LEAST**2)
-            .log()
-            .float()
+            name: floored_log(torch.tensor(np.where(np.isnan(some), beliefs[name], some))).float()
             for name, some in found.items()
         }
+
+    def decide_evenly(self, rows: Rows, symbols: Iterable[str]) -> Decisions:
+        """With no belief either way, which shows what the rules alone allow."""
+        sizes = {name: self.kb.symbols[name].size for name in (*symbols, *self.theory_of)}
+        return self.decide(rows, {n: torch.zeros(len(rows.ids), size) for n, size in sizes.items()})
 
     def decide(self, rows: Rows, logits: Mapping[str, Tensor]) -> Decisions:
         """`logits` has each symbol's, in the shape (rows, values)."""

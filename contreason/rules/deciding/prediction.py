@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from contreason.diagnostics import Diagnostic, InputError, counted, listing, warn, warning
+from contreason.diagnostics import Diagnostic, counted, listing, warn, warning
 from contreason.display import html_table
 from contreason.knowledge.base import Symbol
 from contreason.logic.rows.evidence import Rows, distinct_rows
-from contreason.rules.deciding.decisions import Decider, Decisions
-from contreason.rules.deciding.function_values import BoundedExplainer, without_clashing_rows
+from contreason.rules.deciding.decisions import Decisions
+from contreason.rules.deciding.function_values import BoundedExplainer
 from contreason.rules.deciding.new_rows import (
     new_rows,
     novelties_for,
@@ -25,7 +25,8 @@ from contreason.rules.deciding.new_rows import (
     sort_for,
     with_table,
 )
-from contreason.rules.deciding.reasons import Explainer, RowExplanation
+from contreason.rules.deciding.reasons import RowExplanation
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.deciding.statuses import (
     BELIEVED,
     COVERED,
@@ -109,23 +110,6 @@ class Predictions(NamedTuple):
         return rows
 
 
-class Decided(NamedTuple):
-    """`rows` have the values that were decided for their functions."""
-
-    rows: Rows
-    decisions: Decisions
-    explainer: Explainer
-
-    def clashes(self) -> dict[int, list[str]]:
-        """For each row that has no decision, the strict rules that leave it none."""
-        gaps = [values == UNKNOWN for values in self.decisions.values.values()]
-        gaps += (np.isnan(values[:, 0]) for values in self.rows.values.values())
-        return {
-            row: list(dict.fromkeys(rule.statement.name for rule in self.explainer.clash(row)))
-            for row in np.flatnonzero(gaps[0]).tolist()
-        }
-
-
 class Clashes:
     """Counts the rows that each set of rules leaves without a decision, and names a few."""
 
@@ -148,34 +132,6 @@ class Clashes:
             )
 
 
-def decide(
-    trained: Interpretation, rows: Rows, decider: Decider | None = None, sort: str = ""
-) -> Decided:
-    """Of stored rows of `sort`, or of new rows with their `decider`."""
-    networks, kb = trained.networks, trained.source
-    with networks.measuring():
-        if decider is None:
-            decider, features = (
-                trained.decider(sort),
-                networks.rows(sort, torch.from_numpy(rows.ids)),
-            )
-        else:
-            added = torch.from_numpy(rows.ids - len(kb.sorts[decider.sort]))
-            features = networks.new_rows(rows.kb.sorts[decider.sort])[added]
-        logits, premises = trained.row_logits(rows, features, decider)
-        rows = trained.with_values(rows, features, decider.sort)
-    if rows.values:
-        bounded = trained.bounded(decider)
-        moved = bounded.move(rows, logits, trained.scales(rows))
-        decisions = trained.decisions(moved.rows, logits, bounded.decider)
-        explainer = BoundedExplainer(bounded, rows, moved, decisions, premises)
-        return Decided(without_clashing_rows(moved, decisions), decisions, explainer)
-    if not logits:
-        raise InputError(f"no learned predicate has '{decider.sort}' as its only argument")
-    decisions = trained.decisions(rows, logits, decider)
-    return Decided(rows, decisions, Explainer(decider, rows, decisions, premises))
-
-
 def decide_table(
     trained: Interpretation, table: Table, domain: str | None
 ) -> tuple[Table, Decided]:
@@ -183,7 +139,7 @@ def decide_table(
     sort, clashes = sort_for(trained.source, table, domain), Clashes(table.file)
     table = settled(sort, table)
     rows, decider, notes = new_rows(trained.source, table, trained.decider(sort.name))
-    decided = decide(trained, rows, decider)
+    decided = trained.row_model.decide_new(rows, decider)
     clashes.add(decided.clashes(), table.titles())
     warn([*novelties_for(sort).add(table).warnings(), *notes, *clashes.warnings()])
     warn(total_row(table))
@@ -204,7 +160,7 @@ def predict(
         warn(() if piece.start else notes)
         added = (values[len(sort) :] for values in rows.kb.sorts[sort.name].columns)
         novelties.add(table, piece.lead, dict(zip(sort.features, added, strict=True)))
-        decided = decide(trained, rows.part(slice(piece.lead, None)), decider)
+        decided = trained.row_model.decide_new(rows.part(slice(piece.lead, None)), decider)
         found = _predictions(trained, table, piece.titles(), decided, why)
         clashes.add(found.clashes, found.names)
         yield found

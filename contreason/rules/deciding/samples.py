@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from contreason.knowledge.row_rules import row_symbols
-from contreason.logic.rows.evidence import Rows
-from contreason.rules.deciding.prediction import decide
 from contreason.rules.interpretation import Interpretation
 from contreason.tables.labels import UNKNOWN
 
@@ -30,7 +28,7 @@ def samples(trained: Interpretation) -> Iterator[Sample]:
         if not (sort.is_observed and symbols):
             continue
         ids = (sorted(trained.held_out.get(name, ())) or range(len(sort)))[:_MOST_TRIED]
-        _, decisions, explainer = decide(trained, Rows.stored(kb, ids), sort=name)
+        _, decisions, explainer = trained.row_model.decide_stored(name, ids)
         for symbol in ([s for s in symbols if s.source] or symbols[::-1])[:_MOST_SYMBOLS]:
             kinds: dict[object, Sample] = {}
             choices = [*symbol.choices, None]

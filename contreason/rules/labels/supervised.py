@@ -105,7 +105,7 @@ class LabelObjective(Objective):
     def finish(self) -> None:
         for fit in self._fits:
             fit.finish()
-        self._interpretation.forget_tables()
+        self._interpretation.row_model.forget()
 
 
 class _Fit:

@@ -1,8 +1,8 @@
-"""How well a run's decisions agree with labels, and how far the labels support each default."""
+"""How well a run's decisions agree with labels."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +13,13 @@ from contreason.diagnostics import InputError, listing, warn, warning
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import row_functions
-from contreason.logic.rows.defaults import defaults_about, votes
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.deciding.new_rows import unanswerable
-from contreason.rules.deciding.prediction import decide, decide_table
+from contreason.rules.deciding.prediction import decide_table
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.scoring.compliance import Compliance, compliance
 from contreason.tables.conditions import columns_read
-from contreason.tables.labels import UNKNOWN, Positions, read_labels, read_targets
+from contreason.tables.labels import UNKNOWN, Positions, agreement, read_labels, read_targets
 from contreason.tables.table import Table
 
 _LEAST_PROBABILITY = 1e-15
@@ -64,23 +63,6 @@ class Evaluation:
     metrics: dict[str, Any]
     """The `Metrics` of each labelled symbol, a function's `Errors`, or the `Ranks` of a graph."""
     rules: dict[str, Compliance]
-
-
-@dataclass(frozen=True)
-class Support:
-    """Of a default about a labelled symbol, on the labelled training rows where it is undefeated.
-
-    `weight` is what it adds to the logit. `verdict` is `overruled` if most of those rows' decisions
-    go against it, `doubtful` if only most of their labels do, `untested` if there are none, and
-    otherwise `supported`.
-    """
-
-    symbol: str
-    rows: int
-    labels_agree: int
-    decisions_agree: int
-    weight: float
-    verdict: str
 
 
 def measure_labels(
@@ -129,6 +111,13 @@ def measure_values(targets: NDArray[np.float64], values: NDArray[np.float64]) ->
     )
 
 
+def label_score(symbol: Symbol, ids: Sequence[int] | Ids, found: NDArray[Any]) -> float | None:
+    """The accuracy of what was `found` for these stored rows, or for a function its RMSE."""
+    if symbol.targets is not None:
+        return measure_values(symbol.targets[ids], found).rmse
+    return None if symbol.labels is None else agreement(symbol.labels[ids], found)
+
+
 def stored_labels(symbols: Iterable[Symbol], ids: Ids) -> dict[str, NDArray[Any]]:
     return {s.name: np.asarray(s.targets if s.width else s.labels)[ids] for s in symbols}
 
@@ -160,8 +149,8 @@ def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Eva
         if not held_out or not (symbols or with_rules):
             continue
         if symbols or trained.decider(sort).theories or row_functions(kb, sort):
-            rows, (_, probabilities, values), _ = decide(
-                trained, Rows.stored(kb, sorted(held_out)), sort=sort
+            rows, (_, probabilities, values), _ = trained.row_model.decide_stored(
+                sort, sorted(held_out)
             )
             labels = stored_labels(symbols, rows.ids)
             found = scored(rows, sort, labels, probabilities, values, with_rules=with_rules)
@@ -189,57 +178,8 @@ def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evalu
     again = decided.rows.identities[decided.rows.identities != decided.rows.ids]
     if count := np.isin(again, list(trained.held_out[sort]), invert=True).sum():
         message = f"the run was trained on {count:,} of the {len(table):,} rows of '{table.file}'"
-        warn(
-            [
-                warning(
-                    message,
-                    None,
-                    "these figures flatter it; give no table to score the held-out rows",
-                )
-            ]
-        )
-    found, unknown = (
-        scored(decided.rows, sort, labels, probabilities, values),
-        unanswerable(kb, table),
-    )
+        hint = "these figures flatter it; give no table to score the held-out rows"
+        warn([warning(message, None, hint)])
+    found = scored(decided.rows, sort, labels, probabilities, values)
+    unknown = unanswerable(kb, table)
     return Evaluation(found.metrics, {n: r for n, r in found.rules.items() if n not in unknown})
-
-
-def default_support(trained: Interpretation) -> dict[str, list[Support]]:
-    """For each default, its support as to each labelled symbol that it concludes."""
-    kb, classifiers, found = trained.source, trained.classifiers, dict[str, list[Support]]()
-    for head in classifiers.heads:
-        decider, rows = trained.decider(head.sort), Rows.stored(kb, head.rows)
-        weighted = {
-            n: weights for n in head.columns if (weights := classifiers.default_weights(n, decider))
-        }
-        decisions = decide(trained, rows, sort=head.sort).decisions.values if weighted else {}
-        for name, weights in weighted.items():
-            rules, premises = decider.theory_of[name], classifiers.premises(name, decider)
-            labels = {s: np.asarray(kb.symbols[s].labels)[rows.ids] for s in (name, *premises)}
-            kinds, table = votes(
-                rules, name, rules.patterns(rows), {s: labels[s] for s in premises}
-            )
-            for place, default in enumerate(defaults_about(rules, name)):
-                tested = np.flatnonzero(table[kinds, place].any(1) & (labels[name] != UNKNOWN))
-                by_labels, by_decisions = (
-                    int(table[kinds[tested], place, side[name][tested]].sum())
-                    for side in (labels, decisions)
-                )
-                verdict = (
-                    "overruled"
-                    if 2 * by_decisions < len(tested)
-                    else "doubtful"
-                    if 2 * by_labels < len(tested)
-                    else "supported"
-                )
-                support = Support(
-                    name,
-                    len(tested),
-                    by_labels,
-                    by_decisions,
-                    weights[place].item(),
-                    verdict if len(tested) else "untested",
-                )
-                found.setdefault(rules.written(default).statement.name, []).append(support)
-    return found

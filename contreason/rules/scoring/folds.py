@@ -16,13 +16,15 @@ from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.relations import Ids
 from contreason.knowledge.shapes import named_individuals
+from contreason.knowledge.split import hold_out
 from contreason.logic.rows.evidence import Rows
-from contreason.rules.deciding.prediction import decide
-from contreason.rules.run import trained_without
-from contreason.rules.scoring.evaluation import Evaluation, measure_values, scored, stored_labels
+from contreason.rules.interpretation import Interpretation
+from contreason.rules.scoring.evaluation import Evaluation, label_score, scored, stored_labels
+from contreason.rules.training import first_plan
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
 from contreason.tables.labels import UNKNOWN
+from contreason.training.loop import Hooks
 
 
 @dataclass(frozen=True)
@@ -65,47 +67,41 @@ def cross_validate(
     rules = {rule.name for rule in kb.trainable if not rule.is_label}
     bare = replace(kb, statements=tuple(s for s in kb.statements if s.name not in rules))
     labels = stored_labels(kb.labelled, ids)
-    evaluations, accuracies = [], {name: np.zeros((folds, 2)) for name in labels}
-    for side, given in enumerate((kb, bare)):
+    plain = chosen.model_copy(update={"curriculum": "baseline", "stages": None})
+    evaluations, scores = [], {name: np.zeros((folds, 2)) for name in labels}
+    for side, (given, options) in enumerate([(kb, chosen), (bare, plain)]):
         probabilities, values, numbers = dict[str, Any](), dict[str, Any](), dict[str, Any]()
         for fold in range(folds):
             if on_fold:
                 on_fold(side * folds + fold, 2 * folds)
             is_in = turns == fold
-            options = (
-                chosen.model_copy(update={"curriculum": "baseline", "stages": None})
-                if side
-                else chosen
-            )
-            trained = trained_without(given, options, sort, ids[is_in].tolist())
-            rows, found, _ = decide(trained, Rows.stored(trained.source, ids[is_in]), sort=sort)
+            trained = _trained_without(given, options, sort, ids[is_in])
+            rows, found, _ = trained.row_model.decide_stored(sort, ids[is_in])
             for name, some in rows.values.items():
                 numbers.setdefault(name, np.zeros((len(ids), some.shape[1])))[is_in] = some
             for name, some in found.probabilities.items():
                 probabilities.setdefault(name, np.zeros((len(ids), some.shape[1])))[is_in] = some
                 values.setdefault(name, np.zeros(len(ids), int))[is_in] = found.values[name]
-            for name, some in labels.items():
-                if name in numbers:
-                    rmse = measure_values(some[is_in], numbers[name][is_in]).rmse
-                    accuracies[name][fold, side] = rmse or 0
-                    continue
-                known = is_in & (some != UNKNOWN)
-                accuracies[name][fold, side] = (values[name] == some)[known].sum() / max(
-                    1, known.sum()
-                )
-        evaluations.append(
-            scored(
-                Rows.stored(kb, ids)._replace(values=numbers), sort, labels, probabilities, values
-            )
-        )
+            for name in labels:
+                outcomes = (numbers | values)[name][is_in]
+                scores[name][fold, side] = label_score(kb.symbols[name], ids[is_in], outcomes) or 0
+        rows = Rows.stored(kb, ids)._replace(values=numbers)
+        evaluations.append(scored(rows, sort, labels, probabilities, values))
     if on_fold:
         on_fold(2 * folds, 2 * folds)
     ruled, unruled = evaluations
     broken = {name: replace(rule, guaranteed=False) for name, rule in unruled.rules.items()}
-    pairs = {name: [(a, b) for a, b in some.tolist()] for name, some in accuracies.items()}
+    pairs = {name: [(a, b) for a, b in some.tolist()] for name, some in scores.items()}
     errors = {name: pairs.pop(name) for name in labels if kb.symbols[name].width}
     without = replace(unruled, rules=broken)
     return CrossValidation(ruled.metrics, ruled.rules, without, pairs, errors)
+
+
+def _trained_without(kb: KnowledgeBase, settings: Settings, sort: str, ids: Ids) -> Interpretation:
+    """With these rows held out, beside those that a `split` column sets aside."""
+    held_out = hold_out(kb, settings.seed, 0)
+    held_out[sort] |= set(ids.tolist())
+    return first_plan(kb, settings, held_out=held_out).follow(Hooks()).interpretation
 
 
 def _dealt(kb: KnowledgeBase, sort: str, folds: int, seed: int) -> tuple[Ids, Ids]:

@@ -17,6 +17,7 @@ from contreason.logic.defaults.revision import Retractions, parts_of
 from contreason.rules.asking import measures
 from contreason.rules.deciding.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 from contreason.rules.interpretation import Interpretation
+from contreason.rules.state import RunState
 from contreason.rules.teaching.moved import (
     DecisionChange,
     decision_changes,
@@ -55,20 +56,19 @@ class Changes:
     decisions: dict[str, DecisionChange]
 
 
-def changes_between(
-    earlier: Interpretation, later: Interpretation, before: Retractions, after: Retractions
-) -> Changes:
-    """The earlier networks are asked about the later run's individuals, new rows included."""
+def changes_between(before: RunState, after: RunState, *, is_parent: bool) -> Changes:
+    """The earlier networks are asked about the later run's individuals, new rows included.
+
+    If `before` `is_parent` of the other, the last lesson has recorded the decisions that changed.
+    """
+    earlier, later = before.interpretation, after.interpretation
     old = on_later_data(earlier, later)
     known, statuses = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
     queries = {}
     for query in later.kb.queries:
         truth = measures.measure(later, query)[0]
-        was_known = all(
-            a.symbol in old.kb.symbols
-            for a in ast.walk(query.formula)
-            if isinstance(a, ast.Atom | ast.Apply)
-        )
+        read = (a.symbol for a in ast.walk(query.formula) if isinstance(a, ast.Atom | ast.Apply))
+        was_known = old.kb.symbols.keys() >= {*read}
         was = measures.measure(old, query)[0] if was_known else None
         if was is not None and can_ask(earlier.source, query.formula):
             changed = statuses[0].status(query, was) != statuses[1].status(query, truth)
@@ -81,8 +81,12 @@ def changes_between(
         if not (symbol.fixed or symbol.is_real)
         and prod(len(later.kb.domains[d].members) for d in symbol.domains) <= _MOST_ATOMS
     }
-    decisions = decision_changes(earlier, later, on_stored_rows(later))
-    return Changes(_newly_retracted(later, before, after), queries, symbols, decisions)
+    if is_parent:
+        decisions = dict(after.lessons[-1].decisions)
+    else:
+        decisions = decision_changes(earlier, later, on_stored_rows(later), old)
+    retracted = _newly_retracted(later, before.retracted, after.retracted)
+    return Changes(retracted, queries, symbols, decisions)
 
 
 def _symbol_change(

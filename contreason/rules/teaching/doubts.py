@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from contreason.knowledge.row_rules import as_row_rules, is_bound, row_rules
 from contreason.knowledge.shapes import is_defeasible
 from contreason.language import syntax as ast
 from contreason.language.printer import show
+from contreason.logic.checking import check_for_training
 from contreason.logic.defaults.revision import Retractions
 from contreason.logic.graphs.guards import for_consistency
 from contreason.logic.grounding.groups import kinds_of, rule_groups
@@ -21,10 +23,19 @@ from contreason.logic.rows.bounds import Bounds
 from contreason.logic.rows.evidence import Rows, distinct_rows
 from contreason.logic.theory import Theory
 from contreason.rules.asking import measures
-from contreason.rules.deciding.prediction import Decided, decide
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.scoring.compliance import compliance
 from contreason.tables.labels import UNKNOWN
+
+
+def new_warnings(before: KnowledgeBase, after: KnowledgeBase) -> list[Diagnostic]:
+    """Those that the knowledge did not deserve before. A note that a test was skipped is kept."""
+    found, known = check_for_training(after), set[Diagnostic]()
+    if any(doubt.severity == "warning" for doubt in found):
+        with suppress(InputError):  # The lesson may have mended a fault.
+            known = {doubt for doubt in check_for_training(before) if doubt.severity == "warning"}
+    return [doubt for doubt in found if doubt not in known]
 
 
 def refuse_clashes(later: Interpretation) -> None:
@@ -33,8 +44,7 @@ def refuse_clashes(later: Interpretation) -> None:
     stated = [rule for rule in _stated(kb) if not is_defeasible(rule)]
     for sort in (sort for sort in kb.sorts.values() if Bounds(kb, sort.name, stated).rules):
         if sort.is_observed:
-            decided = decide(later, Rows.stored(kb, range(len(sort))), sort=sort.name)
-            clashes = decided.clashes()
+            clashes = later.row_model.decide_stored(sort.name).clashes()
             for names in dict.fromkeys(map(tuple, clashes.values())):
                 rows = [sort.constant(row).name for row in clashes if (*clashes[row],) == names]
                 _refuse([rule for rule in kb.trainable if rule.name in names], stated, rows)

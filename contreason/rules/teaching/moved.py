@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 
 from contreason.knowledge.base import Symbol
 from contreason.knowledge.row_rules import row_functions, row_symbols
-from contreason.logic.rows.evidence import Rows
-from contreason.rules.deciding.prediction import Decided, decide
+from contreason.rules.deciding.row_model import Decided
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.scoring.evaluation import measure_values
+from contreason.rules.scoring.evaluation import label_score
 from contreason.rules.teaching.reach import Reach
-from contreason.tables.labels import UNKNOWN, Positions
+from contreason.tables.table import Mask
 
 _MOST_EXAMPLES = 5
 _NOTICED = 0.05
@@ -46,7 +45,7 @@ def on_stored_rows(interpretation: Interpretation) -> dict[str, Decided]:
     """For each sort whose rows get decisions."""
     kb = interpretation.source
     return {
-        name: decide(interpretation, Rows.stored(kb, range(len(sort))), sort=name)
+        name: interpretation.row_model.decide_stored(name)
         for name, sort in kb.sorts.items()
         if sort.is_observed and (row_symbols(kb, name) or row_functions(kb, name))
     }
@@ -66,43 +65,49 @@ def on_later_data(earlier: Interpretation, later: Interpretation) -> Interpretat
 
 
 def decision_changes(
-    earlier: Interpretation, later: Interpretation, now: dict[str, Decided]
+    earlier: Interpretation,
+    later: Interpretation,
+    now: dict[str, Decided],
+    old: Interpretation | None = None,
 ) -> dict[str, DecisionChange]:
-    """`now` are the later run's decisions `on_stored_rows`."""
-    kb, reach, found = later.source, Reach(earlier, later), {}
+    """`now` are the later run's decisions `on_stored_rows`, and `old` is `on_later_data`."""
+    reach, found = Reach(earlier, later), {}
     for sort, then in on_stored_rows(earlier).items():
-        before = _outcomes(then)
+        before, after = _outcomes(then), _outcomes(now[sort])
         if len(added := now[sort].rows.ids[len(then.rows.ids) :]):
-            old = on_later_data(earlier, later)
-            further = _outcomes(decide(old, Rows.stored(old.source, added), sort=sort))
+            old = old or on_later_data(earlier, later)
+            further = _outcomes(old.row_model.decide_stored(sort, added))
             before = {name: np.append(some, further[name], 0) for name, some in before.items()}
         for name, was in before.items():
-            values, touched = _outcomes(now[sort])[name], reach.decisions(name, sort)
-            changed, named, symbol = was != values, kb.sorts[sort].constant, kb.symbols[name]
-            if symbol.width:
-                noticed = _NOTICED * later.networks.magnitudes.scale_of(name)
-                changed = ~np.isclose(was, values, 0, noticed, equal_nan=True).all(1)
-            examples = (
-                [
-                    f"{named(row).name}: {_word(symbol, was[row])} to {_word(symbol, values[row])}"
-                    for row in np.flatnonzero(changed & side)[:_MOST_EXAMPLES].tolist()
-                ]
-                for side in (touched, ~touched)
-            )
-            counts = (int(some.sum()) for some in (touched, changed, changed & ~touched))
-            found[name] = DecisionChange(
-                len(values),
-                next(counts),
-                next(counts),
-                next(counts),
-                next(examples),
-                next(examples),
-                _accuracy(later, name, was),
-                _accuracy(later, name, values),
-                _rmse(later, name, was),
-                _rmse(later, name, values),
-            )
+            found[name] = _change(later, name, was, after[name], reach.decisions(name, sort))
     return found
+
+
+def _change(
+    later: Interpretation, name: str, was: NDArray[Any], now: NDArray[Any], touched: Mask
+) -> DecisionChange:
+    symbol, sort = later.source.symbols[name], later.source.argument_sorts(name)[0]
+    changed, held_out = was != now, sorted(later.held_out[sort.name])
+    if symbol.width:
+        noticed = _NOTICED * later.networks.magnitudes.scale_of(name)
+        changed = ~np.isclose(was, now, 0, noticed, equal_nan=True).all(1)
+
+    def examples(rows: Mask) -> list[str]:
+        return [
+            f"{sort.constant(row).name}: {_word(symbol, was[row])} to {_word(symbol, now[row])}"
+            for row in np.flatnonzero(rows)[:_MOST_EXAMPLES].tolist()
+        ]
+
+    first, second = (label_score(symbol, held_out, some[held_out]) for some in (was, now))
+    return DecisionChange(
+        len(now),
+        int(touched.sum()),
+        int(changed.sum()),
+        int((changed & ~touched).sum()),
+        examples(changed & touched),
+        examples(changed & ~touched),
+        *((None, None, first, second) if symbol.width else (first, second, None, None)),
+    )
 
 
 def _outcomes(decided: Decided) -> dict[str, NDArray[Any]]:
@@ -114,18 +119,3 @@ def _word(symbol: Symbol, outcome: Any) -> str:
         return str([*(symbol.values or ("false", "true")), "undecided"][outcome])
     numbers = ", ".join(f"{number:.4g}" for number in outcome)
     return "undecided" if np.isnan(outcome[0]) else f"({numbers})" if outcome[1:].size else numbers
-
-
-def _rmse(later: Interpretation, symbol: str, values: NDArray[Any]) -> float | None:
-    if (targets := later.source.symbols[symbol].targets) is None:
-        return None
-    rows = sorted(later.held_out[later.source.argument_sorts(symbol)[0].name])
-    return measure_values(targets[rows], values[rows]).rmse
-
-
-def _accuracy(later: Interpretation, symbol: str, values: Positions) -> float | None:
-    if (labels := later.source.symbols[symbol].labels) is None or values.ndim > 1:
-        return None
-    rows = np.fromiter(later.held_out[later.source.argument_sorts(symbol)[0].name], np.int64)
-    rows = rows[labels[rows] != UNKNOWN]
-    return float((labels[rows] == values[rows]).mean()) if len(rows) else None

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from contreason.curriculum.planning import stages_after
 from contreason.curriculum.stage import CURRICULA, Stage
 from contreason.diagnostics import Diagnostic, InputError, listing, warning
-from contreason.knowledge.base import Individuals, KnowledgeBase
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import holds
 from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.knowledge.loading.assembly import reassembled
@@ -19,59 +19,20 @@ from contreason.knowledge.row_rules import supervised_rules
 from contreason.knowledge.shapes import named_individuals
 from contreason.knowledge.split import hold_out
 from contreason.logic.checking import check_for_training
-from contreason.logic.defaults.revision import Retractions, merged, revise, without_retracted
+from contreason.logic.defaults.revision import merged, revise, without_retracted
 from contreason.logic.graphs.horn import graph_rules
-from contreason.models.user.source import source_of
 from contreason.rules.interpretation import Interpretation
-from contreason.rules.learning.stages import Learning
+from contreason.rules.state import RunState
 from contreason.rules.teaching.doubts import forbidden_facts, narrowed_rules, refuse_clashes
-from contreason.rules.teaching.history import Lesson
 from contreason.rules.teaching.revision import Revision
+from contreason.rules.training import TrainingPlan
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
-from contreason.storage.documents import Recipe, checksum, recipe_of
+from contreason.storage.documents import checksum
 from contreason.storage.manifests import as_bytes
 from contreason.tables.files.frames import DataFrame
 
 _SHAPING = ("hidden", "embedding", "encoder", "pretrained", "image_size", "graph_dimensions")
-
-
-class TrainingPlan(NamedTuple):
-    """Stages for some networks to follow. `known` names the rules that they were taught before."""
-
-    learning: Learning
-    stages: Sequence[Stage]
-    known: Sequence[str]
-    retracted: dict[str, list[Individuals]]
-    parent: str | None = None
-    """The checksum of the weights that it goes on from."""
-    forbidden: Sequence[Diagnostic] = ()
-    """Of the lesson's own facts, and of rules for new rows too, that had to be retracted."""
-    lessons: tuple[Lesson, ...] = ()
-    """Those that the parent has had."""
-
-    @property
-    def interpretation(self) -> Interpretation:
-        return self.learning.interpretation
-
-    def recipe(self) -> Recipe:
-        interpretation = self.interpretation
-        modules, rows = interpretation.networks.user_parts()
-        parts = (part for module in modules.values() for part in module.modules())
-        # Rows that are learned change as the run goes on.
-        given = {name: rows[name] for name in rows if name in interpretation.feature_sorts}
-        further = {
-            "parent": self.parent,
-            "code": source_of([interpretation.settings.encoder, *parts]),
-            "tensors": given and checksum(as_bytes(given)),
-        }
-        return recipe_of(
-            interpretation.settings,
-            files=list(interpretation.kb.checksums.values()),
-            curriculum=[asdict(stage) for stage in self.stages],
-            known=self.known,
-            **{name: source for name, source in further.items() if source},
-        )
 
 
 def lesson_readers(
@@ -86,11 +47,9 @@ def lesson_readers(
 
 
 def plan_teaching(
-    earlier: Interpretation,
-    retracted: Retractions,
-    lesson: Sequence[Reader],
-    changes: Mapping[str, Any],
+    run: RunState, lesson: Sequence[Reader], changes: Mapping[str, Any]
 ) -> TrainingPlan:
+    earlier = run.interpretation
     settings = _settings(earlier.settings, changes)
     whole = reassembled(earlier.source.layers, earlier.features, *lesson)
     _require_same_shapes(earlier.source, whole)
@@ -98,7 +57,7 @@ def plan_teaching(
     # A fact stays retracted unless it is stated again.
     standing = {
         name: cases
-        for name, cases in retracted.items()
+        for name, cases in run.retracted.items()
         if name not in whole.newest and name in whole.layer_of
     }
     further = revise(without_retracted(whole, standing), settings.limits)
@@ -121,7 +80,8 @@ def plan_teaching(
         *forbidden_facts(whole, kb, further, settings.limits),
         *narrowed_rules(whole, further),
     ]
-    return TrainingPlan(revision, _stages(revision, old), known, retractions, parent, forbidden)
+    stages = _stages(revision, old)
+    return TrainingPlan(revision, stages, known, retractions, parent, forbidden, run.lessons)
 
 
 def _settings(earlier: Settings, changes: Mapping[str, Any]) -> Settings:

@@ -68,14 +68,14 @@ def remember(
     networks = interpretation.networks
     for symbol in symbols:
         networks.memories.pop(symbol, None)
-    interpretation.forget_tables()
+    interpretation.row_model.forget()
     memories = {}
     for symbol, atoms in settled.items():
         named = atoms.part(_are_named(interpretation, symbol, atoms))
         if (missed := named.errors(interpretation, symbol) > _AS_GOOD_AS_KNOWN).any():
             memories[symbol] = Memory(*named.part(missed))
     networks.memories |= memories
-    interpretation.forget_tables()
+    interpretation.row_model.forget()
 
 
 def unlearned(

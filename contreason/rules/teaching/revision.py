@@ -141,7 +141,7 @@ class Revision(Learning):
                 if weights := self._taught_weights(head):
                     # So stating a default never moves a decision away from it.
                     weigh(LabelLoss(later, head, lambda rule: True), weights, least=0)
-        later.forget_tables()
+        later.row_model.forget()
         if is_last:
             later.networks.zero_grad()
             if self.symbols:
