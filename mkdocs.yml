@@ -32,7 +32,7 @@ plugins:
             docstring_section_style: list
 
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
   - Decide with a table:
       - tables.md

@@ -184,8 +184,9 @@ def test_the_links_lead_somewhere(page):
         linked = page.parent / (target or page.name)
         assert linked.is_file(), target
         text = linked.read_text() if heading else ""
-        titles = [title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)]
-        assert not heading or heading in titles, (target, heading)
+        titles = re.findall(r"(?m)^#+ (.*)", text.lower())
+        anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+        assert not heading or heading in anchors, (target, heading)
 
 
 def test_the_manual_lists_every_page_and_every_public_name():
