@@ -17,8 +17,8 @@ from contreason.knowledge.definitions.tabling import Tabling
 from contreason.knowledge.definitions.values import Free, free
 from contreason.knowledge.evidence import as_cell, asks_for_missing_text
 from contreason.knowledge.joins import MAX_HELD, ORIGIN, Plan, Sample
-from contreason.knowledge.relations import Ids, Relation, take
-from contreason.knowledge.shapes import TRUE, guarded
+from contreason.knowledge.relations import Ids, Relation, Rows, take
+from contreason.knowledge.shapes import guarded
 from contreason.language import syntax as ast
 from contreason.language.arithmetic import calculated, is_finite
 from contreason.language.boolean import BooleanEvaluator, Truths
@@ -26,6 +26,7 @@ from contreason.language.evaluation import COMPARISONS, Leaf
 
 MAX_CASES = 2_000_000
 _MOST_SAMPLES, _MOST_PARTS = 64, 128
+_HINT = "guard it with a fixed predicate that lists its tuples, or narrow the domains"
 Assignment = Mapping[str, int]
 Assignments = Mapping[str, Any]
 """For each variable an individual, or arrays of them that broadcast together.
@@ -40,8 +41,7 @@ class TooManyCasesError(InputError):
 
 def too_many_to_add(total: ast.Aggregate) -> TooManyCasesError:
     word = "count" if total.term is None else "sum"
-    hint = "guard it with a fixed predicate that lists its tuples, or narrow the domains"
-    return TooManyCasesError(f"this '{word}' has too many cases to add up", total.span, hint)
+    return TooManyCasesError(f"this '{word}' has too many cases to add up", total.span, _HINT)
 
 
 def individuals(terms: Sequence[ast.Term], assignment: Assignment) -> Individuals:
@@ -85,7 +85,7 @@ class Crisp(BooleanEvaluator[Assignments]):
 
     def crisp(self, leaf: Leaf, context: Assignments) -> Truths:
         match leaf:
-            case ast.Atom(symbol, terms) if self.kb.symbols[symbol].is_defined and all(
+            case ast.Atom(symbol) if self.kb.symbols[symbol].is_defined and all(
                 isinstance(context[name], int) for name in ast.free_variables(leaf)
             ):
                 return np.asarray(bool(self.answers(leaf, context)))
@@ -139,8 +139,7 @@ class Crisp(BooleanEvaluator[Assignments]):
                 for term, value, known in places
             )
             rows += product(*choices)
-        table = np.array(rows, np.int64).reshape(-1, len(ids))
-        return Relation({str(place): some for place, some in enumerate(table.T)}, self.radix)
+        return self._relation(rows, len(ids))
 
     def _compared(self, comparison: ast.Comparison, context: Assignments) -> Truths:
         """A comparison with a missing cell, or with a term that has no value, is false."""
@@ -197,12 +196,9 @@ class Crisp(BooleanEvaluator[Assignments]):
 
     def _total(self, total: ast.Aggregate, context: Assignments) -> Any:
         """The cases are joined for as many outer ones at a time as can be held."""
-        plan = self.plan(total.bindings, ast.conjunction(total.guard or TRUE, total.body))
-        names = ast.free_variables(total)
-        shape = np.broadcast_shapes(*(np.shape(context[name]) for name in names))
-        outer = {name: np.broadcast_to(context[name], shape).ravel() for name in names}
-        sums, pending = np.zeros(prod(shape)), [np.arange(prod(shape))]
-        sample = Sample(MAX_HELD, np.random.default_rng(0))
+        plan = self.plan(total.bindings, ast.conjunction(total.guard, total.body))
+        outer, shape = _outer_cases(total, context)
+        sums, pending, sample = np.zeros(prod(shape)), [np.arange(prod(shape))], Sample.of(MAX_HELD)
         for _ in range(_MOST_PARTS):
             cases = pending.pop()
             rows, is_sample = plan.join(take(outer, cases), len(cases), sample)
@@ -222,12 +218,10 @@ class Crisp(BooleanEvaluator[Assignments]):
         """Looks for a witness of each case: for `forall`, a counterexample."""
         universal = formula.quantifier == "forall"
         sought = ast.negation(formula.body) if universal else formula.body
-        plan = self.plan(formula.bindings, ast.conjunction(formula.guard or TRUE, sought))
-        names = ast.free_variables(formula)
-        shape = np.broadcast_shapes(*(np.shape(context[name]) for name in names))
-        outer = {name: np.broadcast_to(context[name], shape).ravel() for name in names}
+        plan = self.plan(formula.bindings, ast.conjunction(formula.guard, sought))
+        outer, shape = _outer_cases(formula, context)
         witnessed = np.zeros(prod(shape), bool)
-        pending, sample = [np.arange(len(witnessed))], Sample(MAX_HELD, np.random.default_rng(0))
+        pending, sample = [np.arange(len(witnessed))], Sample.of(MAX_HELD)
         for _ in range(_MOST_SAMPLES):
             cases = pending.pop()
             rows, is_sample = plan.join(take(outer, cases), len(cases), sample)
@@ -237,8 +231,7 @@ class Crisp(BooleanEvaluator[Assignments]):
                 pending += filter(len, np.array_split(cases[~witnessed[cases]], 2))
             if not pending:
                 return np.asarray(witnessed.reshape(shape) != universal)
-        hint = "guard it with a fixed predicate that lists its tuples, or narrow the domains"
-        raise TooManyCasesError("this quantifier has too many cases to try", formula.span, hint)
+        raise TooManyCasesError("this quantifier has too many cases to try", formula.span, _HINT)
 
     def assignments(
         self, bindings: tuple[ast.Binding, ...], guard: ast.Formula, outer: Assignment
@@ -255,15 +248,24 @@ class Crisp(BooleanEvaluator[Assignments]):
         return ({**outer, **dict(zip(names, choice, strict=False))} for choice in chosen)
 
     def _plan(self, bindings: tuple[ast.Binding, ...], guard: ast.Formula) -> Plan:
-        return Plan(
-            self, {b.name: self.range_of(self.kb.domain_of(b).name) for b in bindings}, guard
-        )
+        domains = {b.name: self.range_of(self.kb.domain_of(b).name) for b in bindings}
+        return Plan(self, domains, guard)
 
     def _tuples(self, name: str) -> Relation:
-        """A fixed predicate. Its columns are named after their places."""
         symbol = self.kb.symbols[name]
-        table = np.array(sorted(symbol.true_for or ()), np.int64).reshape(-1, len(symbol.domains))
+        return self._relation(sorted(symbol.true_for or ()), len(symbol.domains))
+
+    def _relation(self, tuples: list[Individuals], arity: int) -> Relation:
+        """Its columns are named after their places."""
+        table = np.array(tuples, np.int64).reshape(-1, arity)
         return Relation({str(place): ids for place, ids in enumerate(table.T)}, self.radix)
+
+
+def _outer_cases(binder: ast.Binder, context: Assignments) -> tuple[Rows, tuple[int, ...]]:
+    """Its free variables' individuals as rows, and the shape that they broadcast to."""
+    names = ast.free_variables(binder)
+    shape = np.broadcast_shapes(*(np.shape(context[name]) for name in names))
+    return {name: np.broadcast_to(context[name], shape).ravel() for name in names}, shape
 
 
 def holds(kb: KnowledgeBase, formula: ast.Formula, assignment: Assignment) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from contreason.knowledge.base import Individuals, KnowledgeBase, Symbol
 from contreason.knowledge.crisp import MAX_CASES, Crisp, at_most, individuals
-from contreason.knowledge.shapes import TRUE, is_fact, literals, shape_of
+from contreason.knowledge.shapes import TRUE, is_fact, is_random, literals, shape_of
 from contreason.language import syntax as ast
 
 
@@ -15,7 +15,7 @@ def stated_literals(
     kb: KnowledgeBase, rule: ast.Statement, limit: int = MAX_CASES
 ) -> Iterator[tuple[str, Individuals, bool]]:
     """The ground literals that a fact states outright."""
-    if not is_fact(kb, rule) or rule.probability not in (None, 0, 1):
+    if not is_fact(kb, rule) or is_random(rule):
         return
     shape = shape_of(rule.formula)
     stated = literals(shape.conclusion, sign=rule.probability != 0)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from contreason.knowledge.relations import Ids, Relation, Rows, take
-from contreason.knowledge.shapes import TRUE, conjuncts
+from contreason.knowledge.shapes import conjuncts
 from contreason.language import syntax as ast
 
 if TYPE_CHECKING:
@@ -34,6 +34,11 @@ class Sample(NamedTuple):
 
     size: int
     generator: np.random.Generator
+
+    @classmethod
+    def of(cls, size: int) -> Sample:
+        """One that draws the same tuples on every run."""
+        return cls(size, np.random.default_rng(0))
 
 
 class Plan:
@@ -73,7 +78,7 @@ class Plan:
 
     def whole_linked(self) -> Rows | None:
         """All of `join_linked` with no outer case, or `None` if it is too large to hold."""
-        rows, is_sample = self.join_linked({}, 1, Sample(MAX_HELD, np.random.default_rng(0)))
+        rows, is_sample = self.join_linked({}, 1, Sample.of(MAX_HELD))
         return None if is_sample else rows
 
     def most_matches(self) -> int:
@@ -133,7 +138,7 @@ def _generated(crisp: Crisp, formula: ast.Formula) -> Rows:
         case ast.Connective("and"):
             return _projected(crisp, formula, ())
         case ast.Quantified("exists", bindings, body, guard):
-            return _projected(crisp, ast.conjunction(guard or TRUE, body), bindings)
+            return _projected(crisp, ast.conjunction(guard, body), bindings)
     return {}
 
 

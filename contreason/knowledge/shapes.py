@@ -102,7 +102,7 @@ def guarded(kb: KnowledgeBase, formula: ast.Quantified) -> ast.Quantified:
         return Shape((), TRUE, without_guards(body.operands[0]), implication(body.operands[1])).body
 
     body = (implication if formula.quantifier == "forall" else without_guards)(formula.body)
-    guard = ast.conjunction(formula.guard or TRUE, *moved)
+    guard = ast.conjunction(formula.guard, *moved)
     return replace(formula, body=body if moved else formula.body, guard=guard)
 
 
@@ -154,6 +154,15 @@ def concluded(kb: KnowledgeBase, rule: ast.Statement) -> list[str]:
 
 def is_defeasible(rule: ast.Statement) -> bool:
     return rule.kind in ("default", "closed")
+
+
+def is_random(rule: ast.Statement) -> bool:
+    return rule.probability not in (None, 0, 1)
+
+
+def possible_truths(rule: ast.Statement) -> tuple[bool, ...]:
+    """Those that the statement allows its formula."""
+    return (True, False) if is_random(rule) else (rule.probability != 0,)
 
 
 def is_fact(kb: KnowledgeBase, rule: ast.Statement) -> bool:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import Domain, KnowledgeBase
+from contreason.knowledge.shapes import possible_truths
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.limits import Limits, TooHardError
@@ -55,12 +56,8 @@ class DomainSize:
 
     @cached_property
     def _needed(self) -> int:
-        return sum(
-            _witnesses(rule.formula, side)
-            for rule in self._kb.rules
-            for side in (True, False)
-            if (1 if rule.probability is None else rule.probability) != (not side)
-        )
+        rules = self._kb.rules
+        return sum(_witnesses(r.formula, truth) for r in rules for truth in possible_truths(r))
 
     def _status(self, query: ast.Statement, unnamed: int) -> str:
         theory = self._theory(unnamed)

@@ -62,9 +62,7 @@ def summarised(
     values, rest = propagate(base.graph, base.strict)
 
     def scope(*formulas: int) -> list[int]:
-        return [
-            v for f in formulas for v in base.graph.variables_in(base.graph.restrict(f, values))
-        ]
+        return base.graph.scope(base.graph.restrict(formula, values) for formula in formulas)
 
     groups = _private_groups(base, [*defaults, *(c.formula for c in rest)], survey, in_rules, scope)
     grounder.arithmetic = summing = _Summing(grounder.arithmetic, base, groups, least)
@@ -141,13 +139,10 @@ def _private_groups(
 
     Where a rule reads the sum, it conditions the group, which must then be random and no more.
     """
-    items: list[tuple[Hashable, object, list[int]]] = [
-        (None, "read", scope(f)) for f in survey.read
-    ]
+    items: list[tuple[Hashable, object, list[int]]] = []
+    items += ((None, "read", scope(f)) for f in survey.read)
     items += ((None, "rule", scope(f)) for f in rules)
-    conditioned: set[Hashable] = set()
-    for number, linear in enumerate(survey.sums):
-        conditioned.update(linear.pieces if number < in_rules else ())
+    conditioned = {key for linear in survey.sums[:in_rules] for key in linear.pieces}
     distinct = {_signature(linear.pieces): linear for linear in survey.sums}
     for number, linear in enumerate(distinct.values()):
         items += ((key, number, scope(*p.cases.values())) for key, p in linear.pieces.items())

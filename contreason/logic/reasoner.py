@@ -62,13 +62,8 @@ class Reasoner:
         self._limits, self._domain_size = limits, DomainSize(kb, QUICK)
         theory, _ = self._grounded(ast.query(ast.Truth(True)))
         if clashing := theory.clash():
-            raise InputError(
-                [
-                    contradiction(clashing),
-                    *facts_about_the_derived(kb),
-                    *self._domain_size.behind_contradiction(),
-                ]
-            )
+            causes = [*facts_about_the_derived(kb), *self._domain_size.behind_contradiction()]
+            raise InputError([contradiction(clashing), *causes])
         theory.observe(kb.evidence)
         self._ranking = theory.ranking
 
@@ -132,10 +127,7 @@ class Reasoner:
         return likeliest_world(self._theory)
 
     def _formula(self, text: str) -> ast.Formula:
-        is_named = (
-            any(query.is_prolog for query in self.knowledge.queries) and text in self._queries
-        )
-        if is_named:
+        if any(query.is_prolog for query in self.knowledge.queries) and text in self._queries:
             return self._queries[text].formula
         formula = read_formula(self.knowledge, text)
         if not prolog_goal(self.knowledge, text):
@@ -151,7 +143,8 @@ class Reasoner:
         """
         check_arguments(Reasoner.ask, locals())
         query = ast.query(self._formula(formula))
-        answer = self._answer(query)
+        theory, ground = self._grounded(query)
+        answer = Answer(*theory.answer(ground))
         if all(query.formula != stated.formula for stated in self.knowledge.queries):
             warn(self._domain_size.behind_answers([query]))
         return answer
@@ -167,7 +160,3 @@ class Reasoner:
         if weakest := self._theory.least_likely(ast.query(case)):
             case = case_of(self.knowledge, case, weakest.assignment)
         return with_derivations(self._theory, case, self._theory.explain(case))
-
-    def _answer(self, query: ast.Statement) -> Answer:
-        theory, formula = self._grounded(query)
-        return Answer(*theory.answer(formula))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase
+from contreason.knowledge.shapes import is_random
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.logic.grounding.groups import rule_groups
@@ -23,29 +24,24 @@ _HINT = (
 
 def altered_probabilities(kb: KnowledgeBase, limits: Limits) -> list[Diagnostic]:
     """The rules must be consistent."""
-    found, altered = [], []
+    found, notes = dict[str, Diagnostic](), []
     try:
         for fact, answer in _answers(kb, limits):
             stated = fact.probability or 0
             if abs(answer - stated) > _RELATIVE_TOLERANCE * min(stated, 1 - stated) + 1e-8:
-                altered.append(fact)
                 message = f"'{show(fact.formula)}' is stated with probability {stated:g}"
-                found.append(warning(f"{message}, but comes out at {answer:.4g}", fact.span, _HINT))
+                message += f", but comes out at {answer:.4g}"
+                found[fact.name] = warning(message, fact.span, _HINT)
     except TooHardError:
         message = "this file is too large for a quick test of its stated probabilities"
-        return [*_capped(found, altered), Diagnostic(message, None, "ask for each fact", "note")]
-    return _capped(found, altered)
-
-
-def _capped(found: list[Diagnostic], facts: Sequence[ast.Statement]) -> list[Diagnostic]:
-    if not (rest := [fact.name for fact in facts[_MOST_SHOWN:]]):
-        return found
-    more = warning(f"further stated probabilities do not come back: {listing(rest)}")
-    return [*found[:_MOST_SHOWN], more]
+        notes.append(Diagnostic(message, None, "ask for each fact", "note"))
+    if rest := [*found][_MOST_SHOWN:]:
+        notes.insert(0, warning(f"further stated probabilities do not come back: {listing(rest)}"))
+    return [*found.values()][:_MOST_SHOWN] + notes
 
 
 def _answers(kb: KnowledgeBase, limits: Limits) -> Iterator[tuple[ast.Statement, float]]:
-    stated = Counter(r.formula for r in kb.trainable if r.probability not in (None, 0, 1))
+    stated = Counter(r.formula for r in kb.trainable if is_random(r))
     # A formula that is given two probabilities has a warning of its own.
     tested = {formula for formula, count in stated.items() if count == 1}
     groups = rule_groups(kb, kb.trainable) if tested else []
@@ -54,5 +50,5 @@ def _answers(kb: KnowledgeBase, limits: Limits) -> Iterator[tuple[ast.Statement,
         theory = Theory(kb, rules, limits)
         theory.assume_uniform_concepts()
         for fact in rules:
-            if fact.probability not in (None, 0, 1) and fact.formula in tested:
+            if is_random(fact) and fact.formula in tested:
                 yield fact, theory.probability_of(fact)

@@ -9,8 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
-import numpy as np
-
 from contreason.diagnostics import Faults
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import Crisp, TooManyCasesError
@@ -43,7 +41,7 @@ def require_defined(
             fails = ast.Comparison("=", ast.Call(UNDEFINED, (term,)), ast.Value(1))
             with faults, suppress(TooManyCasesError):
                 plan = crisp.plan(bindings, ast.conjunction(known, fails))
-                rows, _ = plan.join({}, 1, Sample(MAX_HELD, np.random.default_rng(0)))
+                rows, _ = plan.join({}, 1, Sample.of(MAX_HELD))
                 if len(rows[ORIGIN]):
                     case = {name: int(ids[0]) for name, ids in rows.items()}
                     operands = [crisp.value(side, case) for side in (term.left, term.right)]
@@ -69,7 +67,7 @@ def _partial_terms(
                 *(test for test in conjuncts(known) if names.isdisjoint(ast.free_variables(test)))
             )
             bindings = (*(b for b in bindings if b.name not in names), *tree.bindings)
-            contexts = [tree.guard or TRUE] if tree.guard else []
+            contexts = [tree.guard] if tree.guard else []
             contexts += [tree.body] if isinstance(tree, ast.Aggregate) else []
         case ast.Connective("and", operands):
             contexts = list(operands)

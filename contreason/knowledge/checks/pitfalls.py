@@ -12,14 +12,20 @@ from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import MAX_CASES, TooManyCasesError
 from contreason.knowledge.facts import stated_literals
-from contreason.knowledge.shapes import concluded, named_individuals, shape_of, signed_atoms
+from contreason.knowledge.shapes import (
+    concluded,
+    named_individuals,
+    possible_truths,
+    shape_of,
+    signed_atoms,
+)
 from contreason.knowledge.sorts import Sort
 
 Labels = dict[str, dict[int, bool]]
 """For each predicate of one argument, what the knowledge says of some rows."""
 
 
-def evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
+def _evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
     """For each learned symbol, the truths that some rule or fact concludes for it."""
     signs: dict[str, set[bool]] = {name: set() for name, s in kb.symbols.items() if not s.fixed}
     # A graph's triples are ranked above the others, which stands in for negative evidence.
@@ -28,17 +34,14 @@ def evidence(kb: KnowledgeBase) -> dict[str, set[bool]]:
         conclusion = shape_of(rule.formula).conclusion
         for atom, sign in signed_atoms(rule.formula if kb.is_crisp(conclusion) else conclusion):
             if atom.symbol in signs:
-                chance = 1 if rule.probability is None else rule.probability
-                signs[atom.symbol] |= {
-                    sign == side for side in (True, False) if chance != (not side)
-                }
+                signs[atom.symbol] |= {sign == truth for truth in possible_truths(rule)}
     return signs
 
 
 def one_sided_predicates(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     # What a definition reads is taught through it.
     read = {atom.symbol for one in kb.program.conditions() for atom in kb.learned_atoms(one)}
-    for name, signs in evidence(kb).items():
+    for name, signs in _evidence(kb).items():
         if (symbol := kb.symbols[name]).is_defined or name in read:
             continue
         if not signs:
@@ -84,9 +87,7 @@ def total_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
 def rules_about_test_rows(kb: KnowledgeBase) -> Iterator[Diagnostic]:
     for rule in kb.trainable if any(any(s.splits) for s in kb.sorts.values()) else ():
         for named in named_individuals(rule.formula):
-            if kb.sorts[named.sort].is_observed and kb.sorts[named.sort].is_for_testing(
-                named.index
-            ):
+            if (sort := kb.sorts[named.sort]).is_observed and sort.is_for_testing(named.index):
                 message = f"'{named.name}' is a test row, so training leaves out '{rule.name}'"
                 yield warning(message, named.span)
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-import numpy as np
-
 from contreason.diagnostics import Diagnostic, listing, warning
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.crisp import MAX_CASES, Crisp, TooManyCasesError, at_most
@@ -46,7 +44,7 @@ def _guards(
             parts = shape.antecedent, shape.conclusion
         else:
             own, parts = formula.bindings, (formula.body,)
-            condition = ast.conjunction(formula.guard or TRUE, formula.body)
+            condition = ast.conjunction(formula.guard, formula.body)
         if not {b.name for b in own}.isdisjoint(b.name for b in outer):
             return
         outer = (*outer, *own)
@@ -63,8 +61,7 @@ def _is_empty(crisp: Crisp, bindings: Bindings, guard: ast.Formula, most_tuples:
     # Inputs are bound later, and an empty subdomain has a warning of its own.
     if any(crisp.kb.sorts[d.sort].source == "inputs" or not d.members for d in domains):
         return False
-    sample = Sample(most_tuples, np.random.default_rng(0))
-    rows, is_sample = crisp.plan(bindings, guard).join({}, 1, sample)
+    rows, is_sample = crisp.plan(bindings, guard).join({}, 1, Sample.of(most_tuples))
     return not is_sample and not len(rows[ORIGIN])
 
 

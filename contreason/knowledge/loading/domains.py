@@ -207,14 +207,12 @@ class Domains:
             self.sorts[name] = with_rows(sort, table, span)
         else:
             table = settle_numbers(table, Convention.of(sort.tables[0]), strict=reader.is_new)
-            self.sorts[name] = grown = self._with_further_table(
-                sort, declaration, table, items, reader
-            )
+            grown = self._with_further_table(sort, declaration, table, reserved, reader)
+            self.sorts[name] = grown
             for added in grown.tables[len(sort.tables) :] if reader.is_new else ():
                 ranges = ranges_of(sort.encoding, sort.columns).items()
-                self.notes += far_values(
-                    {t: r for t, r in ranges if added.find(t) is not None}, added
-                )
+                shared = {title: ends for title, ends in ranges if added.find(title) is not None}
+                self.notes += far_values(shared, added)
             self.notes += surprises(sort, grown, span) if reader.is_new else ()
         self.notes += total_row(table)
 
@@ -223,7 +221,7 @@ class Domains:
         sort: Sort,
         declaration: DomainDeclaration,
         table: Table,
-        items: list[Item],
+        reserved: Mapping[str, str],
         reader: Reader,
     ) -> Sort:
         """The tables of the first file, and folders of images, only add rows."""
@@ -231,7 +229,6 @@ class Domains:
             return with_unseen_rows(sort, table, declaration.span)
         frozen = self._frozen_features.get(sort.name)
         if frozen is None or reader.is_new:
-            reserved = self._reserved_columns(sort.name, items)
             added = added_features(declaration, sort, table, reserved, self.notes)
         else:
             added = [

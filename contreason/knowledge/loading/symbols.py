@@ -152,11 +152,8 @@ def _check_form(declaration: SymbolDeclaration) -> None:
     kind, span = declaration.kind, declaration.span
     if kind == "predicate" and declaration.values is not None:
         raise InputError("a predicate is true or false", span, "for other values, write 'concept'")
-    if (
-        kind == "concept"
-        and declaration.values is None
-        and not (declaration.source or declaration.space)
-    ):
+    has_values = declaration.values is not None or declaration.source or declaration.space
+    if kind == "concept" and not has_values:
         hint = "add 'in 0..9', 'in {red, green}' or 'from COLUMN', or declare a 'predicate'"
         raise InputError(f"the concept '{declaration.name}' needs its values", span, hint)
     if kind == "label" and declaration.domains:
@@ -182,9 +179,9 @@ def _true_for(
 ) -> frozenset[Individuals]:
     if declaration.condition is not None:
         return frozenset((row,) for row in domains.rows_where(arguments[0], declaration.condition))
+    known = [domains.sorts[domain.sort].rows_named for domain in arguments]
     if not isinstance(declaration.source, ast.Atom):
-        named = [domains.sorts[domain.sort].rows_named for domain in arguments]
-        places = (zip(named, names, strict=True) for names in declaration.tuples)
+        places = (zip(known, names, strict=True) for names in declaration.tuples)
         return frozenset(tuple(rows[name][0] for rows, name in some) for some in places)
     path = ast.Name(declaration.source.symbol, span=declaration.source.span)
     table, arity = reader.table(path), len(arguments)
@@ -195,7 +192,6 @@ def _true_for(
             path.span,
             table.spacing or "give a column for each argument, and optionally a last one of 1 or 0",
         )
-    known = [domains.sorts[domain.sort].rows_named for domain in arguments]
     if all(title in names for title, names in zip(table.header, known, strict=False)):
         message = f"'{table.file}' starts with individuals, but its first row must be a header"
         raise InputError(message, path.span)

@@ -36,7 +36,7 @@ def lay_out(
     Constraints that come from no rule, such as a query's, have no say in the order.
     """
     shaping = variable_order(graph, [c.formula for c in constraints if c.rule])
-    others = [v for c in constraints if not c.rule for v in graph.variables_in(c.formula)]
+    others = graph.scope(c.formula for c in constraints if not c.rule)
     order = graph.locality.regrouped(list(dict.fromkeys([*shaping, *others, *also])))
     order = [*(variable for variable in order if variable not in last), *last]
     return with_frontier(graph, constraints, order, random, limits)

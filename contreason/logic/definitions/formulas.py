@@ -15,6 +15,7 @@ from contreason.knowledge.definitions.recursion import components, shortest_path
 from contreason.knowledge.definitions.values import Values
 from contreason.language.printer import show
 from contreason.logic.definitions.fixpoints import Terms, least_fixpoint
+from contreason.logic.definitions.listing import answers_in
 from contreason.logic.grounding.propositions import FALSE, TRUE
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Formulas:
     def _unsettled(self, answer: Answer) -> Iterator[Answer]:
         for body in () if answer in self._formulas else answer.bodies:
             for literal in body.literals:
-                yield from (a for a in _answers_in(literal) if not (a.sure or a in self._formulas))
+                yield from (a for a in answers_in(literal) if not (a.sure or a in self._formulas))
 
     def _settle(self, group: list[Answer]) -> None:
         """Each of these atoms rests on all the others."""
@@ -88,7 +89,7 @@ class Formulas:
                 inner[literal] = None
                 continue
             outer.append(literal)
-            if isinstance(literal, Absence) and not any(a.sure for a in _answers_in(literal)):
+            if isinstance(literal, Absence) and not any(a.sure for a in answers_in(literal)):
                 for negated in members.intersection(literal.answers.values()):
                     raise self._cycle(negated, answer, literal)
         return tuple(inner), outer
@@ -98,7 +99,7 @@ class Formulas:
         for literal, formula in zip(literals, formulas, strict=True):
             if abs(formula) != TRUE:
                 is_leaf = isinstance(literal, Leaf | Chosen)
-                yield from self._graph.variables_in(formula) if is_leaf else _answers_in(literal)
+                yield from self._graph.variables_in(formula) if is_leaf else answers_in(literal)
 
     def _chosen(self, chosen: Chosen, body: Body) -> int:
         """An outcome that has no chance is no value of the variable."""
@@ -111,12 +112,9 @@ class Formulas:
             variable = graph.variable(key, len(chances))
             self._grounder.chances[variable] = tuple(chances.values())
             self.outcomes[variable], self.drawn[variable] = list(chances), body
-        outcomes = self.outcomes[variable]
-        return (
-            graph.test(variable, outcomes.index(chosen.number))
-            if chosen.number in outcomes
-            else FALSE
-        )
+        if chosen.number not in (outcomes := self.outcomes[variable]):
+            return FALSE
+        return graph.test(variable, outcomes.index(chosen.number))
 
     def _cycle(self, negated: Answer, answer: Answer, absence: Absence) -> InputError:
         lookup = self._grounder.data.tabling.lookup
@@ -125,9 +123,3 @@ class Formulas:
             for a in shortest_path(negated, answer, self._unsettled)
         ]
         return cycle_through_not(path, absence.call.span)
-
-
-def _answers_in(literal: Literal) -> Sequence[Answer]:
-    if isinstance(literal, Absence):
-        return list(literal.answers.values())
-    return [literal] if isinstance(literal, Answer) else []

@@ -28,10 +28,15 @@ def possible(answers: Sequence[Answer]) -> list[Answer]:
     return [answer for answer in answers if truths.get(answer) != _NEVER]
 
 
+def answers_in(literal: Literal) -> Sequence[Answer]:
+    if isinstance(literal, Absence):
+        return list(literal.answers.values())
+    return [literal] if isinstance(literal, Answer) else []
+
+
 def _read(answer: Answer) -> Iterator[Answer]:
     for literal in (literal for body in answer.bodies for literal in body.literals):
-        some = literal.answers.values() if isinstance(literal, Absence) else [literal]
-        yield from (one for one in some if isinstance(one, Answer) and not one.sure)
+        yield from (one for one in answers_in(literal) if not one.sure)
 
 
 def _of_body(body: Body, truths: dict[Answer, int], group: set[Answer]) -> int:

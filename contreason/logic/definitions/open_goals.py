@@ -8,7 +8,7 @@ from contreason.diagnostics import InputError
 from contreason.knowledge.crisp import Crisp
 from contreason.knowledge.definitions.ground import Answer
 from contreason.knowledge.definitions.values import Free
-from contreason.knowledge.shapes import shape_of
+from contreason.knowledge.shapes import literals, shape_of
 from contreason.language import syntax as ast
 from contreason.language.printer import show
 from contreason.language.prolog.names import printed
@@ -21,34 +21,30 @@ def instances_of(crisp: Crisp, statement: ast.Statement) -> Iterator[ast.Stateme
         yield statement
         return
     shape = shape_of(statement.formula)
-    literal = shape.conclusion
-    atom = literal.operand if isinstance(literal, ast.Not) else literal
-    assert isinstance(atom, ast.Atom)
+    ((atom, sign),) = literals(shape.conclusion) or []
     goals = [atom]
     if isinstance(guard := shape.antecedent, ast.Atom):
         cases = (zip(guard.arguments, terms, strict=True) for _, terms in _answers(crisp, guard))
         goals = [ast.substitute(atom, {old.name: new for old, new in case}) for case in cases]  # type: ignore[union-attr]
     for goal in goals:
         for name, formula in _instances(crisp, goal, statement):
-            if literal is atom and statement.kind == "evidence" and formula == ast.Truth(False):
+            if sign and statement.kind == "evidence" and formula == ast.Truth(False):
                 message = f"this evidence is impossible: nothing derives {show(goal)}"
                 raise InputError(message, statement.span)
-            if literal is not atom:
+            if not sign:
                 name, formula = f"\\+{name}", ast.Not(formula)
             yield ast.Statement(statement.kind, name, formula, unnamed=True, span=statement.span)
 
 
 def for_everyone(crisp: Crisp, formula: ast.Formula) -> ast.Formula:
     """A literal for all individuals, from one open call, so that no clause meets a stranger."""
-    literal = shape_of(formula).conclusion
-    atom = literal.operand if isinstance(literal, ast.Not) else literal
-    assert isinstance(atom, ast.Atom)
+    ((atom, sign),) = literals(shape_of(formula).conclusion) or []
     names = ast.free_variables(atom)
     answers = list(_answers(crisp, atom)) if names else []
     if not names or any(Free in map(type, answer.values) for answer, _ in answers):
         return formula
     found = [ast.AnswerAtom(atom.symbol, t, atom.arguments, answer.sure) for answer, t in answers]
-    if literal is not atom:
+    if not sign:
         return ast.conjunction(*map(ast.Not, found))
     everyone = set(crisp.tabling.lookup.members(ast.IMPLICIT_DOMAIN))
     places = [n for n, term in enumerate(atom.arguments) if isinstance(term, ast.Variable)]

@@ -37,11 +37,8 @@ def likeliest_world(theory: Theory) -> World:
     truths = graph.truths(formulas.values(), chosen)
     world: dict[str, bool | int | str] = dict(zip(formulas, truths, strict=True))
     for variable, key in enumerate(graph.keys):
-        if (
-            isinstance(key, GroundAtom)
-            and len(grounder.digits(symbol := kb.symbols[key.symbol])) == 1
-        ):
-            world[show(kb.ground_atom(*key[:2]))] = symbol.choices[chosen[variable]]
+        if isinstance(key, GroundAtom) and len(grounder.digits(kb.symbols[key.symbol])) == 1:
+            world[show(kb.ground_atom(*key[:2]))] = kb.symbols[key.symbol].choices[chosen[variable]]
     return World(world, probability)
 
 

@@ -7,7 +7,7 @@ cases. One that is too large for that is compiled case by case, where every cell
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf, log
@@ -26,6 +26,7 @@ from contreason.logic.fitting.stacks import Ints, Use
 from contreason.logic.grounding.components import connected, split
 from contreason.logic.grounding.propositions import FALSE, TRUE, Constraint, Propositions
 from contreason.logic.limits import BudgetError, Limits
+from contreason.logic.rows.evidence import distinct_rows
 from contreason.logic.theory import Theory
 
 _SHARED_NODES, _SHARED_SECONDS = 100_000, 3
@@ -75,7 +76,7 @@ class CaseCompiler:
         kept = sorted(n for group in groups if group[0] < len(formulas) for n in group)
         rules = [stated[n] for n in kept if n >= len(self._formulas)]
         evidence = [n for n in kept if len(formulas) <= n < len(self._formulas)]
-        self._open = {v for c in rules for v in graph.variables_in(c.formula)} - {*theory.chances}
+        self._open = {*graph.scope(c.formula for c in rules)} - {*theory.chances}
         """Variables without a chance, whose values the rules leave to share a probability."""
         self._uses: list[Use] = []
         self.likelihood = Likelihood(choices[-1].places.stop, theory.limits)
@@ -95,7 +96,7 @@ class CaseCompiler:
         for part in connected(items, lambda item: {*graph.variables_in(item[1].formula)} - full):
             defined = {self._variables[n]: own[n] for n, _ in part if n is not None}
             constraints = [constraint for _, constraint in part]
-            scope = _scope(graph, (constraint.formula for constraint in constraints))
+            scope = graph.scope(constraint.formula for constraint in constraints)
             read = [self._column_of[v] for v in scope if v in self._column_of]
             cases = _distinct(read, cells, times)
             if not self._add_shared(constraints, defined, cases):
@@ -144,7 +145,7 @@ class CaseCompiler:
             constraints = dict.fromkeys(split(graph, [*held, *rules]))
             for part in connected([*constraints], lambda c: graph.variables_in(c.formula)):
                 found.setdefault(tuple(part), []).append(case)
-        largest = max(found, key=lambda p: len(_scope(graph, (c.formula for c in p))), default=())
+        largest = max(found, key=lambda p: len(graph.scope(c.formula for c in p)), default=())
         best = self._smallest(largest, self._orders(largest, {})) if largest[1:] else None
         for constraints_of, some in found.items():
             if constraints_of[0].formula == FALSE:
@@ -174,7 +175,7 @@ class CaseCompiler:
         A cell stands right after what decides it, or earlier if a draw needs it.
         """
         graph = self._graph
-        scope = _scope(graph, (constraint.formula for constraint in constraints))
+        scope = graph.scope(constraint.formula for constraint in constraints)
         draws = [variable for variable in scope if variable not in self._column_of]
         places: dict[int, float] = {v: n for n, v in enumerate(graph.locality.regrouped(draws))}
         for formula in defined.values():
@@ -220,13 +221,6 @@ def _compiled(
     return compile_diagram(graph, sorted(lowest, key=lambda c: -lowest[c]), order, limits)
 
 
-def _scope(graph: Propositions, formulas: Iterable[int]) -> list[int]:
-    return list({v: None for formula in formulas for v in graph.variables_in(formula)})
-
-
 def _distinct(columns: list[int], cells: Cells, times: int) -> _Distinct:
-    padded = np.zeros((len(cells), len(columns) + 1), np.int8)
-    padded[:, 1:] = cells[:, columns]
-    keys = padded.view(f"V{padded.shape[1]}").ravel()
-    _, rows, counts = np.unique(keys, return_index=True, return_counts=True)
-    return _Distinct(columns, padded[rows, 1:], counts * times, rows)
+    rows, kinds = distinct_rows(own := cells[:, columns])
+    return _Distinct(columns, own[rows], np.bincount(kinds) * times, rows)

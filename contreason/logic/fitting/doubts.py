@@ -51,8 +51,8 @@ def about_the_file(theory: Theory, formulas: Sequence[int], cases: Cases) -> Ite
     ruled += [
         f for f, full in zip(formulas, is_full, strict=True) if full and abs(f) in graph.tests
     ]
-    known = {*theory.chances, *(v for formula in ruled for v in graph.variables_in(formula))}
-    keys = (graph.keys[v] for f in formulas for v in graph.variables_in(f) if v not in known)
+    known = {*theory.chances, *graph.scope(ruled)}
+    keys = (graph.keys[v] for v in graph.scope(formulas) if v not in known)
     for name in {key.symbol: None for key in keys if isinstance(key, GroundAtom)}:
         message = f"'{name}' has no chance, so where it is not observed, it is given one half"
         yield warning(message, kb.symbols[name].span, "to fit that too, define it with '?::'")

@@ -104,11 +104,10 @@ class Chaining:
     def groundings(self, known: KnownTriples, clause: HornClause, *tests: ast.Formula) -> Rows:
         """Those whose premises are known, and which pass the further `tests`."""
         guard = ast.conjunction(clause.tests, *clause.premises, *tests)
-        sample = Sample(self._limits.groundings, np.random.default_rng(0))
         plan = known.plan(clause.bindings, guard)
         if clause.rule.is_listing:
             return plan.join({}, 1).rows
-        rows, is_sample = plan.join({}, 1, sample)
+        rows, is_sample = plan.join({}, 1, Sample.of(self._limits.groundings))
         self._spent += len(rows[ORIGIN])
         if is_sample:
             self.cut_short[clause.rule.name] = clause.rule

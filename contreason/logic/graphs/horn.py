@@ -9,7 +9,7 @@ from math import prod
 from typing import NamedTuple
 
 from contreason.knowledge.base import KnowledgeBase
-from contreason.knowledge.shapes import TRUE
+from contreason.knowledge.shapes import TRUE, is_random
 from contreason.language import syntax as ast
 
 _MOST_CLAUSES = 64
@@ -65,7 +65,7 @@ def horn_clauses(kb: KnowledgeBase, rule: ast.Statement) -> list[HornClause] | N
 
     A strict rule that only forbids some triples together gives a clause for each of them.
     """
-    if rule.kind == "closed" or rule.probability not in (None, 0, 1):
+    if rule.kind == "closed" or is_random(rule):
         return None
     try:
         breaches = _cases(kb, rule.formula, rule.probability == 0, set())

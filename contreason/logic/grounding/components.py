@@ -25,7 +25,7 @@ def propagate(
     while pending:
         woken: list[int] = []
         for formula, rule in pending:
-            for part in graph.conjuncts(graph.restrict(formula, values) if values else formula):
+            for part in graph.conjuncts(graph.restrict(formula, values)):
                 if forced := graph.as_assignment(part):
                     values.setdefault(*forced)
                     woken += watchers.pop(forced[0], ())

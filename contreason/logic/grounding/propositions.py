@@ -122,6 +122,10 @@ class Propositions:
             self._scopes[abs(formula)] = list(dict.fromkeys(variable for variable, _ in tests))
         return self._scopes[abs(formula)]
 
+    def scope(self, formulas: Iterable[int]) -> list[int]:
+        """The variables in any of them."""
+        return list({v: None for formula in formulas for v in self.variables_in(formula)})
+
     def parts_first(self, formula: int, known: Container[int]) -> list[int]:
         """The nodes under the formula but the `known` ones, in an order fixed by its structure."""
         ordered: dict[int, None] = {}
@@ -136,20 +140,19 @@ class Propositions:
 
     def truths(self, formulas: Collection[int], values: Mapping[int, int]) -> list[bool]:
         """Where every variable is set."""
-        holds = {TRUE: True}
-        for node in sorted(self.reachable(formulas)):
-            if node in self.parts:
-                holds[node] = all(holds[abs(part)] == (part > 0) for part in self.parts[node])
-            else:
-                holds[node] = values[self.tests[node][0]] == self.tests[node][1]
-        return [holds[abs(formula)] == (formula > 0) for formula in formulas]
+        result = self._restricted(formulas, values)
+        return [(result[abs(formula)] == TRUE) == (formula > 0) for formula in formulas]
 
     def restrict(self, formula: int, values: Mapping[int, int]) -> int:
         """The formula with some variables set."""
         if not values:
             return formula
+        result = self._restricted([formula], values)
+        return result[formula] if formula > 0 else -result[-formula]
+
+    def _restricted(self, formulas: Iterable[int], values: Mapping[int, int]) -> dict[int, int]:
         result = {TRUE: TRUE}
-        for node in sorted(self.reachable([formula])):
+        for node in sorted(self.reachable(formulas)):
             if node in self.parts:
                 parts = self.parts[node]
                 result[node] = self.all_of(result[p] if p > 0 else -result[-p] for p in parts)
@@ -157,4 +160,4 @@ class Propositions:
                 variable, value = self.tests[node]
                 known = values.get(variable)
                 result[node] = node if known is None else TRUE if known == value else FALSE
-        return result[formula] if formula > 0 else -result[-formula]
+        return result

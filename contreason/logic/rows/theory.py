@@ -33,7 +33,7 @@ class _OneRow(Grounder):
     """A symbol's variable has its name as the key, and a test of the data is its own key."""
 
     def __init__(
-        self, kb: KnowledgeBase, limits: Limits, known: Mapping[ast.Formula, bool] | None = None
+        self, kb: KnowledgeBase, limits: Limits, known: Mapping[ast.Formula, bool]
     ) -> None:
         super().__init__(kb, limits)
         self._known = known
@@ -74,18 +74,11 @@ class RowTheory:
         self._forms = list(forms.values())
         self._named: dict[str, Domain] = {}
         self.rules = [self._merged(number, form) for number, form in enumerate(self._forms)]
-        self._ranking = Ranking(
-            {
-                merged.name: self.ranks[first.statement.name]
-                for merged, (first, *_) in zip(
-                    self.rules, map(dict.values, self._forms), strict=True
-                )
-                if is_defeasible(merged)
-            },
-            [],
-        )
-        self._general = self._theory(None)
-        self._general.instances(filter(is_defeasible, self.rules))
+        defaults = list(filter(is_defeasible, self.rules))
+        ranks = {rule.name: self.ranks[self.written(rule).statement.name] for rule in defaults}
+        self._ranking = Ranking(ranks, [])
+        self._general = self._theory({})
+        self._general.instances(defaults)
         self.tests = [key for key in self._general.graph.keys if isinstance(key, ast.Formula)]
         self.given = cache(self._given)
 
@@ -123,7 +116,7 @@ class RowTheory:
         """The ground formula that a symbol has the value at this position."""
         return theory.graph.test(theory.graph.variable(symbol, self.kb.symbols[symbol].size), value)
 
-    def _theory(self, known: Mapping[ast.Formula, bool] | None) -> Theory:
+    def _theory(self, known: Mapping[ast.Formula, bool]) -> Theory:
         grounder = _OneRow(self.kb, self._limits, known)
         return Theory(self.kb, self.rules, self._limits, grounder=grounder, ranking=self._ranking)
 

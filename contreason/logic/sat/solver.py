@@ -25,8 +25,8 @@ class UndecidedError(TooHardError):
 
 
 class Solver:
-    def __init__(self, propositions: Propositions, conflicts: int = MAX_CONFLICTS) -> None:
-        self.propositions, self._conflicts = propositions, conflicts
+    def __init__(self, propositions: Propositions) -> None:
+        self.propositions = propositions
         self._sat = Minisat22(bootstrap_with=[[1]])
         self._literals = {TRUE: 1}
         self._tests: dict[int, list[int]] = {}
@@ -41,7 +41,7 @@ class Solver:
             self._sat.add_clause([self._literal(formula)])
             self._models, self._holding = [], {}
 
-    def possible(self, formulas: Iterable[int] = ()) -> bool:
+    def possible(self, formulas: Iterable[int]) -> bool:
         """Whether the formulas can hold together with all that is required."""
         with self._lock:
             return self._solve([self._literal(formula) for formula in formulas])
@@ -72,8 +72,8 @@ class Solver:
         Without `expect_interrupt`, python-sat puts in a SIGINT handler that jumps out of the
         solver, whichever thread it runs on, and then never gives the signal back.
         """
-        for spent in range(0, self._conflicts, _CONFLICTS_A_CALL):
-            self._sat.conf_budget(min(_CONFLICTS_A_CALL, self._conflicts - spent))
+        for _ in range(MAX_CONFLICTS // _CONFLICTS_A_CALL):
+            self._sat.conf_budget(_CONFLICTS_A_CALL)
             answer: bool | None = self._sat.solve_limited(literals, expect_interrupt=True)
             if answer is not None:
                 return answer

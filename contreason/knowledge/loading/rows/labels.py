@@ -8,7 +8,15 @@ from functools import partial
 
 import numpy as np
 
-from contreason.diagnostics import Diagnostic, Faults, InputError, listing, suggest, warning
+from contreason.diagnostics import (
+    Diagnostic,
+    Faults,
+    InputError,
+    counted,
+    listing,
+    suggest,
+    warning,
+)
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
 from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.functions import with_targets
@@ -51,7 +59,7 @@ def with_classes(symbol: Symbol, sort: Sort, notes: list[Diagnostic]) -> Symbol:
             found.setdefault(category(str(value)), str(value) if is_text else value)
             if known:
                 rows = table.columns[column].map(category) == category(str(value))
-                count = f"{rows.sum():,} row{'s' * (int(rows.sum()) > 1)}"
+                count = counted(int(rows.sum()), "row")
                 message = f"'{value}' is a new value of '{symbol.name}', in {count}"
                 names = [*map(str, known.values())]
                 hint = suggest(str(value), names) or f"so far it had {listing(names, 20)}"
@@ -99,10 +107,7 @@ def label_facts(kb: KnowledgeBase, taken: set[str]) -> Iterator[tuple[ast.Statem
             guard = Symbol(
                 "predicate", f"{symbol.name} is labelled{suffix}", symbol.domains, true_for=rows
             )
-            atom = ast.Atom(symbol.name, (row,))
-            stated: ast.Formula = atom if position else ast.Not(atom)
-            if symbol.values:
-                stated = ast.Comparison("=", ast.Apply(symbol.name, (row,)), ast.Value(value))
+            stated = symbol.having(position, row)
             if symbol.width:
                 sides = ast.Apply(symbol.name, (row,)), ast.Target(symbol.name, (row,))
                 stated = ast.SmoothComparison("~=", *sides, span=symbol.span)
