@@ -43,6 +43,8 @@ class Domain:
     span: Span | None = None
     is_listed: bool = False
     """Whether it is a subset given by names, and not by a `where`."""
+    conditions: tuple[ast.Formula, ...] = ()
+    """Its `where`, and those of the subdomains that it is a part of."""
 
     @property
     def is_root(self) -> bool:

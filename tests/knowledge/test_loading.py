@@ -1,6 +1,8 @@
 import pytest
 
 import contreason
+from contreason.knowledge.loading.assembly import reassembled
+from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.split import hold_out
 from contreason.language.printer import show
 
@@ -153,3 +155,82 @@ def test_a_spoilt_numeric_column_and_a_repeated_probability_are_pointed_out(writ
     write("t.csv", "f,g\n1,12\n2,1O\n3,9kg\n")
     assert "'g' is no feature" in warnings('domain T from "t.csv"')
     assert "already has a probability" in warnings("fact 0.3::a\nfact 0.3::a")
+
+
+@pytest.mark.parametrize(
+    ("statement", "says"),
+    [
+        ("rule Smoker(X) -> smokes(X)", "'Smoker' is a domain: write 'x in Smoker'"),
+        ("define ill(X) if Smoker(X) and smokes(X)", "'Smoker' is a domain: write 'x in Smoker'"),
+        ("define Smoker(X) if smokes(X)", "'Smoker' is a domain, so it cannot be defined"),
+        ("forall x in smokes: at(x, home)", "unknown domain 'smokes'"),
+        ("anna in smokes -> raining", "unknown domain 'smokes'"),
+        (
+            "domain Image\ndomain Left = Image\ninput a in Left",
+            "a subdomain, so it takes no inputs",
+        ),
+    ],
+)
+def test_a_declared_name_in_the_wrong_role_is_an_error(statement, says):
+    (error,) = errors(DECLARED + statement)
+    assert says in error
+
+
+def test_a_value_may_have_the_name_of_a_subdomain_or_a_predicate():
+    kb = contreason.parse(
+        DECLARED
+        + "concept is(Person) in {Smoker, smokes}\nrule is(anna) = Smoker or is(bob) = smokes"
+    )
+    for loaded in (kb, reassembled(kb.layers, {})):
+        assert show(loaded.rules[0].formula) == "is(anna) = Smoker or is(bob) = smokes"
+
+
+def test_a_layer_of_format_1_keeps_the_meaning_that_it_was_trained_with():
+    stored = [Layer("old.fol", {"old.fol": DECLARED + "rule Smoker(X) -> smokes(X)"})]
+    taught = reassembled(stored, {}, Reader.of_text("fact raining"))
+    assert show(taught.rules[0].formula) == "forall X in Person: true -> smokes(X)"
+    with pytest.raises(contreason.InputError, match="unknown predicate 'Smoker'"):
+        reassembled(stored, {}, Reader.of_text("rule Smoker(X) -> raining"))
+
+
+@pytest.mark.parametrize(
+    ("text", "leaks"),
+    [
+        ("fixed predicate f(T) where Paid = yes\nrule f(X) -> ok(X)", True),
+        ("fixed predicate f(T) where paid\ndefine d(X) if f(X) or d(X)\nrule d(X) -> ok(X)", True),
+        ("fixed predicate f(T) where paid\ndefine ok(X) if f(X)", True),
+        ("fixed predicate f(T)\nforall x in Some: f(x)\nrule f(X) -> ok(X)", True),
+        ("fixed predicate f(T) where paid\nquery f(X) -> ok(X)", False),
+        ("fixed predicate f(T) where age > 1\nrule f(X) -> ok(X)", False),
+        ("forall x in Some: ok(x)", False),
+    ],
+)
+def test_labels_that_reach_a_rule_through_a_where_are_pointed_out(write, text, leaks):
+    write("t.csv", "age,size,paid\n1,5,yes\n2,6,no\n3,7,yes\n")
+    found = warnings(f"""domain T from "t.csv"
+        domain Payer = T where paid
+        domain Some = Payer where age > 0
+        predicate ok(T) from paid
+        {text}""")
+    assert ("labels of 'ok', so the rules that read 'f' give them away" in found) == leaks
+
+
+@pytest.mark.parametrize(
+    ("condition", "members", "says"),
+    [
+        ("age != 10", (1, 2, 3), 'write: age != 10 and age != "" and age != "NA"'),
+        ("not age != 10", (0,), "missing in 2 rows, of which age != 10 is true here"),
+        ('age != 10 and age != "" and age != "NA"', (1,), None),
+        ("age != 10 and size < 7", (1,), None),
+    ],
+)
+def test_a_where_that_a_missing_cell_meets_is_pointed_out(write, condition, members, says):
+    write("t.csv", "age,size\n10,5\n20,6\n,7\nNA,8\n")
+    kb = contreason.parse(f'domain T from "t.csv"\ndomain S = T where {condition}')
+    assert kb.domains["S"].members == members
+    if says:
+        (found,) = map(str, contreason.check(kb))
+        assert says in found
+        assert "lines 4, 5" in found
+    else:
+        assert not any("in a formula" in found.message for found in contreason.check(kb))

@@ -12,6 +12,7 @@ from contreason.arguments import check_arguments
 from contreason.diagnostics import Faults, InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.checks.definedness import require_defined
+from contreason.knowledge.checks.leaks import leaked_labels, refuse_labels_as_evidence
 from contreason.knowledge.closed_world import closed_world_rules
 from contreason.knowledge.definitions.unfolding import unfolded
 from contreason.knowledge.facts import with_fixed_facts
@@ -33,7 +34,7 @@ from contreason.knowledge.loading.programs.definitions_as_rules import (
     abbreviations_of,
     implications_of,
 )
-from contreason.knowledge.loading.rows.labels import label_facts, refuse_labels_as_evidence
+from contreason.knowledge.loading.rows.labels import label_facts
 from contreason.knowledge.loading.sources import Layer, Reader
 from contreason.knowledge.loading.statements import (
     live_definitions,
@@ -103,7 +104,11 @@ def assemble(
         layers[number] = with_graphs(layers[number], reader, number, faults, domains.notes)
         domains.add_layer(layers[number], reader)
     kb, failed = _declared(layers, readers, domains, unread, faults)
-    kb = _with_statements(kb, layers, Resolver(kb, faults, failed), faults)
+    # In format 1, a declared name in the wrong role counted as true, and runs have learned so.
+    resolvers = [
+        Resolver(kb, faults, () if r.corrects and not faults.found else failed) for r in readers
+    ]
+    kb = _with_statements(kb, layers, resolvers, faults)
     for name in readers[-1].unread_frames.values():
         hint = "a key of 'tables' is a file's name, as it is written after 'from'"
         raise InputError(f"no statement reads the table '{name}'", None, hint)
@@ -112,7 +117,10 @@ def assemble(
     faults.raise_any()
     kb = _with_implied_statements(kb, layers)
     written = [i for i in layers[-1] if isinstance(i, ast.Statement) and not i.is_prolog]
-    notes = (*dict.fromkeys([*domains.notes, *kb.notes]), *doubtful_wording(kb, written))
+    notes = (
+        *dict.fromkeys([*domains.notes, *kb.notes, *leaked_labels(kb)]),
+        *doubtful_wording(kb, written),
+    )
     return replace(kb, layers=tuple(reader.layer for reader in readers), notes=notes)
 
 
@@ -153,18 +161,18 @@ def _declared(
 
 
 def _with_statements(
-    kb: KnowledgeBase, layers: list[list[Item]], resolver: Resolver, faults: Faults
+    kb: KnowledgeBase, layers: list[list[Item]], resolvers: list[Resolver], faults: Faults
 ) -> KnowledgeBase:
     """Those that are written, resolved, and the program that the definitions among them make."""
-    resolve = partial(resolved_statement, resolver, faults)
+    resolve = [partial(resolved_statement, resolver, faults) for resolver in resolvers]
     resolved, newest, layer_of = named_statements(layers, resolve, faults)
     definitions = tuple(s for s in resolved if isinstance(s, ast.Definition))
-    defines = bool(definitions) or any(symbol.is_defined for symbol in kb.symbols.values())
+    defines = any(symbol.is_defined for symbol in kb.symbols.values())
     kb = replace(
         kb,
         statements=tuple(s for s in resolved if s.kind not in ("define", "evidence")),
         definitions=definitions,
-        program=program_of(definitions, resolver, faults) if defines else kb.program,
+        program=program_of(definitions, resolvers[-1], faults) if defines else kb.program,
         evidence=tuple(s for s in resolved if s.kind == "evidence"),
     )
     refuse_labels_as_evidence(kb, faults)
@@ -175,7 +183,8 @@ def _with_statements(
         kb = replace(kb, implications=implications_of(kb))
     if defines and layers[1:]:
         layer_of |= redefined(kb, layers, layer_of)
-    return replace(kb, notes=tuple(resolver.notes), newest=newest, layer_of=layer_of)
+    notes = tuple(note for resolver in resolvers for note in resolver.notes)
+    return replace(kb, notes=notes, newest=newest, layer_of=layer_of)
 
 
 def _with_implied_statements(kb: KnowledgeBase, layers: list[list[Item]]) -> KnowledgeBase:

@@ -78,7 +78,7 @@ class Domains:
                 self.failed.remove(declaration.name)
         for given in (item for item in items if isinstance(item, InputDeclaration)):
             with self._faults:
-                self._add_input(given)
+                self._add_input(given, reader)
         self.sorts_after[reader] = dict(self.sorts)
 
     def add_names(self, name: str, individuals: Sequence[str], span: Span | None = None) -> None:
@@ -185,8 +185,13 @@ class Domains:
         owners = (s for s in self.sorts.values() if all(name in s.rows_named for name in names))
         return next(owners, None)
 
-    def _add_input(self, declaration: InputDeclaration) -> None:
+    def _add_input(self, declaration: InputDeclaration, reader: Reader) -> None:
         domain = declaration.domain
+        if domain.text in self._subsets and reader.is_new:
+            hint = "put the inputs in a domain that is declared with no source"
+            raise InputError(
+                f"'{domain.text}' is a subdomain, so it takes no inputs", domain.span, hint
+            )
         if domain.text not in self.sorts:
             self.get(domain.text, domain.span)
         if self.sorts[domain.text].source != "inputs":
@@ -261,6 +266,7 @@ class Domains:
         if name in chain:
             raise InputError(f"'{name}' is defined in terms of itself", declaration.span)
         members: Sequence[int]
+        conditions: tuple[ast.Formula, ...] = ()
         if declaration.parent is None:
             sort = self._owner(declaration)
             if sort is None:
@@ -271,13 +277,19 @@ class Domains:
             if declaration.parent.text in self._subsets:
                 self._subdomain(declaration.parent.text, [*chain, name])
             parent = self.get(declaration.parent.text, declaration.parent.span)
-            sort, members = self.sorts[parent.sort], parent.members
+            sort, members, conditions = self.sorts[parent.sort], parent.members, parent.conditions
             if declaration.condition is not None:
+                conditions += (declaration.condition,)
                 members = self.rows_where(parent, declaration.condition)
         if not members and sort.source != "inputs":
             message = f"the subdomain '{name}' is empty, so rules about it teach nothing"
             self.notes.append(warning(message, declaration.span))
         self._domains[name] = Domain(
-            name, sort.name, tuple(members), declaration.span, declaration.parent is None
+            name,
+            sort.name,
+            tuple(members),
+            declaration.span,
+            declaration.parent is None,
+            conditions,
         )
         return self._domains[name]

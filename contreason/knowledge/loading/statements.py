@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from contreason.diagnostics import Faults, InputError, suggest
@@ -18,11 +18,13 @@ from contreason.language.declarations import (
 
 
 def named_statements(
-    layers: list[list[Item]], resolved: Callable[[ast.Statement], ast.Statement], faults: Faults
+    layers: list[list[Item]],
+    resolve: Sequence[Callable[[ast.Statement], ast.Statement]],
+    faults: Faults,
 ) -> tuple[list[ast.Statement], frozenset[str], dict[str, int]]:
     """All statements, the last layer's names, and each one's layer.
 
-    A later layer's statement replaces one of its name.
+    A later layer's statement replaces one of its name. `resolve` has a function for each layer.
     """
     statements: dict[str, ast.Statement] = {}
     layer_of: dict[str, int] = {}
@@ -42,7 +44,7 @@ def named_statements(
                     faults.add(f"there is no statement '{item.name}' to withdraw", item.span, hint)
                 newest.discard(item.name)
                 continue
-            statement = resolved(item)
+            statement = resolve[layer](item)
             if item.unnamed:
                 name = earlier.pop(replace(statement, name=""), None) if earlier else None
                 while name is None or name in titles:
@@ -59,7 +61,7 @@ def named_statements(
 
 def live_definitions(layers: list[list[Item]]) -> list[ast.Definition]:
     """Those that no later statement replaces or withdraws. Faults are reported later."""
-    found = named_statements(layers, lambda statement: statement, Faults())[0]
+    found = named_statements(layers, [lambda statement: statement] * len(layers), Faults())[0]
     return [statement for statement in found if isinstance(statement, ast.Definition)]
 
 

@@ -36,6 +36,9 @@ def with_defined_symbols(
     if undeclared := heads.keys() - kb.symbols.keys() - set(failed):
         kb = _with_inferred(kb, written, undeclared, faults)
     symbols, uncertain = dict(kb.symbols), _uncertain(kb, heads, live)
+    for name in (heads.keys() & kb.domains.keys()) - symbols.keys():
+        hint = "give the predicate another name"
+        faults.add(f"'{name}' is a domain, so it cannot be defined", heads[name].span, hint)
     for name in filter(symbols.__contains__, heads):
         symbol = symbols[name]
         if symbol.kind != "predicate" or symbol.is_real:

@@ -10,7 +10,6 @@ import numpy as np
 
 from contreason.diagnostics import (
     Diagnostic,
-    Faults,
     InputError,
     counted,
     listing,
@@ -18,7 +17,6 @@ from contreason.diagnostics import (
     warning,
 )
 from contreason.knowledge.base import Domain, KnowledgeBase, Symbol
-from contreason.knowledge.evidence import columns_in
 from contreason.knowledge.loading.functions import with_targets
 from contreason.knowledge.loading.rows.where import (
     doubts_about,
@@ -116,19 +114,3 @@ def label_facts(kb: KnowledgeBase, taken: set[str]) -> Iterator[tuple[ast.Statem
             name = f"{symbol.name}_labelled" + ("" if symbol.width else f"_{value}")
             name = ast.fresh_name(name, taken)
             yield ast.Statement("fact", name, formula, is_label=True, span=symbol.span), guard
-
-
-def refuse_labels_as_evidence(kb: KnowledgeBase, faults: Faults) -> None:
-    """Held-out rows must not show theirs, and new rows have none. A query may read them."""
-    holders = {
-        (kb.argument_sorts(symbol.name)[0].name, title): symbol.name
-        for symbol in kb.labelled
-        for title in columns_read(symbol.source or ast.Truth(True))
-    }
-    for formula in (
-        (*(rule.formula for rule in kb.rules), *kb.program.conditions()) if holders else ()
-    ):
-        for column in columns_in(formula):
-            if name := holders.get((column.sort, key(column.name))):
-                message = f"'{column.name}' holds the labels of '{name}', so no rule may read it"
-                faults.add(message, column.span, f"write the rule about '{name}'")
