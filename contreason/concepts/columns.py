@@ -185,7 +185,9 @@ def _concept_columns(
 
     def find(concept: str, name: str) -> int | None:
         alone = [concept] if len(kb.inputs) == 1 else []
-        spellings = map(_words, (f"{concept} {name}", f"{name} {concept}", *alone))
+        stems = map(" ".join, _spellings(name))
+        titles = (title for stem in stems for title in (f"{concept} {stem}", f"{stem} {concept}"))
+        spellings = map(_words, (*titles, *alone))
         return next((columns[words] for words in spellings if words in columns), None)
 
     return [[find(s.name, name) for s in perception.concepts] for name in kb.inputs]
@@ -197,22 +199,22 @@ def _columns_of_input(table: Table, name: str, free: list[int], *, is_alone: boo
         return [named]
     if is_alone:
         return [column for column in free if is_numeric(table, column)]
-    # An array's element, `a[0]`, may also be `a0` or `a_0`.
-    stem, features = _words(name), {}
-    if (
-        "[" in name
-        and (joined := table.find(name.replace("[", "", 1).replace("[", "_").replace("]", "")))
-        in free
-    ):
-        return [joined]
-    for column in free:
+    features = {}
+    for column, stem in product(free, _spellings(name)):
         words = _words(table.header[column])
         if words[: len(stem)] == stem:
             features[words[len(stem) :]] = column
         elif words[-len(stem) :] == stem:
             features[words[: -len(stem)]] = column
+    if "[" in name and () in features:
+        return [features[()]]
     # In order of their names, so that the inputs' features line up however the columns stand.
     return [features[words] for words in sorted(features)]
+
+
+def _spellings(name: str) -> list[tuple[str, ...]]:
+    """An array's element, `a[0]`, may also be `a_0` or `a0`."""
+    return [_words(name), _words(name.replace("[", "", 1))]
 
 
 def _words(title: str) -> tuple[str, ...]:

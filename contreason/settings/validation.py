@@ -66,7 +66,8 @@ def validate(model: type[Model], values: Mapping[str, Any], file: TomlFile | Non
             key = ["settings", *(name for name in names if is_unknown or name in keys)][-1]
             span = file.locate(key) if file else None
             if is_unknown:
-                hint = suggest(key, keys) or f"the settings are {listing(keys, 40)}"
+                beside = _keys_within(model, names[:-1])
+                hint = suggest(key, beside) or f"the settings are {listing(beside, 40)}"
                 faults.add(f"unknown setting '{key}'", span, hint)
             elif problem["type"] == "missing":
                 faults.add(f"'{key}' is missing", span)
@@ -102,6 +103,15 @@ def _value(text: str) -> Any:
         return tomllib.loads(f"value = {text.replace('(', '[').replace(')', ']')}")["value"]
     except (ValueError, RecursionError):
         return text
+
+
+def _keys_within(model: type[Strict], tables: Iterable[str]) -> list[str]:
+    """The keys of the TOML table that those names lead to."""
+    inner = schema = model.model_json_schema()
+    for name in tables:
+        if found := re.search(r"#/\$defs/(\w+)", str(inner["properties"].get(name))):
+            inner = schema["$defs"][found[1]]
+    return list(inner["properties"])
 
 
 def _keys(model: type[Strict]) -> list[str]:

@@ -92,6 +92,12 @@ def test_input_faults_exit_with_2(cli, words, says):
     assert says in outcome.err
 
 
+def test_an_unknown_key_is_compared_with_those_of_its_own_table(cli, write):
+    task = write("task.toml", 'knowledge = "mnadd.fol"\nstage = [{ when = 1 }]\n')
+    hint = cli("run", task).err.partition("hint: ")[2]
+    assert ("value" in hint, "when" in hint) == (True, False)
+
+
 @pytest.mark.parametrize(
     "words", ["--help", "train --help", "check penguins", "plan penguins", "list"]
 )

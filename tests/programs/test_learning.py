@@ -87,7 +87,8 @@ def test_every_strategy_goes_through_listed_and_unlisted_stages(task, strategy):
 def test_own_tables_grow_to_sums_past_64_bits(write, cli):
     draws = random.Random(0)
     for n in (1, 30):
-        names = [f"{x}[{i}]_{k}" for x in "ab" for i in range(n) for k in range(5)]
+        inputs = [*(f"a[{i}]" for i in range(n)), *(f"b{i}" for i in range(n))]
+        names = [f"{name}_{k}" for name in inputs for k in range(5)]
         rows = [",".join([*names, "total"])]
         for _ in range(150 // n + 40):
             digits = draws.choices(range(5), k=2 * n)
