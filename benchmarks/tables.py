@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,12 +18,13 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from sklearn.model_selection import StratifiedKFold, train_test_split
+from sklearn.model_selection import StratifiedKFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import contreason
 from contreason.report.text import mean_and_spread
+from contreason.sklearn import Classifier
 
 DATA = Path(os.environ.get("CONTREASON_DATA", "data"))
 TABLES = "breastw cars credit heart kidney mushroom voting wine titanic penguins adult"
@@ -134,6 +136,22 @@ def defaults(options):
             print(f"{name:8} {title:36} {mean_and_spread(found, 3)}", flush=True)
 
 
+def estimator(options):
+    """`contreason.sklearn.Classifier`, with its own network and over boosting."""
+    for name, (column, value, then, _) in DEFAULTS.items():
+        features, labels = read(name)
+        rules = [f'default {column}(X) = "{value}" -> y(X) {op} "is {then}"' for op in ("=", "!=")]
+        for learner, text in product(("network", "boosting"), ("", *rules)):
+            scores = []
+            for seed in options.seeds:
+                beneath = boosting(seed) if learner == "boosting" else None
+                model = Classifier(text, estimator=beneath, random_state=seed)
+                scores += [
+                    *cross_val_score(model, features, "is " + labels, cv=folds(labels, seed))
+                ]
+            print(f"{name:8} {learner:9}", mean_and_spread(scores, 3), text, flush=True)
+
+
 def hierarchies(options):
     for name in ("eisen", "imclef07a"):
         rows, links = (
@@ -192,7 +210,7 @@ def million(options):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (accuracy, defaults, hierarchies, million)}
+    parts = {part.__name__: part for part in (accuracy, defaults, estimator, hierarchies, million)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts, nargs="?", default="accuracy")
     parser.add_argument("--tables", nargs="+", default=TABLES.split())
