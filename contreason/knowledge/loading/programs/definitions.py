@@ -160,8 +160,9 @@ class _Translation:
         return list(found.values())
 
     def _require_in_body(self, head: ast.Atom, body: ast.Tree, slots: Slots) -> None:
+        absent = slots.keys() - unbound_names(body)
         for node in ast.walk(head):
-            if isinstance(node, ast.Name) and node.text in slots.keys() - unbound_names(body):
+            if isinstance(node, ast.Name) and node.text in absent:
                 domain = self._variables[slots[node.text]].domain or "Domain"
                 message = f"the variable '{show(node)}' is unbound: the body does not have it"
                 hint = (
@@ -268,7 +269,7 @@ class _Translation:
         self, whole: ast.Formula, branches: Sequence[ast.Formula], slots: Slots, *, negated: bool
     ) -> Call:
         """Its arguments are its variables, but for each `_` under `not`."""
-        inside = [name for name in slots if name in unbound_names(whole)]
+        inside = list(filter(unbound_names(whole).__contains__, slots))
         if negated and not self._is_prolog:
             inside = [name for name in inside if not _is_anonymous(name)]
         head = tuple(slots[name] for name in inside)
@@ -317,8 +318,9 @@ class _Translation:
             return Test("=" if operator == "=" else "\\==", tuple(operands), comparison.span)
         else:
             operator = "=:=" if operator == "=" else operator
+            compared = unbound_names(comparison)
             for name, domain in self._scope(slots).items():
-                if name in unbound_names(comparison) and not is_open(self._kb, domain.sort):
+                if name in compared and not is_open(self._kb, domain.sort):
                     self._resolver.require_order(domain.sort, comparison)
         return Test(operator, tuple(self._operand(side, slots) for side in sides), comparison.span)
 
