@@ -7,17 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import matmul
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from contreason.diagnostics import counted
+from contreason.induction.examples.base import unused_variables
 from contreason.induction.results import Induced, InducedDefault, free_name, share
 from contreason.induction.search.tree import Bounds
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.questions import free_variables
 from contreason.knowledge.relations import Ids
 from contreason.language.printer import show_name
 from contreason.logic.graphs.chaining import Chaining
@@ -146,9 +146,7 @@ class _Graph:
 
     def spelt(self, chain: _Chain) -> tuple[str, str]:
         """Words for its name, and its formula."""
-        names = (letter + digit for digit in ("", *"123456789") for letter in "XYZW")
-        free = (name for name in names if free_variables(self._chaining.kb, f"{name} = {name}"))
-        variables = [next(free) for _ in range(len(chain.steps) + 1)]
+        variables = [*islice(unused_variables(self._chaining.kb, "XYZW"), len(chain.steps) + 1)]
         atoms, words = [], []
         for step, ends in zip(chain.steps, pairwise(variables), strict=True):
             relation, is_inverse = self._relations[step // 2], step % 2

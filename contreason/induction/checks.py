@@ -22,19 +22,11 @@ _ENOUGH_ROWS = 20
 """Among fewer, a column may match the labels by chance."""
 
 
-def require_no_input(out: Path, source: object) -> None:
+def require_no_input(out: Path | None, source: object) -> None:
+    read = [*map(Path, source.checksums)] if out and isinstance(source, KnowledgeBase) else []
     if isinstance(source, str | Path):
-        stored = (Path(source, name) for name in (MANIFEST, WEIGHTS, RESULTS, CHECKPOINT))
-        _require_other(out, [Path(source), *stored])
-
-
-def require_unread(out: Path | None, kb: KnowledgeBase) -> None:
-    if out:
-        _require_other(out, [Path(name) for name in kb.checksums])
-
-
-def _require_other(out: Path, read: list[Path]) -> None:
-    if out.is_file() and any(path.is_file() and out.samefile(path) for path in read):
+        read = [Path(source, name) for name in ("", MANIFEST, WEIGHTS, RESULTS, CHECKPOINT)]
+    if out and out.is_file() and any(path.is_file() and out.samefile(path) for path in read):
         raise InputError(f"'{out}' is an input of this command", None, "choose another --out")
 
 
@@ -125,10 +117,9 @@ def doubts(examples: Examples, found: Found, *, is_run: bool) -> Iterator[Diagno
         yield warning(message, target.span, "'ask --why' shows which of them disagree")
     if not isinstance(examples, TableRows) or target.source is None:
         return
-    is_perfect = (found.answers == examples.wanted)[training].all() and len(
-        training
-    ) >= _ENOUGH_ROWS
-    if is_perfect and len(found.columns) == 1 and not examples.stated:
+    is_perfect = (found.answers == examples.wanted)[training].all()
+    is_enough = len(training) >= _ENOUGH_ROWS
+    if is_perfect and is_enough and len(found.columns) == 1 and not examples.stated:
         message = f"'{found.columns[0]}' alone decides every training row"
         yield warning(
             f"{message}, so it may give '{target.name}' away", None, _without(found.columns[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -69,14 +70,12 @@ def induce(
     if not (0 <= (holdout or 0) < 1 and 0 <= seed < 2**63):
         raise InputError("'holdout' must be at least 0 and less than 1, and 'seed' at least 0")
     bounds = Bounds(max_rules or inf, max_conditions or inf)
-    if out is None:
-        return _induced(source, target, bounds, holdout, int(seed), limits or Limits())
-    checks.require_no_input(Path(out), source)
-    with drafted(Path(out), overwrite=overwrite) as draft:
-        induced = _induced(
-            source, target, bounds, holdout, int(seed), limits or Limits(), Path(out)
-        )
-        draft.write_text(induced.text, encoding="utf-8")
+    path = None if out is None else Path(out)
+    checks.require_no_input(path, source)
+    with drafted(path, overwrite=overwrite) if path else nullcontext() as draft:
+        induced = _induced(source, target, bounds, holdout, int(seed), limits or Limits(), path)
+        if draft:
+            draft.write_text(induced.text, encoding="utf-8")
     return induced
 
 
@@ -87,7 +86,7 @@ def _induced(
     holdout: float | None,
     seed: int,
     limits: Limits,
-    out: Path | None = None,
+    out: Path | None,
 ) -> Induced:
     run: Run | TaskRun | None = None
     if isinstance(source, KnowledgeBase) or (
@@ -95,7 +94,7 @@ def _induced(
     ):
         kb = as_knowledge(source)
         warn(kb.notes)
-        checks.require_unread(out, kb)
+        checks.require_no_input(out, kb)
     else:
         from contreason.induction import runs
 

@@ -20,7 +20,7 @@ from contreason.language import syntax as ast
 from contreason.logic.limits import Limits
 from contreason.rules.deciding.prediction import Estimate
 from contreason.rules.run import Run, open_run
-from contreason.storage.results import manifest_in
+from contreason.storage.reading import manifest_in
 from contreason.tables.labels import UNKNOWN, Positions
 
 

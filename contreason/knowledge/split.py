@@ -13,15 +13,15 @@ from contreason.tables.splits import draw_by_stratum, draw_evenly
 HeldOut = Mapping[str, frozenset[int]]
 
 
+def named_rows(kb: KnowledgeBase, sort: str) -> set[int]:
+    """Those that a rule names, and that are therefore never drawn to be held out."""
+    return {c.index for r in kb.trainable for c in named_individuals(r.formula) if c.sort == sort}
+
+
 def hold_out(
     kb: KnowledgeBase, seed: int, share: float, decided: Mapping[str, int] | None = None
 ) -> dict[str, frozenset[int]]:
     """The held-out rows of each sort with features, past its first `decided[sort]` rows."""
-    named = {
-        (constant.sort, constant.index)
-        for rule in kb.trainable
-        for constant in named_individuals(rule.formula)
-    }
     held_out = {}
     for sort in kb.sorts.values():
         if sort.is_observed:
@@ -33,7 +33,7 @@ def hold_out(
                 for row in rows
                 if sort.splits[row] is None
             }
-            kept = {index for name, index in named if name == sort.name}
+            kept = named_rows(kb, sort.name)
             labels = [s.labels for s in kb.labelled if kb.argument_sorts(s.name) == [sort]]
             if labels:
                 classes = np.unique(np.array(labels).T, axis=0, return_inverse=True)[1].ravel()

@@ -150,7 +150,7 @@ class Model(nn.Module):
         check_arguments(Model.truth, locals())
         self._follow_device()
         stored = self._interpretation
-        query = ast.Statement("query", "formula", read_formula(stored.kb, formula))
+        query = ast.query(read_formula(stored.kb, formula))
         binding = self._binding([Needs.of(stored.source, query)], batch)
         clause = binding.clause(query) if binding else Clause([query], query.formula)
         if names := [over] if isinstance(over, str) else [*over]:

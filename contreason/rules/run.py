@@ -24,7 +24,7 @@ from contreason.models.floor import without_floor
 from contreason.rules.asking import measures
 from contreason.rules.asking.open_questions import rank
 from contreason.rules.asking.programs import learned_chances
-from contreason.rules.deciding.prediction import Prediction, Predictions, predict
+from contreason.rules.deciding.prediction import Prediction, Predictions, decided_pieces, predict
 from contreason.rules.deciding.statuses import Statuses
 from contreason.rules.deciding.tuples import ScoredTuples, holds_rows, holds_tuples, predict_tuples
 from contreason.rules.graphs.ranks import rank_triples
@@ -41,7 +41,7 @@ from contreason.rules.training import first_plan
 from contreason.settings.relevance import unused, warn_of
 from contreason.settings.training import Settings
 from contreason.settings.validation import validate
-from contreason.storage.results import run_folder
+from contreason.storage.reading import run_folder
 from contreason.storage.writing import claimed, require_free, store_run
 from contreason.tables.files.blocks import Counting
 from contreason.tables.files.frames import DataFrame
@@ -331,7 +331,8 @@ def predictions(
     why: bool,
 ) -> Iterator[Predictions | ScoredTuples]:
     if not holds_tuples(run.knowledge, data):
-        return predict(run._interpretation, read_pieces(data, decimal, on_count), domain, why=why)
+        pieces = decided_pieces(run._interpretation, read_pieces(data, decimal, on_count), domain)
+        return (predict(run._interpretation, *piece, why=why) for piece in pieces)
     given = {"why": why, "domain": domain, "decimal": decimal}
     warn_of(filter(given.get, given), unused(" ".join(given), "on pairs and triples"))
     return predict_tuples(run._interpretation, run._statuses, data)

@@ -22,7 +22,7 @@ from contreason.storage.checkpoints import Checkpoints
 from contreason.storage.documents import Recipe, checksum, recipe_of, require_same
 from contreason.storage.folders import CHECKPOINT, MANIFEST, require_one_of
 from contreason.storage.manifests import as_bytes
-from contreason.storage.results import recipe_in
+from contreason.storage.reading import recipe_in
 from contreason.storage.writing import claimed, store_run
 from contreason.training.loop import Callback, Hooks
 

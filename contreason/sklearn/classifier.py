@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.estimator_ = clone(self.estimator).fit(columns.given, labels.y)
             warn_of_threshold(self.estimator_, columns.given, self.classes_)
             model = Overlay(kb, self.estimator_, self.classes_)
-        allowed = allowed_classes(model.kb, model.decider, labels.positions)
+        allowed = allowed_classes(model.decider, labels.positions)
         if isinstance(model, Overlay):
             model.weigh_defaults(columns.given, labels, allowed, seed)
         self.default_weights_ = model.default_weights()
@@ -208,10 +208,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return model.decide(rows, columns.given)
 
     def _outcomes(self, given: Any) -> tuple[Positions, Floats]:
-        _, decisions, explainer = self._decide(given)
+        _, decisions, _ = decided = self._decide(given)
         values, probabilities = decisions.values[TARGET], decisions.probabilities[TARGET]
         if (undecided := values == UNKNOWN).any():
-            message = clashes(explainer, undecided)
+            message = clashes(decided)
             if self.on_clash == "error":
                 hint = 'make one of them a default, or pass on_clash="warn" to decide without them'
                 raise InputError(message, None, hint)

@@ -77,7 +77,7 @@ def vocabulary(columns: Columns, labels: Labels) -> str:
 
 def _named_in(rules: str, titles: Sequence[str]) -> list[str]:
     """Those that occur in the rules or in a file that they include."""
-    reader = Reader(Layer(_RULES, {_RULES: rules}), offline=False)
+    reader = Reader.of_text(rules, _RULES)
     reader.items(Faults())
     text = key("\n".join(reader.layer.files.values()))
     found = (title for title in titles if key(title) and key(title) in text)

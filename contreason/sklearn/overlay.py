@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import log_softmax
+from torch.nn.functional import cross_entropy
 
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import reassembled
@@ -20,6 +19,7 @@ from contreason.rules.deciding.decisions import Decider
 from contreason.rules.deciding.reasons import Explainer
 from contreason.rules.deciding.row_model import Decided
 from contreason.rules.labels.classifiers import PRIOR_WEIGHT
+from contreason.rules.labels.weighing import fit_weights
 from contreason.sklearn.knowledge import SORT, TARGET
 from contreason.sklearn.labels import Labels
 from contreason.sklearn.probabilities import Floats, log_probabilities, out_of_fold
@@ -53,25 +53,20 @@ class Overlay:
     def weigh_defaults(
         self, given: Any, labels: Labels, allowed: NDArray[np.bool_], seed: int
     ) -> None:
-        """Minimises −Σ log P(label | strict rules) + Σ (weight − 2)² / 2, as the network does.
-
-        On its own training rows an estimator looks surer than it is, so P is taken out of fold.
-        """
+        """An estimator looks too sure on its own training rows, so it is asked out of fold."""
         if not self._weights:
             return
         everyone = np.arange(len(labels.positions))
         cast = self._votes(Rows.stored(self.kb, everyone))
         logits = self._open_to_doubt(out_of_fold(self.estimator, given, labels, seed), cast)
         usable = allowed[everyone, labels.positions] & ~np.isnan(logits[:, 0])
-        logits, cast = np.where(allowed, logits, -np.inf)[usable], cast[usable]
-        is_label = labels.positions[usable, None] == np.arange(len(self._classes))
-
-        def loss(weights: Floats) -> tuple[float, Floats]:
-            logs, shift = log_softmax(logits + weights @ cast, 1), weights - PRIOR_WEIGHT
-            slope = np.einsum("rdc,rc->d", cast, np.exp(logs) - is_label)
-            return shift @ shift / 2 - logs[is_label].sum(), slope + shift
-
-        self._weights = minimize(loss, self._weights, jac=True, method="L-BFGS-B").x.tolist()
+        own = torch.from_numpy(np.where(allowed, logits, -np.inf)[usable])
+        voted, wanted = torch.tensor(cast[usable]).to(own), torch.tensor(labels.positions[usable])
+        weights = own.new_tensor(self._weights).requires_grad_()
+        fit_weights(
+            [weights], lambda: cross_entropy(own + weights @ voted, wanted, reduction="sum")
+        )
+        self._weights = weights.tolist()
 
     def _votes(self, rows: Rows) -> NDArray[np.bool_]:
         """In the shape (rows, defaults, classes)."""

@@ -14,8 +14,7 @@ from torch import Tensor
 from contreason.storage import documents
 from contreason.storage.documents import Recipe
 from contreason.storage.files import write_files
-from contreason.storage.folders import CHECKPOINT, require_writable
-from contreason.storage.ownership import require_ours
+from contreason.storage.folders import CHECKPOINT
 from contreason.storage.writing import require_free
 
 _INDEX = "index"
@@ -29,13 +28,9 @@ class Checkpoints:
     ) -> None:
         self._path, self._recipe, self._seconds = folder / CHECKPOINT, recipe, seconds
         self._last, self._is_possible = time.monotonic(), True
-        self.saved: dict[str, Any] | None = None
-        if resume and self._path.exists():
-            require_writable(folder)
-            require_ours(folder)
-            self.saved = self._read()
-        else:
-            require_free(folder, overwrite=overwrite)
+        goes_on = resume and self._path.exists()
+        require_free(folder, overwrite=overwrite or goes_on)
+        self.saved = self._read() if goes_on else None
 
     def is_due(self) -> bool:
         return self._is_possible and time.monotonic() - self._last >= self._seconds

@@ -48,6 +48,10 @@ def read_bytes(path: Path) -> bytes:
         raise damaged(path, f"cannot read {path.name}: {error.strerror}") from None
 
 
+def read_json(form: str, path: Path) -> dict[str, Any]:
+    return parse_json(form, path, read_bytes(path))
+
+
 def parse_json(form: str, path: Path, text: bytes | str) -> dict[str, Any]:
     try:
         stored = json.loads(text)

@@ -17,8 +17,7 @@ from contreason.settings.training import Encoding
 from contreason.storage import documents
 from contreason.storage.files import draft_of
 from contreason.storage.folders import MANIFEST, WEIGHTS
-from contreason.storage.integrity import require_intact
-from contreason.storage.results import manifest_in
+from contreason.storage.reading import manifest_in, require_intact
 
 
 class Manifest(pydantic.BaseModel):

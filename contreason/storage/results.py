@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from contreason.diagnostics import InputError, listing
+from contreason.diagnostics import InputError
 from contreason.storage import documents
 from contreason.storage.folders import CHECKPOINT, MANIFEST, RESULTS
-from contreason.storage.integrity import require_intact
 from contreason.storage.ownership import require_ours
+from contreason.storage.reading import manifest_in, require_intact
 
 
 @dataclass(frozen=True)
@@ -96,23 +96,16 @@ def checked_results(folder: Path) -> tuple[Results, documents.Recipe | None]:
     """Results that are to be built on, and their recipe. Those of a sweep have none."""
     require_ours(folder, [RESULTS])
     path = folder / RESULTS
-    stored = documents.parse_json("results", path, documents.read_bytes(path))
+    stored = documents.read_json("results", path)
     results, recipe = documents.shaped(Results, stored, path), stored.get("recipe")
     documents.require_whole(stored, path)
     return results, recipe if isinstance(recipe, dict) else None
 
 
-def recipe_in(folder: Path) -> documents.Recipe:
-    folder, stored = manifest_in(folder)
-    require_intact(stored, folder / MANIFEST)
-    return documents.shaped(documents.Recipe, stored.get("recipe"), folder / MANIFEST)
-
-
 def read_results(folder: Path) -> Results:
     """Of a sweep, of one of its runs, or of a run on a knowledge file."""
     if (path := folder / RESULTS).is_file():
-        stored = documents.parse_json("results", path, documents.read_bytes(path))
-        return documents.shaped(Results, stored, path)
+        return documents.shaped(Results, documents.read_json("results", path), path)
     folder, stored = manifest_in(folder)
     require_intact(stored, folder / MANIFEST)
     try:
@@ -140,24 +133,3 @@ def metrics_of(
                 free = f"query_{free}"
             figures[free] = figures.pop(name)
     return truths | held_out | own
-
-
-def manifest_in(folder: Path) -> tuple[Path, dict[str, Any]]:
-    """A run's folder and its `run.json`."""
-    path = run_folder(folder) / MANIFEST
-    return path.parent, documents.parse_json("run", path, documents.read_bytes(path))
-
-
-def run_folder(folder: Path) -> Path:
-    """A sweep of one run stands for that run."""
-    if not (folder / MANIFEST).is_file():
-        inner = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
-        if len(inner) == 1 and (folder / RESULTS).is_file():
-            return inner[0]
-        if (folder / CHECKPOINT).is_file():
-            hint = "repeat its command with --resume"
-            raise InputError(f"the run in '{folder}' is unfinished", None, hint)
-        others = f"name one of {listing(map(str, inner))}" if inner else None
-        reason = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"'{folder}' is not a run: {reason}", None, others)
-    return folder

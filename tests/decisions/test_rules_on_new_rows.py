@@ -365,3 +365,14 @@ def test_predicting_in_parts_changes_nothing(train, monkeypatch):
         assert (one.name, one.clash) == (other.name, other.clash)
         for symbol, estimate in one.predicates.items():
             assert vars(other.predicates[symbol]) == pytest.approx(vars(estimate), abs=1e-5)
+
+
+def test_a_rows_reason_does_not_depend_on_the_rows_before_it():
+    """Both are decided `middle`, but the rule has moved only the poorer one."""
+    text = PEOPLE + "concept level(P) from band\nrule old: age(X) > 90 -> level(X) != low\n"
+    run = contreason.train(contreason.parse(text, tables={"people.csv": people(120)}), steps=60)
+    pair = rows((95, 10), (95, 50))
+    for order in ([0, 1], [1, 0]):
+        found = [row.predicates["level"] for row in run.predict(pair.iloc[order], why=True)]
+        assert [estimate.decision for estimate in found] == ["middle", "middle"]
+        assert [found[place].why.decided_by for place in order] == ["rule", "network"]

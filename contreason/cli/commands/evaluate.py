@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.storage.results import manifest_in
+    from contreason.storage.reading import manifest_in
 
     if options.folds:
         return _cross_validate(options)

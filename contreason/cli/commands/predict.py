@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from contreason.storage.results import manifest_in
+    from contreason.storage.reading import manifest_in
 
     folder, manifest = manifest_in(Path(options.run))
     is_task, tables = manifest.get("kind") == "task", list(map(Path, options.data))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,8 +12,9 @@ import numpy as np
 from contreason.induction.examples.columns import spelt
 from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.questions import free_variables
+from contreason.knowledge.loading.questions import free_variables, read_formula
 from contreason.knowledge.relations import Ids
+from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.language.printer import show_name
@@ -74,9 +75,7 @@ class Examples(ABC):
 
     @cached_property
     def variable(self) -> str:
-        """One that names no row and no value."""
-        names = (letter + digit for digit in ("", *"123456789") for letter in "XYZRVW")
-        return next(name for name in names if free_variables(self.kb, f"{name} = {name}"))
+        return next(unused_variables(self.kb))
 
     @cached_property
     def conclusions(self) -> list[str]:
@@ -84,10 +83,20 @@ class Examples(ABC):
         term = show_name(self.target.name) + f"({self.variable})" * len(self.target.domains)
         return [f"{term} = {spelt(v)}" for v in self.target.values or ()] or [f"not {term}", term]
 
+    def read(self, text: str) -> ast.Formula:
+        """With the variable free."""
+        return shape_of(read_formula(self.kb, text)).body
+
     def with_ranks(self, added: Sequence[ast.Statement]) -> Theory:
         """All the rules, to be asked only for their ranking."""
         no_one = dict.fromkeys(self.kb.sorts, ())
         return Theory(self.kb, [*self.rules, *added], self.limits, among=no_one)
+
+
+def unused_variables(kb: KnowledgeBase, letters: str = "XYZRVW") -> Iterator[str]:
+    """Those that name no individual and no value."""
+    names = (letter + digit for digit in ("", *"123456789") for letter in letters)
+    return (name for name in names if free_variables(kb, f"{name} = {name}"))
 
 
 def positions_of(entailed: Truths) -> Positions:

@@ -12,9 +12,7 @@ from contreason.induction.examples import columns
 from contreason.induction.examples.base import Examples, positions_of
 from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
-from contreason.knowledge.loading.questions import read_formula
 from contreason.knowledge.relations import Ids
-from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.language.printer import show
@@ -60,7 +58,7 @@ class ConceptRows(Examples):
         kb, ranking = self.kb, self.with_ranks(added).ranking
         sorts = kb.argument_sorts(self.target.name)
         stand_in = {self.variable: sorts[0].constant(0)} if sorts else {}
-        asked = [shape_of(read_formula(kb, text)).body for text in self.conclusions]
+        asked = [self.read(text) for text in self.conclusions]
         first, kinds = distinct_rows(patterns)
         entailed = np.zeros((len(first), len(asked)), bool)
         for kind, row in enumerate(first.tolist()):

@@ -17,9 +17,8 @@ from contreason.induction.search.conditions import Column
 from contreason.knowledge.base import KnowledgeBase, Symbol
 from contreason.knowledge.crisp import Crisp
 from contreason.knowledge.evidence import columns_in
-from contreason.knowledge.loading.questions import read_formula
 from contreason.knowledge.relations import Ids
-from contreason.knowledge.shapes import concluded, shape_of
+from contreason.knowledge.shapes import concluded
 from contreason.language import syntax as ast
 from contreason.language.boolean import Truths
 from contreason.language.printer import show, show_name
@@ -42,7 +41,7 @@ class TableRows(Examples):
         super().__init__(kb, target, wanted, held_out, limits)
         self.sort, self.rules = kb.argument_sorts(target.name)[0], kb.rules
         self.members = np.asarray(kb.domains[target.domains[0]].members, np.int64)
-        self._values = [self._read(text) for text in self.conclusions]
+        self._values = [self.read(text) for text in self.conclusions]
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -123,7 +122,7 @@ class TableRows(Examples):
             if not column.conditions:
                 return None
             with suppress(InputError):
-                tests = [self._read(column.conditions[end].text) for end in (0, -1)]
+                tests = [self.read(column.conditions[end].text) for end in (0, -1)]
                 if all(self.kb.is_crisp(test) and columns_in(test) for test in tests):
                     return column
         message = f"no formula can read the column '{feature.title}', so it is left out"
@@ -155,10 +154,6 @@ class TableRows(Examples):
             truths, is_settled = both[:, 0], bool(both[self.members].any(1).all())
         column = columns.of_formula(premise, truths)
         return column if is_settled else column._replace(conditions=column.conditions[:1])
-
-    def _read(self, text: str) -> ast.Formula:
-        """With the variable free."""
-        return shape_of(read_formula(self.kb, text)).body
 
 
 def _is_possible(theory: Theory, formula: int) -> bool:

@@ -31,12 +31,7 @@ def extension(interpretation: Interpretation, name: str) -> Extension:
     """The first training individuals of each argument's domain."""
     kb, frame = interpretation.kb, interpretation.measuring_frame()
     symbol = kb.symbols.get(name)
-    if (
-        symbol is None
-        or symbol.values is not None
-        or symbol.is_real
-        or len(symbol.domains) not in (1, 2)
-    ):
+    if not symbol or symbol.values or symbol.is_real or len(symbol.domains) not in (1, 2):
         message = f"'{name}' is not a predicate of one or two arguments"
         raise InputError(message, None, suggest(name, kb.symbols))
     scope = Scope({}, 0, MAX_SHOWN)

@@ -23,10 +23,8 @@ from contreason.semantics.terms.reals import Reals
 
 def tuples_of(interpretation: Interpretation, symbol: str) -> list[Individuals]:
     """The arguments of every ground atom of a symbol, held-out rows too."""
-    members = [
-        interpretation.kb.domains[name].members
-        for name in interpretation.kb.symbols[symbol].domains
-    ]
+    kb = interpretation.kb
+    members = [kb.domains[name].members for name in kb.symbols[symbol].domains]
     if prod(map(len, members)) > interpretation.settings.max_groundings:
         raise BudgetError(interpretation.settings.limits, "groundings", None)
     return list(product(*members))
@@ -82,17 +80,13 @@ def measure(
     split = [domain for domain in ranges if interpretation.held_out.get(domain.sort)]
     has_unseen = bool(split) and all(len(interpretation.unseen.domain(d.name).ids) for d in split)
     clause = Clause([query], query.formula)
+
+    def truth(*, unseen: bool) -> float:
+        frame = interpretation.measuring_frame(progress, unseen=unseen)
+        return float(interpretation.semantics.score(clause, frame))
+
     with interpretation.networks.measuring():
-        truth = float(
-            interpretation.semantics.score(clause, interpretation.measuring_frame(progress))
-        )
-        if not has_unseen:
-            return truth, None
-        return truth, float(
-            interpretation.semantics.score(
-                clause, interpretation.measuring_frame(progress, unseen=True)
-            )
-        )
+        return truth(unseen=False), truth(unseen=True) if has_unseen else None
 
 
 def value(interpretation: Interpretation, term: ast.Term) -> list[float]:
@@ -107,7 +101,7 @@ def value(interpretation: Interpretation, term: ast.Term) -> list[float]:
 def weakest_case(interpretation: Interpretation, formula: ast.Formula) -> ast.Formula:
     """Of a `forall`: its body for the individuals of whom it holds least."""
     shape, frame = shape_of(formula), interpretation.measuring_frame()
-    whole = Clause([ast.Statement("query", "formula", formula)], formula)
+    whole = Clause([ast.query(formula)], formula)
     body, scope, _, mask, _ = frame.open(shape.flattened, whole.scope(frame))
     if not shape.bindings or 0 in scope.shape:
         return formula

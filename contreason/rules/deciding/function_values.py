@@ -9,15 +9,12 @@ import numpy as np
 from torch import Tensor
 
 from contreason.knowledge.relations import Ids
-from contreason.knowledge.row_rules import ROW, RowRule, is_bound
-from contreason.language import syntax as ast
-from contreason.language.printer import show
-from contreason.logic.defaults.explanation import Reason
+from contreason.knowledge.row_rules import RowRule, is_bound
 from contreason.logic.rows.bounds import Bounds, Moved
 from contreason.logic.rows.evidence import Rows, as_evidence, functions_in
 from contreason.logic.rows.roots import Numbers
 from contreason.rules.deciding.decisions import Decider, Decisions
-from contreason.rules.deciding.reasons import Explainer, RowExplanation
+from contreason.rules.deciding.reasons import Explainer, RowExplanation, quoting, reason_for
 from contreason.tables.labels import UNKNOWN, Positions
 
 _LEAST = 1e-300
@@ -108,27 +105,17 @@ class BoundedExplainer(Explainer):
         if symbol not in self._rows.values:
             return super().explain(symbol, row, name)
         own, value = (rows.values[symbol][row] for rows in (self.estimated, self._rows))
-        role, rules = "clashes", self.clash(row)
-        if not rules and (own != value).any():
-            role, rules = "forces", self._forcing(symbol, row)
-        cells = {title: cell for rule in rules for title, cell in self._cells(rule, row)}
-        names = list(dict.fromkeys(rule.statement.name for rule in rules))
-        if role == "clashes":
-            text = self.clashing(names) if rules else "the network decides"
-        else:
-            text = (
-                f"rule {' and rule '.join(names)} move{'s' * (len(names) < 2)} it from {own[0]:.6g}"
-            )
-        cells.pop(symbol, None)
-        if cells:
-            text += self.quoting(cells)
-        subject = {ROW.name: ast.Constant(name, "", 0)}
-        reasons = tuple(
-            Reason.of(role, rule.statement, show(ast.substitute(rule.shape.body, subject)))
-            for rule in rules
+        if self.clash(row):
+            return self._clashing(row, name, skipped=symbol)
+        if not (rules := self._forcing(symbol, row) if (own != value).any() else []):
+            return RowExplanation("the network decides", "network", (), {})
+        names, cells = (
+            dict.fromkeys(r.statement.name for r in rules),
+            self._cells_of(rules, row, symbol),
         )
-        decided_by = "rule" if role == "forces" else None if rules else "network"
-        return RowExplanation(text, decided_by, reasons, cells)
+        text = f"rule {' and rule '.join(names)} move{'s' * (len(names) < 2)} it from {own[0]:.6g}"
+        reasons = tuple(reason_for("forces", rule, name) for rule in rules)
+        return RowExplanation(text + quoting(cells), "rule", reasons, cells)
 
     def _forcing(self, symbol: str, row: int) -> list[RowRule]:
         """Those that the network's own value would break; or else those that read predicates."""

@@ -132,24 +132,10 @@ class Clashes:
             )
 
 
-def decide_table(
-    trained: Interpretation, table: Table, domain: str | None
-) -> tuple[Table, Decided]:
-    """With the table, its decimal marks settled."""
-    sort, clashes = sort_for(trained.source, table, domain), Clashes(table.file)
-    table = settled(sort, table)
-    rows, decider, notes = new_rows(trained.source, table, trained.decider(sort.name))
-    decided = trained.row_model.decide_new(rows, decider)
-    clashes.add(decided.clashes(), table.titles())
-    warn([*novelties_for(sort).add(table).warnings(), *notes, *clashes.warnings()])
-    warn(total_row(table))
-    return table, decided
-
-
-def predict(
-    trained: Interpretation, pieces: Iterable[Piece], domain: str | None, *, why: bool = False
-) -> Iterator[Predictions]:
-    """Piece by piece. Warnings that count rows come after the last."""
+def decided_pieces(
+    trained: Interpretation, pieces: Iterable[Piece], domain: str | None
+) -> Iterator[tuple[Piece, Decided]]:
+    """Each with its decimal marks settled. Warnings that count rows come after the last."""
     first = next(rest := iter(pieces))
     sort = sort_for(trained.source, first.table, domain)
     novelties, clashes = novelties_for(sort), Clashes(first.table.file)
@@ -161,17 +147,15 @@ def predict(
         added = (values[len(sort) :] for values in rows.kb.sorts[sort.name].columns)
         novelties.add(table, piece.lead, dict(zip(sort.features, added, strict=True)))
         decided = trained.row_model.decide_new(rows.part(slice(piece.lead, None)), decider)
-        found = _predictions(trained, table, piece.titles(), decided, why)
-        clashes.add(found.clashes, found.names)
-        yield found
+        if found := decided.clashes():
+            clashes.add(found, piece.titles())
+        yield piece._replace(table=table), decided
     warn([*novelties.warnings(), *clashes.warnings(), *total_row(table)])
 
 
-def _predictions(
-    trained: Interpretation, table: Table, names: list[str], decided: Decided, why: bool
-) -> Predictions:
+def predict(trained: Interpretation, piece: Piece, decided: Decided, *, why: bool) -> Predictions:
     (rows, decisions, explainer), columns = decided, {}
-    coverages = _coverages(trained, table, rows, decisions)
+    names, coverages = piece.titles(), _coverages(trained, piece.table, rows, decisions)
     for name in (*decisions.values, *rows.values):
         if isinstance(explainer, BoundedExplainer) and name in rows.values:
             both = {"estimate": explainer.estimated.values[name], "value": rows.values[name]}

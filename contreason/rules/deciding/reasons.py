@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from contreason.knowledge.definitions.unfolding import unfolded
@@ -57,12 +57,8 @@ class Explainer:
         decisions: Decisions,
         premises: Mapping[str, Mapping[str, Positions]],
     ) -> None:
-        self._decider, self._rows, self._decisions, self._premises = (
-            decider,
-            rows,
-            decisions,
-            premises,
-        )
+        self._decider, self._rows = decider, rows
+        self._decisions, self._premises = decisions, premises
         self._patterns = {rules: rules.patterns(rows) for rules in decider.theories}
         self._cache: dict[object, _Found] = {}
 
@@ -77,56 +73,51 @@ class Explainer:
 
     def explain(self, symbol: str, row: int, name: str) -> RowExplanation:
         value, rules = self._decisions.values[symbol][row], self._decider.theory_of.get(symbol)
-        found = [("clashes", rule) for rule in self.clash(row)] if value == UNKNOWN else []
-        if rules and value != UNKNOWN:
-            identity = int(self._rows.identities[row])
-            found = [
+        if value == UNKNOWN:
+            return self._clashing(row, name)
+        found, identity = list[tuple[str, RowRule]](), int(self._rows.identities[row])
+        if rules:
+            found += (
                 (role, rules.written(r, identity)) for role, r in self._reasons(rules, symbol, row)
-            ]
+            )
         roles = {role for role, _ in found}
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
-        if self._decider.kb.symbols[symbol].is_defined and decided_by == "network":
-            decided_by = "definition"
-        read = [rule for _, rule in found]
-        if decided_by == "definition":
-            read.append(self._definition_of(symbol))
-        values = {title: cell for rule in read for title, cell in self._cells(rule, row)}
-        if value == UNKNOWN:
-            text = self.clashing([rule.statement.name for _, rule in found])
-        else:
-            parts = [
-                _VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found
-            ]
-            text = "; ".join(parts)
-        if value != UNKNOWN and decided_by == "definition":
-            text += "; " * bool(text) + "its definition decides"
-        if values:
-            text += self.quoting(values)
-        if value != UNKNOWN and decided_by != "rule":
-            chance = self._decisions.probabilities[symbol][row, value]
-            if decided_by == "network":
-                text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
-            elif decided_by == "definition":
-                text += f", {_sure(chance)}" * bool(chance < 1)
-            elif chance < 1:
-                text += f"; {_sure(chance)}"
-        ranks = rules.ranks if rules else {}
-        reasons = tuple(
-            Reason.of(
-                role,
-                rule.statement,
-                show(ast.substitute(rule.shape.body, {ROW.name: ast.Constant(name, "", 0)})),
-                ranks.get(rule.statement.name),
-            )
-            for role, rule in found
+        parts = [_VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found]
+        read, chance = (
+            [rule for _, rule in found],
+            self._decisions.probabilities[symbol][row, value],
         )
-        return RowExplanation(text, None if value == UNKNOWN else decided_by, reasons, values)
+        if decided_by == "network" and self._decider.kb.symbols[symbol].is_defined:
+            decided_by = "definition"
+            parts.append("its definition decides")
+            read.append(self._definition_of(symbol))
+        cells = self._cells_of(read, row)
+        text = "; ".join(parts) + quoting(cells)
+        if decided_by == "network":
+            text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
+        elif decided_by != "rule" and chance < 1:
+            text += ("; " if decided_by == "default" else ", ") + _sure(chance)
+        ranks = rules.ranks if rules else {}
+        reasons = (reason_for(role, r, name, ranks.get(r.statement.name)) for role, r in found)
+        return RowExplanation(text, decided_by, tuple(reasons), cells)
+
+    def _clashing(self, row: int, name: str, skipped: str = "") -> RowExplanation:
+        rules = self.clash(row)
+        *others, last = dict.fromkeys(rule.statement.name for rule in rules)
+        text = (
+            f"rules {', '.join(others)} and {last} clash" if others else f"rule {last} cannot hold"
+        )
+        cells, reasons = (
+            self._cells_of(rules, row, skipped),
+            (reason_for("clashes", r, name) for r in rules),
+        )
+        return RowExplanation(f"no decision: {text}{quoting(cells)}", None, tuple(reasons), cells)
 
     def _reasons(self, rules: RowTheory, symbol: str, row: int) -> _Found:
         decisions, pattern = self._decisions, self._patterns[rules][row].tobytes()
         value = int(decisions.values[symbol][row])
         decided = tuple((s, int(decisions.values[s][row])) for s in rules.symbols if s != symbol)
-        is_moved = value != decisions.beliefs[symbol][row].argmax()
+        believed = int(decisions.beliefs[symbol][row].argmax())
         learned = self._premises.get(symbol)
         is_settled = symbol in self._decider.by_columns.get(rules, ())
         if learned is not None:
@@ -136,20 +127,28 @@ class Explainer:
             premises = (
                 tuple(p for p in decided if not defaults_about(rules, p[0])) if has_defaults else ()
             )
-        key = (rules, symbol, value, pattern, premises, decided if is_moved else ())
+        key = (
+            rules,
+            symbol,
+            value,
+            pattern,
+            premises,
+            believed,
+            decided if value != believed else (),
+        )
         if key not in self._cache:
-            forcing = _forcing(
-                rules, pattern, symbol, value, key[-1], int(decisions.beliefs[symbol][row].argmax())
-            )
-            self._cache[key] = [
-                *forcing,
-                *_defaults(rules, pattern, premises, symbol, value, bool(forcing)),
-            ]
+            forcing = _forcing(rules, pattern, symbol, value, key[-1], believed)
+            defaults = _defaults(rules, pattern, premises, symbol, value, bool(forcing))
+            self._cache[key] = [*forcing, *defaults]
         return self._cache[key]
 
     def _definition_of(self, symbol: str) -> RowRule:
         body = unfolded(ast.Atom(symbol, (ROW,)), self._decider.kb.abbreviations)
         return RowRule(ast.query(body), self._decider.sort, shape_of(body))
+
+    def _cells_of(self, rules: Iterable[RowRule], row: int, skipped: str = "") -> dict[str, str]:
+        cells = (cell for rule in rules for cell in self._cells(rule, row))
+        return {title: text for title, text in cells if title != skipped}
 
     def _cells(self, rule: RowRule, row: int) -> Iterator[tuple[str, str]]:
         kb, body = self._rows.kb, rule.shape.body
@@ -158,28 +157,23 @@ class Explainer:
         titles = [column.name for column in columns if not isinstance(column, ast.FunctionValue)]
         for name in (column.name for column in columns if isinstance(column, ast.FunctionValue)):
             yield name, f"{self._rows.values[name][row, 0]:.6g}"
-        titles += (
-            t
-            for a in atoms
-            for c in kb.symbols[a.symbol].conditions
-            for t in sorted(columns_read(c))
-        )
+        conditions = (test for atom in atoms for test in kb.symbols[atom.symbol].conditions)
+        titles += (title for test in conditions for title in sorted(columns_read(test)))
         sort = kb.sorts[rule.sort]
         for title in titles:
             text, found = sort.text(title, int(self._rows.ids[row])), sort.find(title)
             if text is not None and found:
                 yield found[0].header[found[1]], text
 
-    @staticmethod
-    def clashing(rules: list[str]) -> str:
-        *others, last = dict.fromkeys(rules)
-        if others:
-            return f"no decision: rules {', '.join(others)} and {last} clash"
-        return f"no decision: rule {last} cannot hold"
 
-    @staticmethod
-    def quoting(cells: Mapping[str, str]) -> str:
-        return f" ({', '.join(f'{title} = {cell or _GAP}' for title, cell in cells.items())})"
+def reason_for(role: str, rule: RowRule, row: str, rank: int | None = None) -> Reason:
+    case = ast.substitute(rule.shape.body, {ROW.name: ast.Constant(row, "", 0)})
+    return Reason.of(role, rule.statement, show(case), rank)
+
+
+def quoting(cells: Mapping[str, str]) -> str:
+    quoted = ", ".join(f"{title} = {cell or _GAP}" for title, cell in cells.items())
+    return f" ({quoted})" if cells else ""
 
 
 def _sure(probability: float) -> str:

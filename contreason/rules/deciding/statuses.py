@@ -22,7 +22,7 @@ from contreason.knowledge.shapes import (
 )
 from contreason.language import syntax as ast
 from contreason.language.printer import show_statement
-from contreason.logic.consequences import Consequences
+from contreason.logic.consequences import Conclusion, Consequences
 from contreason.logic.defaults.explanation import Explanation, Reason
 from contreason.logic.definitions.derivations import with_derivations
 from contreason.logic.graphs.horn import is_about_graphs, reads_a_graph
@@ -211,40 +211,28 @@ class Statuses:
     def _coverage_of_group(self, number: int) -> dict[str, tuple[AtomIndex, Tensor]] | None:
         """`None` where the rules are too large to reason with, so truth alone gives the status."""
         if number not in self._coverages:
-            rules, population = self._groups[number], self._interpretation.population
+            rules = self._groups[number]
             has_defaults = any(rule.kind == "default" for rule in rules)
             limits = self._interpretation.settings.limits if has_defaults else QUICK
             try:
-                conclusions = grouped(
-                    Consequences(self._kb, rules, limits, self._beliefs(rules)).conclusions()
-                )
+                found = Consequences(self._kb, rules, limits, self._beliefs(rules)).conclusions()
+                self._coverages[number] = {s: self._indexed(of) for s, of in grouped(found).items()}
             except TooHardError:
                 self._coverages[number] = None
-                return None
-            self._coverages[number] = {
-                symbol: (
-                    AtomIndex(population, some),
-                    torch.tensor(
-                        [
-                            TORN if conclusion.basis == "conflict" else COVERED
-                            for conclusion in some
-                        ],
-                        device=population.device,
-                    ),
-                )
-                for symbol, some in conclusions.items()
-            }
         return self._coverages[number]
+
+    def _indexed(self, conclusions: list[Conclusion]) -> tuple[AtomIndex, Tensor]:
+        population = self._interpretation.population
+        kinds = [TORN if one.basis == "conflict" else COVERED for one in conclusions]
+        return AtomIndex(population, conclusions), torch.tensor(kinds, device=population.device)
 
     def _beliefs(self, rules: list[ast.Statement]) -> dict[GroundAtom, int]:
         """What the networks hold firmly of the observed symbols, the firmest first."""
         read = {atom.symbol for rule in rules for atom in self._kb.learned_atoms(rule.formula)}
         firm = []
-        for symbol in sorted(
-            s
-            for s in read & self._observed
-            if self._kb.symbols[s].is_learned and not self._kb.symbols[s].is_real
-        ):
+        for symbol in sorted(read & self._observed):
+            if not self._kb.symbols[symbol].is_learned or self._kb.symbols[symbol].is_real:
+                continue
             arguments = measures.tuples_of(self._interpretation, symbol)
             chances, values = measures.chances(self._interpretation, symbol, arguments).max(-1)
             firm += [

@@ -120,6 +120,9 @@ class Classifiers(nn.Module):
             [self._weights[key] for key in _weight_keys(symbol, decider)] if self._weights else []
         )
 
+    def weights_about(self, head: Head, decider: Decider) -> set[nn.Parameter]:
+        return {w for name in head.columns for w in self.default_weights(name, decider)}
+
     def premises(self, symbol: str, decider: Decider) -> list[str]:
         """The labelled symbols that the defaults about this one read."""
         return premises_of(decider.theory_of[symbol], symbol, self.symbols)
@@ -129,15 +132,13 @@ class Classifiers(nn.Module):
     ) -> tuple[dict[str, Tensor], Premises]:
         """The logits with the defaults' weights added, and the premises taken for each symbol."""
         logits, taken = dict(logits), {}
-        waiting = {s: self.premises(s, decider) for s in logits if self.default_weights(s, decider)}
+        own = {name: self.default_weights(name, decider) for name in logits}
+        waiting = {name: self.premises(name, decider) for name in logits if own[name]}
         while waiting:
             # Premises come first, as far as they do not read each other.
             name = min(waiting, key=lambda symbol: len(waiting.keys() & waiting[symbol]))
             taken[name] = {p: logits[p].argmax(1).cpu().numpy() for p in waiting.pop(name)}
-            rules, weights = (
-                decider.theory_of[name],
-                torch.stack([*self.default_weights(name, decider)]),
-            )
+            rules, weights = decider.theory_of[name], torch.stack([*own[name]])
             kinds, table = votes(rules, name, rules.patterns(rows), taken[name])
             logits[name] = logits[name] + (weights @ torch.tensor(table).to(weights))[kinds]
         return logits, taken

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 
 import torch
 from torch import Tensor
@@ -32,13 +32,21 @@ def weigh(losses: LabelLoss, weights: Collection[Tensor], least: float = -math.i
     with torch.no_grad():
         outputs, bias = losses.out_of_fold(chosen)
         outputs = (outputs * losses.head.classifier.scale + bias)[None]
-    optimiser = Adam(moved, _RATE)
+    fit_weights(moved, lambda: losses(outputs, losses.rows[chosen]).mean() * count, least)
+
+
+def fit_weights(
+    weights: Sequence[Tensor], loss: Callable[[], Tensor], least: float = -math.inf
+) -> None:
+    """Minimises `loss` + Σ (weight − 2)² / 2, for a `loss` that is −log P(all the labels)."""
+    optimiser = Adam(weights, _RATE)
     for step in range(_STEPS):
-        priors = (torch.stack([*moved]) - PRIOR_WEIGHT).square().sum() / 2
-        loss = losses(outputs, losses.rows[chosen]).mean() * count + priors
-        for weight, gradient in zip(moved, torch.autograd.grad(loss, moved), strict=True):
-            weight.grad = gradient
+        priors = (torch.stack([*weights]) - PRIOR_WEIGHT).square().sum() / 2
+        for weight, slope in zip(
+            weights, torch.autograd.grad(loss() + priors, weights), strict=True
+        ):
+            weight.grad = slope
         optimiser.rate = _RATE * (1 - step / _STEPS)
         optimiser.step()
-        for weight in moved:
+        for weight in weights:
             weight.data.clamp_(min=least)

@@ -16,11 +16,11 @@ from contreason.diagnostics import Diagnostic, InputError, listing, warning
 from contreason.logic.defaults.overrides import overrides
 from contreason.logic.graphs.horn import graph_rules
 from contreason.rules.asking import measures
-from contreason.rules.asking.programs import refit_chances
 from contreason.rules.deciding.statuses import DISBELIEVED
 from contreason.rules.graphs import objective as links
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.labels.supervised import LabelObjective
+from contreason.rules.learning.chances import refit_chances
 from contreason.rules.learning.objective import STEPS_A_STAGE, RuleObjective
 from contreason.rules.learning.rehearsal import Rehearsal
 from contreason.semantics.grounding.clauses import Clause

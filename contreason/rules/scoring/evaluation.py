@@ -15,10 +15,11 @@ from contreason.knowledge.relations import Ids
 from contreason.knowledge.row_rules import row_functions
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.deciding.new_rows import unanswerable
-from contreason.rules.deciding.prediction import decide_table
+from contreason.rules.deciding.prediction import decided_pieces
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.scoring.compliance import Compliance, compliance
 from contreason.tables.conditions import columns_read
+from contreason.tables.files.pieces import Piece
 from contreason.tables.labels import UNKNOWN, Positions, agreement, read_labels, read_targets
 from contreason.tables.table import Table
 
@@ -159,7 +160,8 @@ def on_held_out_rows(trained: Interpretation, *, with_rules: bool = True) -> Eva
 
 
 def on_table(trained: Interpretation, table: Table, domain: str | None) -> Evaluation:
-    kb, (table, decided) = trained.source, decide_table(trained, table, domain)
+    ((whole, decided),) = decided_pieces(trained, [Piece(table, 0, 0, len(table))], domain)
+    kb, table = trained.source, whole.table
     symbols = [*decided.decisions.values, *decided.rows.values]
     sources = {s.name: s.source for s in kb.labelled if s.source and s.name in symbols}
     labels = {

@@ -15,8 +15,7 @@ from contreason.diagnostics import InputError
 from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import as_knowledge
 from contreason.knowledge.relations import Ids
-from contreason.knowledge.shapes import named_individuals
-from contreason.knowledge.split import hold_out
+from contreason.knowledge.split import hold_out, named_rows
 from contreason.logic.rows.evidence import Rows
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.scoring.evaluation import Evaluation, label_score, scored, stored_labels
@@ -107,7 +106,7 @@ def _trained_without(kb: KnowledgeBase, settings: Settings, sort: str, ids: Ids)
 def _dealt(kb: KnowledgeBase, sort: str, folds: int, seed: int) -> tuple[Ids, Ids]:
     """The rows that are scored, and their folds. A row that a rule names stays in training."""
     labels = np.array([symbol.labels for symbol in kb.labelled]).T
-    named = {c.index for r in kb.trainable for c in named_individuals(r.formula) if c.sort == sort}
+    named = named_rows(kb, sort)
     labelled = np.flatnonzero((labels != UNKNOWN).any(1)).tolist()
     rows = [row for row in labelled if row not in named and not kb.sorts[sort].is_for_testing(row)]
     if not 2 <= folds <= len(rows):

@@ -18,13 +18,13 @@ from contreason.rules.asking import measures
 from contreason.rules.deciding.statuses import BELIEVED, OPEN, TORN, Statuses, status_of
 from contreason.rules.interpretation import Interpretation
 from contreason.rules.state import RunState
+from contreason.rules.teaching.differences import can_ask
 from contreason.rules.teaching.moved import (
     DecisionChange,
     decision_changes,
     on_later_data,
     on_stored_rows,
 )
-from contreason.rules.teaching.reach import can_ask
 
 _MOST_ATOMS = 1_000_000
 _MOST_EXAMPLES = 5

@@ -16,8 +16,7 @@ from contreason.knowledge.definitions.unfolding import atoms_in
 from contreason.knowledge.loading.assembly import reassembled
 from contreason.knowledge.loading.sources import Reader, is_statement
 from contreason.knowledge.row_rules import supervised_rules
-from contreason.knowledge.shapes import named_individuals
-from contreason.knowledge.split import hold_out
+from contreason.knowledge.split import hold_out, named_rows
 from contreason.logic.checking import check_for_training
 from contreason.logic.defaults.revision import merged, revise, without_retracted
 from contreason.logic.graphs.horn import graph_rules
@@ -143,7 +142,7 @@ def _left_standing(kb: KnowledgeBase) -> list[Diagnostic]:
 
 def _still_held_out(earlier: Interpretation, kb: KnowledgeBase, sort: str) -> frozenset[int]:
     """A row drawn at random joins the training rows once a rule names it."""
-    named = {c.index for r in kb.trainable for c in named_individuals(r.formula) if c.sort == sort}
+    named = named_rows(kb, sort)
     stated = kb.sorts[sort].is_for_testing
     return frozenset(r for r in earlier.held_out.get(sort, ()) if stated(r) or r not in named)
 

@@ -24,6 +24,7 @@ from contreason.rules.learning.objective import RuleObjective
 from contreason.rules.learning.rehearsal import Rehearsal
 from contreason.rules.learning.stages import Learning
 from contreason.rules.teaching import recall
+from contreason.rules.teaching.differences import with_new_cells
 from contreason.rules.teaching.holding import Penalty, held_classifier, held_network
 from contreason.rules.teaching.reach import Cause, Reach, links
 from contreason.semantics.grounding.clauses import Clause
@@ -57,13 +58,10 @@ class Revision(Learning):
             if later.source.symbols[name].is_learned or later.networks.chances.of(name)
         }
         self.symbols = self._with_whole_graphs(self._needing_training())
-        groups = rule_groups(later.kb, later.kb.trainable)
         self._rehearsed = {
             rule.name
-            for group in groups
-            if any(
-                name in self.symbols for r in group for name in later.kb.learned_symbols(r.formula)
-            )
+            for group in rule_groups(later.kb, later.kb.trainable)
+            if any({*later.kb.learned_symbols(r.formula)}.intersection(self.symbols) for r in group)
             for rule in group
         }
         self._penalties = [
@@ -90,16 +88,12 @@ class Revision(Learning):
         kb, causes = self.interpretation.source, self.reach.causes
         if not self.symbols:
             return 0
-        is_laid_over = all(
-            self._is_laid_over(c) for c in causes if c.symbols.intersection(self.symbols)
-        )
-        is_settled = is_laid_over and having_examples(kb).isdisjoint(self.symbols)
+        reaching = (cause for cause in causes if cause.symbols.intersection(self.symbols))
+        is_settled = all(map(self._is_laid_over, reaching))
+        is_settled &= having_examples(kb).isdisjoint(self.symbols)
         settings = self.interpretation.settings
-        return (
-            _FEW_STEPS
-            if is_settled and settings.steps is None and settings.defaults != "plain"
-            else None
-        )
+        is_open = settings.steps is None and settings.defaults != "plain"
+        return _FEW_STEPS if is_settled and is_open else None
 
     def parameters(self) -> list[Parameter]:
         networks = self.interpretation.networks
@@ -165,17 +159,15 @@ class Revision(Learning):
                 old, new = (np.asarray(side.symbols[name].targets) for side in (before, kb))
                 marks[: len(old)] |= ~np.isclose(old, new[: len(old)], 0, 0, True).all(1)
         for cause in (c for c in reach.causes if not c.symbols.isdisjoint(head.columns)):
-            was_learned = (
-                cause.kind == "withdrawn" and before.layer_of[cause.statement.name] <= layer
-            )
-            is_plain = later.settings.defaults == "plain" and cause.statement.kind == "default"
-            supervised = (self.earlier if cause.kind == "withdrawn" else later).training.supervised
-            is_learned = not cause.statement.is_label and (is_plain or not cause.is_about_one_row)
-            is_learned &= not is_bound(before if cause.kind == "withdrawn" else kb, cause.statement)
-            if cause.statement.name in supervised and (was_learned or is_learned):
+            rule, side = cause.statement, cause.side
+            was_learned = cause.is_withdrawn and before.layer_of[rule.name] <= layer
+            is_plain = later.settings.defaults == "plain" and rule.kind == "default"
+            is_learned = not rule.is_label and (is_plain or not cause.is_about_one_row)
+            is_learned &= not is_bound(side.source, rule)
+            if rule.name in side.training.supervised and (was_learned or is_learned):
                 cause.mark(marks, head.sort)
         if kb.sorts[head.sort].features != before.sorts[head.sort].features:
-            marks |= reach.with_new_cells(head.sort)
+            marks |= with_new_cells(before, kb, head.sort)
         touched = torch.from_numpy(marks[head.rows])
         if not (share := float(touched.float().mean())):
             return False
@@ -189,18 +181,15 @@ class Revision(Learning):
         )
         return True
 
-    def _taught_weights(self, head: Head) -> list[Parameter]:
+    def _taught_weights(self, head: Head) -> set[Parameter]:
         """Of the defaults that came after the head: the new ones, or all if it has trained."""
         later, kb = self.interpretation, self.interpretation.source
         decider, layer = later.decider(head.sort), kb.symbols[head.key].layer
-        own = {w for name in head.columns for w in later.classifiers.default_weights(name, decider)}
+        own = later.classifiers.weights_about(head, decider)
         if head.key not in self.heads:
-            return [weight for weight in self._weights if weight in own]
+            return own.intersection(self._weights)
         first = decider.among(lambda rule: kb.layer_of.get(rule.name, 0) <= layer)
-        return [
-            *own
-            - {w for name in head.columns for w in later.classifiers.default_weights(name, first)}
-        ]
+        return own - later.classifiers.weights_about(head, first)
 
     def _needing_training(self) -> list[str]:
         later, reach, kb = self.interpretation, self.reach, self.interpretation.source
@@ -233,8 +222,7 @@ class Revision(Learning):
 
     def _must_be_learned(self, cause: Cause) -> bool:
         """Whether neither conditioning nor the closure's conclusions can stand for it."""
-        later, rule = self.interpretation, cause.statement
-        side = self.earlier if cause.kind == "withdrawn" else later
+        later, side, rule = self.interpretation, cause.side, cause.statement
         if cause.symbols <= later.networks.absent:
             return False
         if later.settings.defaults == "plain" or links(side.source, rule):
@@ -244,9 +232,7 @@ class Revision(Learning):
 
     def _is_laid_over(self, cause: Cause) -> bool:
         """Whether it acts on decisions by conditioning, and is in no network's weights."""
-        was_learned = (
-            cause.kind == "withdrawn" and cause.statement.name not in self.earlier.source.taught
-        )
+        was_learned = cause.is_withdrawn and cause.statement.name not in cause.side.source.taught
         return cause.is_about_one_row and not was_learned
 
     def _moves(self, symbol: str, ids: Sequence[Tensor]) -> Tensor:

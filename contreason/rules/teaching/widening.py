@@ -18,7 +18,8 @@ from contreason.models.classifier import Classifier
 from contreason.models.networks import section
 from contreason.models.vectors import FeatureVectors
 from contreason.rules.labels.classifiers import Head
-from contreason.tables.features import encoded_names, is_absent
+from contreason.rules.teaching.differences import new_cells
+from contreason.tables.features import encoded_names
 
 NEW_CLASS_MARGIN = 10.0
 """How far a new class's logit starts below the mean of the old ones', on any row."""
@@ -68,7 +69,7 @@ def with_grown_features(
         for place, (feature, values) in enumerate(zip(sort.encoding, sort.columns, strict=True)):
             is_new = trains.copy()
             if place < len(old.columns):
-                is_new[: len(old)] &= is_absent(old.columns[place]) & ~is_absent(values[: len(old)])
+                is_new[: len(old)] &= new_cells(old, sort, place)
             encoding.append(feature.grown(values[trains], values[is_new]))
         if tuple(encoding) != sort.encoding:
             sorts[name] = replace(sort, encoding=tuple(encoding))
