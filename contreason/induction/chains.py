@@ -119,10 +119,8 @@ class _Graph:
         ends = [ends for p in links for ends in ((p.heads, p.tails), (p.tails, p.heads))]
         self._steps = [csr_array((np.ones(len(a)), (a, b)), (size, size)) for a, b in ends]
         origins, goals = (np.concatenate(side) for side in zip(*ends, strict=True))
-        steps, order = (
-            np.repeat(range(len(ends)), [len(a) for a, _ in ends]),
-            origins.argsort(kind="stable"),
-        )
+        steps = np.repeat(range(len(ends)), [len(a) for a, _ in ends])
+        order = origins.argsort(kind="stable")
         self._edges = steps[order], goals[order]
         self._first_edge = origins[order].searchsorted(np.arange(size + 1))
 
@@ -165,11 +163,8 @@ class _Graph:
         if not len(heads):
             return
         starts = before = here = draw.choice(heads, _WALKS)
-        chains, is_simple, kinds = (
-            np.zeros(_WALKS, np.int64),
-            np.ones(_WALKS, bool),
-            len(self._steps),
-        )
+        chains, is_simple = np.zeros(_WALKS, np.int64), np.ones(_WALKS, bool)
+        kinds = len(self._steps)
         for length in range(1, _LONGEST + 1):
             edges = draw.integers(self._first_edge[here], self._first_edge[here + 1])
             steps, there = (part[edges] for part in self._edges)

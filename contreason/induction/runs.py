@@ -70,12 +70,9 @@ def _of_task(run: TaskRun, target: Symbol, limits: Limits) -> tuple[Examples, Po
         raise InputError("this run has not recorded its decisions", None, hint)
     kb = perception.stages[-1]
     labels = perception.labels(kb)
+    sizes, place = [label.size for label in labels], labels.index(target)
     wanted, given = (
-        np.where(
-            joint < 0,
-            UNKNOWN,
-            np.unravel_index(joint.clip(0), [s.size for s in labels])[labels.index(target)],
-        )
+        np.where(joint < 0, UNKNOWN, np.unravel_index(joint.clip(0), sizes)[place])
         for joint in (record.decisions.long().numpy(), record.labels.long().numpy())
     )
     concepts = record.concepts.long().numpy()

@@ -24,10 +24,8 @@ class Memory(NamedTuple):
         for asked, column in zip(arguments, self.arguments.to(logits.device).T, strict=True):
             # All that lie past the known ones count as one further individual.
             size = int(column.max()) + 2
-            wanted, known = (
-                wanted * size + asked.to(column).clamp(max=size - 1),
-                known * size + column,
-            )
+            wanted = wanted * size + asked.to(column).clamp(max=size - 1)
+            known = known * size + column
         codes, order = known.expand(len(self.chances)).sort()
         places = torch.searchsorted(codes, wanted.contiguous()).clamp(max=len(codes) - 1)
         chances = functional.pad(self.chances, (0, logits.shape[-1] - self.chances.shape[1]))

@@ -44,9 +44,7 @@ class Network:
         return self._trained.row_model.decide_new(rows, self.decider)
 
     def __getstate__(self) -> dict[str, bytes]:
-        with TemporaryDirectory() as folder:
-            self._run.save(folder)
-            return {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+        return self._run._state.files()
 
     def __setstate__(self, files: Mapping[str, bytes]) -> None:
         with TemporaryDirectory() as folder:

@@ -298,3 +298,9 @@ def test_a_small_weight_leaves_a_rule_about_one_row_strict(run):
     minor = (NEW.age < 18).to_numpy()
     assert column(run, NEW)[minor].any()
     assert not column(taught, NEW, "probability")[minor].any()
+
+
+def test_changes_since_a_later_run_are_refused(labelled):
+    taught = labelled.teach("predicate rich(P)\nrule income(X) > 1 -> rich(X)", steps=2)
+    with pytest.raises(contreason.InputError, match=r"no ancestor .* 'rich'"):
+        labelled.changes_since(taught)

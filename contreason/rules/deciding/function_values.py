@@ -109,10 +109,8 @@ class BoundedExplainer(Explainer):
             return self._clashing(row, name, skipped=symbol)
         if not (rules := self._forcing(symbol, row) if (own != value).any() else []):
             return RowExplanation("the network decides", "network", (), {})
-        names, cells = (
-            dict.fromkeys(r.statement.name for r in rules),
-            self._cells_of(rules, row, symbol),
-        )
+        names = dict.fromkeys(rule.statement.name for rule in rules)
+        cells = self._cells_of(rules, row, skipped=symbol)
         text = f"rule {' and rule '.join(names)} move{'s' * (len(names) < 2)} it from {own[0]:.6g}"
         reasons = tuple(reason_for("forces", rule, name) for rule in rules)
         return RowExplanation(text + quoting(cells), "rule", reasons, cells)

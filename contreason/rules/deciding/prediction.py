@@ -203,9 +203,8 @@ def _coverages(
     trained: Interpretation, table: Table, rows: Rows, decisions: Decisions
 ) -> dict[str, NDArray[Any]]:
     """Labels cover every row. For other symbols, rows that the rules see alike are asked once."""
-    if not (
-        unlabelled := [name for name in decisions.beliefs if name not in trained.networks.absent]
-    ):
+    unlabelled = [name for name in decisions.beliefs if name not in trained.networks.absent]
+    if not unlabelled:
         return {}
     sort = trained.source.argument_sorts(unlabelled[0])[0]
     first = kinds = np.arange(len(rows.ids))

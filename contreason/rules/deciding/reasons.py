@@ -75,24 +75,18 @@ class Explainer:
         value, rules = self._decisions.values[symbol][row], self._decider.theory_of.get(symbol)
         if value == UNKNOWN:
             return self._clashing(row, name)
-        found, identity = list[tuple[str, RowRule]](), int(self._rows.identities[row])
-        if rules:
-            found += (
-                (role, rules.written(r, identity)) for role, r in self._reasons(rules, symbol, row)
-            )
+        found = self._reasons(rules, symbol, row) if rules else []
         roles = {role for role, _ in found}
         decided_by = "rule" if "forces" in roles else "default" if "wins" in roles else "network"
         parts = [_VERBS[role].format(f"{r.statement.kind} {r.statement.name}") for role, r in found]
-        read, chance = (
-            [rule for _, rule in found],
-            self._decisions.probabilities[symbol][row, value],
-        )
+        read = [rule for _, rule in found]
         if decided_by == "network" and self._decider.kb.symbols[symbol].is_defined:
             decided_by = "definition"
             parts.append("its definition decides")
             read.append(self._definition_of(symbol))
         cells = self._cells_of(read, row)
         text = "; ".join(parts) + quoting(cells)
+        chance = self._decisions.probabilities[symbol][row, value]
         if decided_by == "network":
             text += "; " * bool(text) + f"the network decides, {_sure(chance)}"
         elif decided_by != "rule" and chance < 1:
@@ -104,43 +98,31 @@ class Explainer:
     def _clashing(self, row: int, name: str, skipped: str = "") -> RowExplanation:
         rules = self.clash(row)
         *others, last = dict.fromkeys(rule.statement.name for rule in rules)
-        text = (
-            f"rules {', '.join(others)} and {last} clash" if others else f"rule {last} cannot hold"
-        )
-        cells, reasons = (
-            self._cells_of(rules, row, skipped),
-            (reason_for("clashes", r, name) for r in rules),
-        )
-        return RowExplanation(f"no decision: {text}{quoting(cells)}", None, tuple(reasons), cells)
+        text = f"rules {', '.join(others)} and {last} clash"
+        text = "no decision: " + (text if others else f"rule {last} cannot hold")
+        cells = self._cells_of(rules, row, skipped)
+        reasons = tuple(reason_for("clashes", rule, name) for rule in rules)
+        return RowExplanation(text + quoting(cells), None, reasons, cells)
 
-    def _reasons(self, rules: RowTheory, symbol: str, row: int) -> _Found:
+    def _reasons(self, rules: RowTheory, symbol: str, row: int) -> list[tuple[str, RowRule]]:
         decisions, pattern = self._decisions, self._patterns[rules][row].tobytes()
         value = int(decisions.values[symbol][row])
         decided = tuple((s, int(decisions.values[s][row])) for s in rules.symbols if s != symbol)
         believed = int(decisions.beliefs[symbol][row].argmax())
-        learned = self._premises.get(symbol)
-        is_settled = symbol in self._decider.by_columns.get(rules, ())
-        if learned is not None:
-            premises = as_premises(learned, row)
-        else:
-            has_defaults = defaults_about(rules, symbol) and not is_settled
-            premises = (
-                tuple(p for p in decided if not defaults_about(rules, p[0])) if has_defaults else ()
-            )
-        key = (
-            rules,
-            symbol,
-            value,
-            pattern,
-            premises,
-            believed,
-            decided if value != believed else (),
-        )
-        if key not in self._cache:
-            forcing = _forcing(rules, pattern, symbol, value, key[-1], believed)
+        premises: tuple[tuple[str, int], ...] = ()
+        if symbol in self._premises:
+            premises = as_premises(self._premises[symbol], row)
+        elif defaults_about(rules, symbol) and symbol not in self._decider.by_columns.get(
+            rules, ()
+        ):
+            premises = tuple(p for p in decided if not defaults_about(rules, p[0]))
+        others = decided if value != believed else ()
+        if (key := (rules, symbol, value, believed, pattern, premises, others)) not in self._cache:
+            forcing = _forcing(rules, pattern, symbol, value, others, believed)
             defaults = _defaults(rules, pattern, premises, symbol, value, bool(forcing))
             self._cache[key] = [*forcing, *defaults]
-        return self._cache[key]
+        identity = int(self._rows.identities[row])
+        return [(role, rules.written(rule, identity)) for role, rule in self._cache[key]]
 
     def _definition_of(self, symbol: str) -> RowRule:
         body = unfolded(ast.Atom(symbol, (ROW,)), self._decider.kb.abbreviations)
@@ -194,11 +176,8 @@ def _forcing(
     stated = [constraint for constraint in theory.strict if constraint.rule]
     others = [rules.has(theory, *decision) for decision in decided]
     attempts = [[-rules.has(theory, symbol, value)]]
-    attempts += (
-        [[rules.has(theory, symbol, believed), *given] for given in ([], others)]
-        if believed != value
-        else []
-    )
+    if believed != value:
+        attempts += ([rules.has(theory, symbol, believed), *given] for given in ([], others))
     for given in filter(lambda given: not theory.possible(given), attempts):
         needed = Solver(theory.graph).clash([constraint.formula for constraint in stated], given)
         return [("forces", rule) for place in needed if (rule := stated[place].rule)]
@@ -216,12 +195,9 @@ def _defaults(
     theory, about = rules.given(pattern, premises), defaults_about(rules, symbol)
     decision = {theory.graph.variable(symbol, rules.kb.symbols[symbol].size): value}
     found: _Found = []
-    applying = (
-        verdict for verdict in (verdicts(theory) if about else ()) if verdict.default in about
-    )
-    for default, role, conclusion in sorted(
-        applying, key=lambda v: -theory.ranking.ranks[v.default.name]
-    ):
+    applying = [one for one in (verdicts(theory) if about else ()) if one.default in about]
+    applying.sort(key=lambda one: -theory.ranking.ranks[one.default.name])
+    for default, role, conclusion in applying:
         if role == "wins" and theory.graph.restrict(conclusion, decision) == FALSE:
             role = "overruled"
         elif role == "wins" and (is_forced or any(earlier == "wins" for earlier, _ in found)):

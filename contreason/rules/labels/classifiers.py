@@ -50,12 +50,14 @@ class Head(NamedTuple):
     is_function: bool = False
     """Whether its outputs are one function's values, standardised."""
 
+    def split(self, outputs: Tensor) -> tuple[Tensor, ...]:
+        return outputs.split_with_sizes([at.stop - at.start for at in self.columns.values()], -1)
+
     def per_symbol(self, outputs: Tensor) -> dict[str, Tensor]:
         """A logit for each value. A predicate has one output, which is that of true."""
-        parts = outputs.split_with_sizes([c.stop - c.start for c in self.columns.values()], -1)
         return {
             name: functional.pad(part, (1, 0)) if name in self.predicates else part
-            for name, part in zip(self.columns, parts, strict=True)
+            for name, part in zip(self.columns, self.split(outputs), strict=True)
         }
 
 

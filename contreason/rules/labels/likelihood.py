@@ -32,11 +32,9 @@ class _Tied(NamedTuple):
 
     def losses(self, weights: Tensor, rows: Tensor) -> Tensor:
         def log_partition(ruled_out: Tensor | None) -> Tensor:
-            left = (
-                weights
-                if ruled_out is None
-                else weights.where(~ruled_out[:, None, rows], IMPOSSIBLE)
-            )
+            left = weights
+            if ruled_out is not None:
+                left = weights.where(~ruled_out[:, None, rows], IMPOSSIBLE)
             return self.conditioning.log_partition(left.flatten(1)).view(left.shape[1:])
 
         if self.is_complete:
@@ -71,16 +69,8 @@ class Likelihood:
                 known = torch.stack([alone.pop(name) != UNKNOWN for name in names])
                 evidence, obeys = conditioning.stacked(free, patterns) < 0, obeys & known.any(0)
                 is_complete = bool(known[:, obeys].all())
-                self._tied.append(
-                    _Tied(
-                        conditioning,
-                        places,
-                        evidence if evidence.any() else None,
-                        given < 0,
-                        obeys,
-                        is_complete,
-                    )
-                )
+                excluded = evidence if evidence.any() else None, given < 0
+                self._tied.append(_Tied(conditioning, places, *excluded, obeys, is_complete))
             elif names:
                 alone[names[0]] = torch.where(obeys, labels[names[0]], UNKNOWN)
         groups = ([n for n in alone if sizes[n] == size] for size in {sizes[n] for n in alone})

@@ -40,12 +40,8 @@ class LabelLoss:
             if weights := classifiers.default_weights(name, decider):
                 theory = decider.theory_of[name]
                 premises = {p: self._visible(p) for p in classifiers.premises(name, decider)}
-                cast = votes(theory, name, theory.patterns(everyone), premises)
-                self.votes[name] = (
-                    weights,
-                    self._tensor(cast.kinds),
-                    self._tensor(cast.table).float(),
-                )
+                kinds, table = votes(theory, name, theory.patterns(everyone), premises)
+                self.votes[name] = weights, self._tensor(kinds), self._tensor(table).float()
         self.default_weights = [weight for weights, *_ in self.votes.values() for weight in weights]
         obeyed = decider.among(
             lambda rule: (

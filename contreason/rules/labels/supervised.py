@@ -130,9 +130,9 @@ class _Fit:
         self._parameters: list[Tensor] = [*head.classifier.parameters(), *self._weights]
         self._is_trained = bool(head.classifier.bias.any())
         self._most_rounds = holding.rounds if holding and self._is_trained else _MOST_ROUNDS
-        if len(head.columns) > 1 and not self._is_trained:
-            self._fit_bias()
         if not self._is_trained:
+            if len(head.columns) > 1:
+                self._fit_bias()
             # At the network's rate, it would learn to cancel a wrong default before that gave way.
             weigh(self.losses, self._weights)
         self._state: dict[str, Any] = {"losses": [], "scale": float(head.classifier.scale)}
@@ -160,15 +160,10 @@ class _Fit:
         rows = self._rows[chosen]
         losses = self.losses(self.outputs(rows), rows)
         # What many symbols have in common can only be learned in the hidden layers.
-        priors = (
-            _LINEAR_PRIOR
-            * len(self.head.columns)
-            * (1 + 10 * self._noise)
-            * classifier.linear.square().sum()
-        )
-        priors = priors + _HIDDEN_PRIOR * (1 + self._noise) * sum(
-            w.square().sum() for w in classifier.weights
-        )
+        linear = _LINEAR_PRIOR * len(self.head.columns) * (1 + 10 * self._noise)
+        hidden = _HIDDEN_PRIOR * (1 + self._noise)
+        priors = linear * classifier.linear.square().sum()
+        priors = priors + hidden * sum(w.square().sum() for w in classifier.weights)
         priors = priors + MEMBERS * sum((w - PRIOR_WEIGHT).square().sum() for w in self._weights)
         variance = self.losses.variance(min(self._state["losses"], default=None))
         drift = self._holding.penalty() if self._holding else 0
@@ -194,10 +189,8 @@ class _Fit:
 
     def _fit_bias(self) -> None:
         """With hundreds of symbols, the layers would otherwise be spent on the base rates."""
-        bias, chosen = (
-            self.head.classifier.bias,
-            slice(None, None, 1 + len(self._rows) // (8 * _BATCH)),
-        )
+        bias = self.head.classifier.bias
+        chosen = slice(None, None, 1 + len(self._rows) // (8 * _BATCH))
         rows, learns = self._rows[chosen], self._learns(chosen)
         optimiser = Adam([bias], _BIAS_RATE)
         for _ in range(_BIAS_STEPS):

@@ -8,6 +8,8 @@ from math import prod
 import torch
 from torch import Tensor
 
+from contreason.diagnostics import InputError
+from contreason.knowledge.base import KnowledgeBase
 from contreason.knowledge.loading.assembly import reassembled
 from contreason.knowledge.shapes import shape_of
 from contreason.language import syntax as ast
@@ -62,6 +64,7 @@ def changes_between(before: RunState, after: RunState, *, is_parent: bool) -> Ch
     If `before` `is_parent` of the other, the last lesson has recorded the decisions that changed.
     """
     earlier, later = before.interpretation, after.interpretation
+    _require_ancestor(earlier.source, later.source)
     old = on_later_data(earlier, later)
     known, statuses = earlier.kb.symbols, (Statuses(earlier), Statuses(later))
     queries = {}
@@ -87,6 +90,15 @@ def changes_between(before: RunState, after: RunState, *, is_parent: bool) -> Ch
         decisions = decision_changes(earlier, later, on_stored_rows(later), old)
     retracted = _newly_retracted(later, before.retracted, after.retracted)
     return Changes(retracted, queries, symbols, decisions)
+
+
+def _require_ancestor(before: KnowledgeBase, after: KnowledgeBase) -> None:
+    """A lesson never takes a symbol or an individual away."""
+    further = [n for n, s in before.symbols.items() if not (s.fixed or n in after.symbols)]
+    further += (n for n, sort in before.sorts.items() if len(sort) > len(after.sorts.get(n, ())))
+    if further:
+        message = f"'earlier' is no ancestor of this run, since it knows more of '{further[0]}'"
+        raise InputError(message, None, "write taught.changes_since(run)")
 
 
 def _symbol_change(

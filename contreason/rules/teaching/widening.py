@@ -109,8 +109,8 @@ def widened(
         stored = section(state, "classifier", head.key)
         if head.sort in inputs:
             stored |= _classifier_inputs(stored, inputs[head.sort])
-        symbols = [(before.symbols[name], after.symbols[name]) for name in head.columns]
-        put("classifier", head.key, stored | _classifier_outputs(stored, symbols))
+        gained = [after.symbols[name].size - before.symbols[name].size for name in head.columns]
+        put("classifier", head.key, stored | _classifier_outputs(stored, head, gained))
     return result
 
 
@@ -118,13 +118,9 @@ def _scaling(
     stored: State, old: Sort, sort: Sort, held_out: frozenset[int]
 ) -> tuple[State, _Inputs]:
     places = {name: place for place, name in enumerate(encoded_names(sort.encoding))}
-    kept = torch.tensor(
-        [places.pop(name) for name in encoded_names(old.encoding)], dtype=torch.long
-    )
-    added, fitted = (
-        torch.tensor([*places.values()], dtype=torch.long),
-        FeatureVectors(sort, held_out, {}),
-    )
+    old_places = [places.pop(name) for name in encoded_names(old.encoding)]
+    kept, added = (torch.tensor([*at], dtype=torch.long) for at in (old_places, places.values()))
+    fitted = FeatureVectors(sort, held_out, {})
     scaling = {key: new.index_copy(0, kept, stored[key]) for key, new in fitted.stored().items()}
     training = [row for row in range(len(sort)) if row not in held_out]
     return scaling, _Inputs(kept, added, fitted.rows[:, added][training])
@@ -163,18 +159,12 @@ def _classifier_inputs(stored: State, inputs: _Inputs) -> State:
     }
 
 
-def _classifier_outputs(stored: State, symbols: Sequence[tuple[Symbol, Symbol]]) -> State:
+def _classifier_outputs(stored: State, head: Head, gained: Sequence[int]) -> State:
     last, grown = sum(key.startswith("weights.") for key in stored) - 1, {}
-    sizes = [old.size if old.values else old.width or 1 for old, _ in symbols]
-    for key, margin in (
-        ("linear", 0),
-        (f"weights.{last}", 0),
-        (f"biases.{last}", NEW_CLASS_MARGIN),
-    ):
-        parts = zip(stored[key].split_with_sizes(sizes, -1), symbols, strict=True)
-        grown[key] = torch.cat(
-            [_with_classes(part, 2, new.size - old.size, margin) for part, (old, new) in parts], 2
-        )
+    margins = {"linear": 0, f"weights.{last}": 0, f"biases.{last}": NEW_CLASS_MARGIN}
+    for key, margin in margins.items():
+        parts = zip(head.split(stored[key]), gained, strict=True)
+        grown[key] = torch.cat([_with_classes(part, 2, count, margin) for part, count in parts], 2)
     return grown
 
 
