@@ -172,6 +172,8 @@ def is_fact(kb: KnowledgeBase, rule: ast.Statement) -> bool:
     """
     if rule.kind != "rule":
         return rule.kind == "fact"
+    if literals(rule.formula):  # Most facts, at a fraction of the cost.
+        return True
     shape = shape_of(rule.formula)
     if not kb.is_crisp(shape.antecedent) or columns_in(shape.condition):
         return False

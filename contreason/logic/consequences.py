@@ -10,7 +10,7 @@ from typing import NamedTuple
 from contreason.knowledge.base import Individuals, KnowledgeBase
 from contreason.knowledge.shapes import is_fact
 from contreason.language import syntax as ast
-from contreason.logic.defaults.ranking import Ranking, rank_defaults
+from contreason.logic.defaults.ranking import Ranking, Worlds, rank_defaults
 from contreason.logic.defaults.revision import Claim, retain
 from contreason.logic.grounding.grounder import GroundAtom
 from contreason.logic.grounding.groups import Kinds, kinds_of
@@ -36,7 +36,7 @@ class Consequences:
     """Unlike a `Reasoner`, it bears a contradiction: the clashing rules yield where they must.
 
     Beliefs count in their order, as far as they fit with the strict rules and facts.
-    `likely_ranks`, such as those of fewer rules, change no result and may save time.
+    `likely_ranks` and `worlds`, such as those of fewer rules, change no result and may save time.
     """
 
     def __init__(
@@ -47,6 +47,7 @@ class Consequences:
         beliefs: Beliefs | None = None,
         among: Kinds | None = None,
         likely_ranks: Mapping[str, int] | None = None,
+        worlds: Worlds | None = None,
     ) -> None:
         self.kb = kb
         marks: dict[tuple[str, int], frozenset[tuple[str, int]]] = {}
@@ -56,7 +57,7 @@ class Consequences:
                 marks[key] = marks.get(key, frozenset()) | {(atom.symbol, value)}
         self._kinds = among or kinds_of(kb, rules, marks)
         theory = Theory(kb, map(_as_certain, rules), limits, among=self._kinds)
-        theory.ranking = rank_defaults(theory, likely_ranks)
+        theory.ranking = rank_defaults(theory, likely_ranks, worlds)
         ranks = dict(theory.ranking.ranks)
         above_defaults = max(ranks.values(), default=0) + 1
         while clashing := theory.clash():

@@ -258,8 +258,11 @@ class Networks(nn.Module):
     @contextmanager
     def measuring(self) -> Iterator[None]:
         """No gradients, and a user's dropout or batch norm in evaluation mode."""
-        modes = [(module, module.training) for module in self.modules()]
-        self.eval()
+        parts = [part for part in self.parts if not isinstance(part, Perceptron)]
+        modes = [(m, m.training) for m in (self, *(m for part in parts for m in part.modules()))]
+        self.training = False
+        for part in parts:
+            part.eval()
         self.forget_images()
         try:
             with torch.no_grad():

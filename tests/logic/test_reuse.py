@@ -45,6 +45,30 @@ def test_likely_ranks_change_no_rank(monkeypatch):
     assert any(max(ranks.values()) > 0 for ranks in filter(None, verdicts))
 
 
+def test_kept_worlds_change_no_rank():
+    draws, uses = random.Random(0), []
+    tests = ["p(X)", "q(X)", "r(X)", "X in E", "X in F", "p(a)", "q(b)", "t(X, Y)", "t(Y, X)"]
+    for _ in range(25):
+        lines, kept = (
+            [
+                "domain D = {a, b, c}",
+                "domain E = {a, b}",
+                "domain F = {a}",
+                "predicate p(D), q(D), r(D), t(D, D)",
+            ],
+            {},
+        )
+        for kind in draws.choices(["default", "default", "rule"], k=8):
+            conclusion = "not " * draws.randrange(2) + draws.choice(tests[:3])
+            lines.append(f"{kind} {draws.choice(tests)} -> {conclusion}")
+        kb = contreason.parse("\n".join(lines))
+        for count in (*range(1, 9), 5):
+            theory, before = Theory(kb, kb.rules[:count], Limits()), dict(kept)
+            assert ranking.rank_defaults(theory, None, kept) == theory.ranking
+            uses += [kept[key] is world for key, world in before.items()]
+    assert set(uses) == {False, True}
+
+
 def test_one_extension_pulls_as_a_search_finds():
     draws, tested = random.Random(1), 0
     for _ in range(25):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from contreason.diagnostics import Diagnostic, warning
 from contreason.knowledge.shapes import is_defeasible, named_individuals, shape_of
@@ -31,10 +31,13 @@ class Ranking(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def rank_defaults(theory: Theory, likely: Mapping[str, int] | None = None) -> Ranking:
+def rank_defaults(
+    theory: Theory, likely: Mapping[str, int] | None = None, kept: Worlds | None = None
+) -> Ranking:
     """A closed world yields to every default. One about named individuals moves no schema.
 
-    The `likely` ranks are tried first, with two tests a default.
+    The `likely` ranks are tried first, with two tests a default. `kept` has the worlds of earlier
+    calls on this knowledge base, and gains those of this one.
     """
     kb, rules = theory.kb, theory.rules
     defaults = [rule for rule in rules if rule.kind == "default"]
@@ -42,12 +45,16 @@ def rank_defaults(theory: Theory, likely: Mapping[str, int] | None = None) -> Ra
     strict += kb.implications
     schemas = [rule for rule in defaults if not _is_particular(rule)]
     worlds: dict[Signature | None, _Tolerance] = {}
+    kept = {} if kept is None else kept
 
     def tolerance(rule: ast.Statement) -> _Tolerance:
         bindings = shape_of(rule.formula).bindings
         key = None if _is_particular(rule) else signature_of(kb, bindings)
         if key not in worlds:
-            worlds[key] = _Tolerance(theory, key, strict, defaults if key is None else schemas)
+            tested = defaults if key is None else schemas
+            if key not in kept or not kept[key].can_grow_to([*strict, *tested]):
+                kept[key] = _World(kb, theory.limits, key or (), [*strict, *tested])
+            worlds[key] = _Tolerance(theory, kept[key], key, strict, tested)
         return worlds[key]
 
     tests = {rule.name: tolerance(rule) for rule in defaults}
@@ -103,21 +110,48 @@ def _never_tolerated(rule: ast.Statement) -> Diagnostic:
     return warning(message, rule.span, hint)
 
 
+class _World(GenericWorld):
+    """Grounds each rule once. `variables` counts those of its rules, not those of the tests."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._grounded: dict[int, tuple[ast.Statement, list[Instance]]] = {}
+        self.verified: dict[str, tuple[int, int]] = {}
+        self.variables = 0
+
+    def instances(self, rule: ast.Statement) -> Iterator[Instance]:
+        if id(rule) not in self._grounded:
+            self._grounded[id(rule)] = rule, list(super().instances(rule))
+        return iter(self._grounded[id(rule)][1])
+
+    def can_grow_to(self, rules: Sequence[ast.Statement]) -> bool:
+        """Whether it would then have the individuals and variables of a new world."""
+        further = (rule for rule in rules if id(rule) not in self._grounded)
+        return (
+            len(self.propositions.keys) == self.variables
+            and self._grounded.keys() <= set(map(id, rules))
+            and not any(named_individuals(rule.formula) for rule in further)
+        )
+
+
+Worlds = dict[Signature | None, _World]
+
+
 class _Tolerance:
     """Tests defaults of one signature, or with `None` those about named individuals."""
 
     def __init__(
         self,
         theory: Theory,
+        world: _World,
         signature: Signature | None,
         strict: Sequence[ast.Statement],
         defaults: Sequence[ast.Statement],
     ) -> None:
-        world = GenericWorld(theory.kb, theory.limits, signature or (), [*strict, *defaults])
         self._world, self._strict = world, theory.in_world(world, strict)
         instances = {rule.name: list(world.instances(rule)) for rule in defaults}
         self._strict.assume(world.propositions.all_of(world.row_constraints()))
-        self._verified: dict[str, tuple[int, int]] = {}
+        world.variables = len(world.propositions.keys)
         self._formulas = {
             name: world.propositions.all_of(
                 i.formula for i in some if signature is None or self._counts(i)
@@ -135,12 +169,12 @@ class _Tolerance:
         return [*accumulate(map(self.all_of, layers[::-1]), lambda *both: all_of(both))][::-1]
 
     def allows(self, default: ast.Statement, obeyed: int) -> bool:
-        if default.name not in self._verified:
-            world, shape = self._world, shape_of(default.formula)
+        if default.name not in (world := self._world).verified:
+            shape = shape_of(default.formula)
             case = generic_assignment(shape.bindings)
             verified = world.evaluate(ast.conjunction(shape.condition, shape.conclusion), case)
-            self._verified[default.name] = world.admitted(shape.bindings, case), verified
-        return self._strict.possible([obeyed, *self._verified[default.name]])
+            world.verified[default.name] = world.admitted(shape.bindings, case), verified
+        return self._strict.possible([obeyed, *world.verified[default.name]])
 
     def _counts(self, instance: Instance) -> bool:
         """A named individual may be an exception, and so may a relation's diagonal."""

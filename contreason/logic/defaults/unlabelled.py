@@ -25,6 +25,8 @@ def unlabelled_rows(
     Such a row has no fact about the symbol, while the rows that share all its facts have facts
     that differ. What defaults conclude is never guessed.
     """
+    if not sorts:
+        return {}
     facts = [rule for rule in rules if is_fact(kb, rule) and rule.probability is None]
     contested = {name for rule in rules if rule.kind == "default" for name in concluded(kb, rule)}
     found: dict[str, list[int]] = {}
@@ -47,8 +49,6 @@ def unlabelled_rows(
 def _rows_by_labels(
     kb: KnowledgeBase, facts: Sequence[ast.Statement], sorts: Collection[str], limits: Limits
 ) -> dict[str, dict[_Labels, list[int]]]:
-    if not sorts:
-        return {}
     kinds = kinds_of(kb, facts)
     theory = Theory(kb, facts, limits, among=kinds)
     graph = theory.graph

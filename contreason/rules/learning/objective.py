@@ -182,16 +182,17 @@ class RuleObjective(Objective):
     def _consider(self, clause: Clause) -> tuple[list[str], bool]:
         if clause not in self._clauses:
             rule = clause.statements[0]
-            atoms = self._interpretation.kb.learned_atoms(clause.formula)
-            symbols = list(dict.fromkeys(atom.symbol for atom in atoms))
             if rule.name not in self._reasoned:
                 self._clauses[clause] = [], True
                 return self._clauses[clause]
+            if "read" not in clause.cache:
+                atoms = self._interpretation.kb.learned_atoms(clause.formula)
+                symbols = list(dict.fromkeys(atom.symbol for atom in atoms))
+                clause.cache["read"] = symbols, rule.kind == "closed" or self._states_literals(rule)
+            symbols, is_stated = clause.cache["read"]
             taught = [name for name in symbols if name in self._targets]
-            is_settled = (
-                rule.kind == "closed"
-                or self._states_literals(rule)
-                or all(name in taught and self._targets[name].is_complete for name in symbols)
+            is_settled = is_stated or all(
+                name in taught and self._targets[name].is_complete for name in symbols
             )
             absent = self._interpretation.networks.absent
             self._clauses[clause] = [name for name in taught if name not in absent], not is_settled

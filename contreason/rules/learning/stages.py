@@ -98,7 +98,7 @@ def teach_stages(
     settings = interpretation.settings
     networks, classifiers = interpretation.networks, interpretation.classifiers
     supervised, rate = interpretation.training.supervised, _learning_rate(interpretation)
-    optimiser = Adam(learning.parameters(), rate, settings.weight_decay)
+    optimiser = Adam(parameters := learning.parameters(), rate, settings.weight_decay)
     has_labels = [bool(supervised.intersection(stage.rules)) for stage in stages]
     stops_early = [
         labels and settings.steps is None and stage.steps != 0
@@ -145,7 +145,7 @@ def teach_stages(
 
     def measure(number: int, objective: Objective) -> None:
         objective.finish()
-        refit_chances(interpretation, taught_in(number + 1), learning.parameters())
+        refit_chances(interpretation, taught_in(number + 1), parameters)
         learning.after(stages[number], is_last=number == len(stages) - 1)
         queries = {
             query.name: Measure(*measures.measure(interpretation, query, trainer.progress))
