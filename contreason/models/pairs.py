@@ -13,21 +13,18 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_BLOCK, _MOST_KEPT = 2**17, 2**26
+from contreason.models.activation import elu, is_transformed, untracked_elu
+
+_BLOCK, _REUSED_BLOCK, _MOST_KEPT = 2**17, 2**19, 2**26
 # The product of two exponentials within this bound is an ordinary single-precision number.
 _LARGEST = 40.0
 _elu_backward = torch.ops.aten.elu_backward.grad_input
 
 
-def is_transformed() -> bool:
-    """Whether `torch.func` or autocast is at work, which only torch's own operations heed."""
-    return torch._C._are_functorch_transforms_active() or torch.is_autocast_enabled("cpu")
-
-
 def finish(signal: Tensor, layers: Sequence[Tensor]) -> Tensor:
     """From the first layer's sums, which it overwrites. `layers` has each weight, then its bias."""
     for place in range(0, len(layers), 2):
-        signal = functional.linear(functional.elu_(signal), layers[place], layers[place + 1])
+        signal = functional.linear(elu(signal), layers[place], layers[place + 1])
     return signal
 
 
@@ -85,7 +82,7 @@ def _maxima(left: Tensor, right: Tensor, *others: Tensor) -> Iterator[tuple[Tens
     """Both maxima for some rows of `left`, (rows, 2 · units, right), and those rows of `others`."""
     left = torch.cat([left, -(-left).exp()], 1)[..., None]
     right = -torch.cat([right, right.exp()], 1).T.contiguous()
-    step = max(1, _BLOCK // right.numel())
+    step = min(len(left), max(1, _REUSED_BLOCK // right.numel()))
     block = left.new_empty(step, *right.shape)
     for part, *rest in zip(*(some.split(step) for some in (left, *others)), strict=True):  # type: ignore[no-untyped-call]
         yield torch.maximum(part, right, out=block[: len(part)]), *rest
@@ -120,7 +117,7 @@ class _Deep(torch.autograd.Function):
                 for strip, part in zip(strips[number], parts, strict=True):
                     strip.addmm_(part, below)
                 to_layers[2 * number + 1].add_(flow.sum(1))
-                flow = weights[number] @ flow
+                flow = weights[number] @ flow if len(flow) > 1 else weights[number] * flow
                 _elu_backward(flow, 1, 1, 1, True, units[number], grad_input=flow)
             flow = flow.view(len(flow), -1, len(right))
             to_left.append(flow.sum(2))
@@ -130,10 +127,7 @@ class _Deep(torch.autograd.Function):
 
 
 def _hidden(left: Tensor, right: Tensor, layers: Sequence[Tensor]) -> Iterator[list[Tensor]]:
-    """Each hidden layer's units, (units, pairs), for some rows of `left` at a time.
-
-    ELU(s) = max(s, min(eˢ − 1, 0)), in operations that together are faster than torch's ELU.
-    """
+    """Each hidden layer's units, (units, pairs), for some rows of `left` at a time."""
     later = [(w, bias[:, None]) for w, bias in zip(layers[:-2:2], layers[1::2], strict=False)]
     step = max(1, _BLOCK // (max(weight.shape[1] for weight in layers[::2]) * len(right)))
     left, right = left.T[:, :, None].contiguous(), right.T[:, None].contiguous()
@@ -141,6 +135,5 @@ def _hidden(left: Tensor, right: Tensor, layers: Sequence[Tensor]) -> Iterator[l
     for part, power in zip(left.split(step, 1), left.exp().split(step, 1), strict=True):  # type: ignore[no-untyped-call]
         units = [(part + right).clamp_(min=less.addcmul(power, factor).clamp_(max=0)).flatten(1)]
         for weight, bias in later:
-            sums = (weight @ units[-1]).add_(bias)
-            units.append(sums.clamp_(min=sums.clamp(-_LARGEST, 0).exp_().add_(-1)))
+            units.append(untracked_elu((weight @ units[-1]).add_(bias)))
         yield units

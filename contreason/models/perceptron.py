@@ -36,7 +36,8 @@ class Perceptron(nn.Module):
     def weights(self) -> list[Tensor]:
         """Of each argument, then the bias, then the weight and the bias of each further layer."""
         later = (some for layer in self.layers for some in (layer.weight, layer.bias))
-        return [*self.inputs, self.bias, *later]  # type: ignore[list-item]
+        # A walk through the list itself would take longer than a small network does.
+        return [*self.inputs._parameters.values(), self.bias, *later]  # type: ignore[list-item]
 
     def forward(self, rows: Sequence[Tensor], shapes: Sequence[Sequence[int]]) -> Tensor:
         """Each argument's `rows` are laid out in its shape. The outputs are the last dimension."""

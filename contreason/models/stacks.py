@@ -8,8 +8,8 @@ from math import prod
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
+from contreason.models.activation import elu
 from contreason.models.networks import Networks
 
 
@@ -41,7 +41,7 @@ class Stacks:
         shape = signal.shape[2:]
         signal = signal.view(*bias.shape, prod(shape))
         for weight, shift in zip(layers[::2], layers[1::2], strict=True):
-            signal = torch.baddbmm(shift[..., None], weight, functional.elu(signal))
+            signal = torch.baddbmm(shift[..., None], weight, elu(signal))
         if self._networks.is_checked and signal.isnan().any():
             for name, logits in zip(symbols, signal, strict=True):
                 self._networks.refuse_nan(name, logits)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, count
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -268,7 +269,7 @@ def _refuse_batch_as(rules: object) -> None:
 
 
 def _finite(what: str, value: Tensor) -> Tensor:
-    if not value.isfinite().all():
+    if not (value.isfinite().all() if value.dim() else isfinite(value.item())):
         hint = "a module may have given infinite logits; if training diverges, lower its rate"
         raise InputError(f"the {what} is not finite", None, hint)
     return value

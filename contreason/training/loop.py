@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
+import torch
+
 from contreason.diagnostics import InputError
 from contreason.training.objective import Objective
 from contreason.training.optimiser import Adam
@@ -14,6 +16,7 @@ from contreason.training.state import GlobalRandom, restore, state_of
 
 MOST_KEPT_BY_STAGE = 2000
 """Stages times weight tensors. Past that, checkpoints would cost more than the stages they save."""
+_LARGEST_KEPT_BLOCK = 31 * 2**20
 
 
 class Progress(NamedTuple):
@@ -77,6 +80,9 @@ class Trainer:
         Stages count from 0. `before` is not called again for a stage that is resumed. `changing` is
         all that changes as the stages go by, under its keys in a checkpoint.
         """
+        # Once glibc has freed a block this large, it keeps smaller ones for the next step, and no
+        # longer hands them back to the system.
+        torch.empty(_LARGEST_KEPT_BLOCK, dtype=torch.uint8)
         lasting = {"optimiser": self._optimiser, "random": GlobalRandom(), **(changing or {})}
         if saved := self._checkpoints and self._checkpoints.saved:
             self._stage, self._step, self._done, self._lengths, spent = saved["place"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import contreason
-from contreason.models import pairs, perceptron
+from contreason.models import activation, pairs, perceptron
 from contreason.models.stacks import Stacks
 from contreason.rules.learning import stacked_targets
 from contreason.semantics.exact import chains
@@ -126,6 +126,7 @@ def test_a_sampled_rule_is_drawn_anew_at_each_step():
 @pytest.mark.parametrize("most_kept", [0, 2**30])
 def test_blocks_of_pairs(compare, monkeypatch, hidden, order, most_kept):
     monkeypatch.setattr(pairs, "_BLOCK", 2**13)
+    monkeypatch.setattr(pairs, "_REUSED_BLOCK", 2**13)
     monkeypatch.setattr(pairs, "_MOST_KEPT", most_kept)
     kb = contreason.parse(f"""
         domain D = {{{", ".join(f"d{i}" for i in range(70))}}}
@@ -134,6 +135,20 @@ def test_blocks_of_pairs(compare, monkeypatch, hidden, order, most_kept):
         rule [p = 5]: forall x, y: r(x, y) and c(y, x) = v -> r(y, x) or t(x, d1, y)
     """)
     compare(kb, (perceptron, "on_pairs"), hidden=hidden, order=order)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float, 2e-7), (torch.double, 1e-15)])
+def test_elu_of_many_sums(dtype, error):
+    def derivatives(elu):
+        extremes = torch.tensor([-1e30, -200, 1e30, -torch.inf, torch.nan])
+        sums = torch.cat([torch.linspace(-20, 3, 5000), extremes]).to(dtype).requires_grad_()
+        units = elu(sums + 0)
+        (slopes,) = torch.autograd.grad(units.sum(), sums, create_graph=True)
+        return units, slopes[:-1], torch.autograd.grad(slopes.sum(), sums)[0][:-1]
+
+    ours, theirs = derivatives(activation.elu), derivatives(torch.nn.functional.elu)
+    assert ours[0].grad_fn.name() != theirs[0].grad_fn.name()
+    torch.testing.assert_close(ours, theirs, atol=error, rtol=0, equal_nan=True)
 
 
 def test_pairs_with_sums_too_large_for_an_exponential():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from math import log, prod
+from math import inf, log, prod
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from contreason.diagnostics import InputError
 from contreason.logic.compilation.diagrams import DEAD, Diagram
+from contreason.models.activation import LOG2_E
 from contreason.semantics.exact.cuts import cuts_of
 
 IMPOSSIBLE = -1e30
@@ -200,8 +201,8 @@ class _Flow(torch.autograd.Function):
                     results.append(shares[0])
                     continue
                 largest = shares.amax(0)
-                shares.sub_(largest).clamp_(min=_NEGLIGIBLE - 1).exp_()
-                total = torch.threshold_(shares, 1e-26, 0).sum(0)
+                torch.threshold_(shares.sub_(largest), _NEGLIGIBLE, -inf)
+                total = shares.mul_(LOG2_E).exp2_().sum(0)
                 kept += [shares, total]
                 results.append(total.log().add_(largest))
             masses = results[0] if len(results) == 1 else torch.cat(results)

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from contreason.models.pairs import is_transformed
+from contreason.models.activation import is_transformed
 from contreason.semantics.fuzzy.operators import Degree
 
 FALSE = 0
