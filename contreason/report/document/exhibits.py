@@ -20,9 +20,9 @@ MOST_LINES = 12
 MOST_RULES = 30
 _MOST_VALUES = 100
 METRIC_TITLES = {
-    "class_il_labels": "Labels right, among those of all stages",
+    "class_il_labels": "Labels right, among all stages",
     "task_il_labels": "Labels right, given the stage",
-    "class_il_concepts": "Concepts right, among those of all stages",
+    "class_il_concepts": "Concepts right, among all stages",
     "task_il_concepts": "Concepts right, given the stage",
     "ood_labels": "Labels right, out of distribution",
     "ood_concepts": "Concepts right, out of distribution",
@@ -61,7 +61,9 @@ def comparison(groups: Groups) -> Iterator[Exhibit]:
         for metric, value in (item for result in group for item in result.metrics.items()):
             values.setdefault(metric, {}).setdefault(title, []).append(value)
     shared = [name for name, found in values.items() if len(found) > 1 and name not in _COSTS]
-    for metric in shared[:MOST_LINES]:
+    # Where all stages have the same classes, knowing the stage changes no figure.
+    distinct = {repr(values[name]): name for name in reversed(shared)}.values()
+    for metric in [name for name in shared if name in distinct][:MOST_LINES]:
         yield Exhibit(metric, "", charts.bars(values[metric], METRIC_TITLES.get(metric, metric)))
     means = {
         title: _curve(map(_mean_so_far, matrices))

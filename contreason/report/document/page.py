@@ -87,6 +87,7 @@ def _write(page: Path, found: dict[Path, Results], overwrite: bool) -> None:
     pages.filters["highlighted"] = _highlighted
     template = pages.get_template("page.html")
     text = template.render(
+        title=", ".join(dict.fromkeys(folder.resolve().name for folder in found)),
         runs=found,
         headlines=headlines,
         notices=notices,
