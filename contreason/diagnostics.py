@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 _EXCERPT_WIDTH = 120
 _MAX_SHOWN = 50
+_MAX_FAULTS = 200
 
 
 class Span(NamedTuple):
@@ -81,6 +82,11 @@ class Faults:
 
     def add(self, message: str, span: Span | None, hint: str | None = None) -> None:
         self.found.append(Diagnostic(message, span, hint))
+
+    @property
+    def are_enough(self) -> bool:
+        """Whether reading on would only cost time, as in a large file of another kind."""
+        return len(self.found) >= _MAX_FAULTS
 
     def raise_any(self) -> None:
         if self.found:

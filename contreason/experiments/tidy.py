@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contreason.storage.results import Results
-from contreason.tables.files.spreadsheet import as_csv
+from contreason.tables.files.writing import as_csv
 
 
 def tidy_csv(results: Results) -> str:

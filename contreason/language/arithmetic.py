@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -23,6 +24,10 @@ BUILT_IN = {"abs": (1, 1), "min": (2, None), "max": (2, None), "distance": (2, 2
 UNDEFINED = "undefined"
 """A function that no file can write: 1 where its argument has no value, though its operands do."""
 
+MAX_BITS = 4096
+"""Of a number that a definition calculates, or that a range or an index does."""
+
+_LEARNED = " for some values of what is learned"
 _RING = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 
@@ -55,8 +60,12 @@ def undefined(operation: ast.Term, operands: Sequence[float], case: str = "") ->
     return InputError(f"'{show(operation)}' is not finite{case}", operation.span)
 
 
-def exactly(operation: Operation, left: Any, right: Any = None) -> Number:
-    """Of one or two operands. Only a power with a fractional exponent is rounded."""
+def bits(number: Number) -> int:
+    return max(number.numerator.bit_length(), number.denominator.bit_length())
+
+
+def exactly(operation: Operation, left: Any, right: Any = None, case: str = _LEARNED) -> Number:
+    """Of one or two operands. Only a power with a fractional or a large exponent is rounded."""
     match name := name_of(operation):
         case "abs":
             return exact(abs(left))
@@ -65,11 +74,13 @@ def exactly(operation: Operation, left: Any, right: Any = None) -> Number:
         case "min" | "max":
             return exact((min if name == "min" else max)(left, right))
         case "/" | "^":
-            if not np.isfinite(rounded := _partial(name, float(left), float(right))):
-                raise undefined(operation, (left, right), " for some values of what is learned")
+            is_huge = max(abs(left), abs(right)) > sys.float_info.max
+            if is_huge or not np.isfinite(rounded := _partial(name, float(left), float(right))):
+                raise undefined(operation, (left, right), case)
             if name == "/":
                 return exact(Fraction(left) / right)
             is_whole = isinstance(right, int) and abs(right) <= 1024
+            is_whole = is_whole and abs(right) * bits(exact(left)) <= 2**16
             return exact(Fraction(left) ** right if is_whole else rounded)
     return exact(_RING[name](left, right))
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from contreason.diagnostics import InputError
 from contreason.language import syntax as ast
-from contreason.language.arithmetic import Number, exact, exactly
+from contreason.language.arithmetic import MAX_BITS, Number, bits, exact, exactly
 
 
 def element_name(array: str, indices: Iterable[Number]) -> str:
@@ -35,4 +36,8 @@ def constant(term: ast.Term) -> Number | None:
     if not isinstance(term, ast.Arithmetic):
         return None
     left, right = constant(term.left), constant(term.right)
-    return None if left is None or right is None else exactly(term, left, right)
+    if left is None or right is None:
+        return None
+    if abs(value := exactly(term, left, right, "")) >= 2**MAX_BITS:
+        raise InputError(f"this gives a number of more than {MAX_BITS:,} bits", term.span)
+    return value if bits(value) <= MAX_BITS else exact(round(value, 400))

@@ -47,7 +47,11 @@ def chances_of(heads: Sequence[Head]) -> tuple[ast.Term, ...]:
             raise InputError("each head of a choice needs its chance", atom.span, hint)
         if chance is not None and not isinstance(chance, ast.LearnedChance):
             value = constant(chance)
-            chance = chance if value is None else ast.Value(float(value), span=chance.span)
+            chance = (
+                chance
+                if value is None
+                else ast.Value(float(max(-1, min(value, 2))), span=chance.span)
+            )
         chances += [] if chance is None else [chance]
     stated = 0.0
     for chance in chances:

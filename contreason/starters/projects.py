@@ -11,7 +11,7 @@ from typing import NamedTuple
 from contreason.diagnostics import InputError, listing
 from contreason.storage.files import write_files
 from contreason.storage.locks import locked
-from contreason.tables.files.spreadsheet import as_csv
+from contreason.tables.files.writing import as_csv
 
 _LAMPS = {"red": (235, 40, 30), "amber": (250, 180, 20), "green": (30, 210, 90)}
 _CROSSINGS, _ANNOTATED = 150, 40

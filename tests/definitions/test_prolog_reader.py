@@ -23,7 +23,7 @@ FAULTS = {
     "X :- a.": "found the variable X",
     ":- use_module(library(cut)). r(x, 1). p :- cut(r(_)).": "starts with its index",
     ":- use_module(library(cut)). cut(a).": "can only be called",
-    "r(1, 1). p :- cut(r(_)).": "function symbol r/1",
+    "r(1, 1). p :- cut(r(_)).": "library that is not loaded",
     ":- dynamic q/0. p :- q; r. query(p).": "no clause defines r/0",
     ":- dynamic q.": "a name and an arity",
     "p :- a, error('too many: ', 3). query(p).": "too many: 3",

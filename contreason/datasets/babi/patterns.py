@@ -24,7 +24,7 @@ from contreason.datasets.babi.wording import (
 from contreason.diagnostics import Faults, InputError, Span, listing, read_text, suggest
 from contreason.knowledge.base import KnowledgeBase
 from contreason.language import syntax as ast
-from contreason.language.parsing.tokens import normal_name
+from contreason.language.parsing.tokens import visible
 
 MAX_PATTERNS_MB = 1
 MAX_LINE = 500
@@ -75,7 +75,10 @@ class Patterns:
     def _match(self, text: str, is_question: bool) -> tuple[Meaning, dict[str, str]] | None:
         """What a line means, and the name in each slot."""
         words = words_of(text.rstrip(".! \t"))
+        used = set(words)
         for pattern in (p for p in self._patterns if p.is_question == is_question):
+            if not used.issuperset(part for part in pattern.wording if isinstance(part, str)):
+                continue
             if (names := self._vocabulary.match(pattern.wording, words)) is not None:
                 return pattern.meaning, names
         return None
@@ -84,8 +87,10 @@ class Patterns:
         return spelled(self._vocabulary.spellings.get("answer", {}), text) or text
 
     def _read(self, path: Path, span: Span | None, faults: Faults) -> None:
-        lines = normal_name(read_text(path, MAX_PATTERNS_MB, span)).split("\n")
+        lines = visible(read_text(path, MAX_PATTERNS_MB, span)).split("\n")
         for number, text in enumerate(lines, 1):
+            if faults.are_enough:
+                break
             line = Span(str(path), number, 1, len(text), text)
             code = text.partition("#")[0].rstrip()
             with faults:

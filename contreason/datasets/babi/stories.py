@@ -13,12 +13,13 @@ from contreason.datasets.babi.cast import Cast
 from contreason.datasets.babi.meanings import NOW
 from contreason.datasets.babi.patterns import MAX_LINE, Patterns, is_bundled
 from contreason.datasets.babi.wording import name_of, words_of
-from contreason.diagnostics import Diagnostic, Faults, InputError, Span, read_text
+from contreason.diagnostics import Diagnostic, Faults, InputError, Span, read_text, warn, warning
 from contreason.language import syntax as ast
-from contreason.language.parsing.tokens import normal_name
+from contreason.language.parsing.tokens import visible
 
 MAX_STORY_MB = 64
 MAX_SENTENCES = 1000
+_MOST_DOUBTS = 3
 
 
 class Sentence(NamedTuple):
@@ -52,20 +53,26 @@ def read_stories(path: Path, patterns: Patterns) -> list[Story]:
 def parse_stories(text: str, file: str, patterns: Patterns) -> list[Story]:
     """A line numbered 1 starts a story. A question is followed by its answer."""
     stories: list[Story] = []
-    faults, last = Faults(), 0
-    for number, line in enumerate(normal_name(text).split("\n"), 1):
-        if not line.strip():
+    faults, doubts, last = Faults(), list[Diagnostic](), 0
+    for number, found in enumerate(re.finditer("(?m)^.*", visible(text)), 1):
+        if faults.are_enough:
+            break
+        if not (line := found[0]).strip():
             continue
         span = Span(file, number, 1, len(line), line)
-        if not (numbered := re.fullmatch(r"\s*(\d{1,9})\s+(.*)", line)):
+        if not (numbered := re.fullmatch(r"\s*(\d{1,9})[.):]?\s+(.*)", line)):
             faults.add("a line of a story starts with its number", span)
             continue
         if not stories or int(numbered[1]) <= last:
+            if stories and int(numbered[1]) > 1:
+                message = f"a new story starts here, since {numbered[1]} does not follow {last}"
+                doubts.append(warning(message, span, "if it is the same one, renumber its lines"))
             stories.append(Story(Cast(patterns.kb), [], []))
         last = int(numbered[1])
         with faults, at_line(span):
             _add_line(stories[-1], numbered[2], span, patterns)
     faults.raise_any()
+    warn(doubts[:_MOST_DOUBTS])
     if not any(story.questions for story in stories):
         raise InputError("this file has no story with a question", Span(file, 1))
     return [story for story in stories if story.questions]
@@ -113,7 +120,7 @@ def _answer_in(text: str) -> list[str]:
     """The numbers of the lines that support it may follow, after a tab or else after spaces."""
     answer, tab, _ = text.lstrip(" ").removeprefix("\t").partition("\t")
     answer = answer if tab else re.sub(r"(\s+\d+)+$", "", answer.strip())
-    parts = [name_of(words_of(part.rstrip(". "))) for part in answer.split(",")]
+    parts = [name_of(words_of(part.rstrip('". ').lstrip('" '))) for part in answer.split(",")]
     if not all(parts):
         raise InputError("this question has no answer after it")
     return parts

@@ -143,6 +143,8 @@ class Vocabulary(NamedTuple):
             for end in range(start + 1, len(words) + 1):
                 if words[end - 1] in _PUNCTUATION or (end > start + 1 and not slot.is_long):
                     break
+                if end in found and not slot.spelling:
+                    break  # An earlier start has reached all that follow, too.
                 if end not in found:
                     text = name_of(words[start:end])
                     name = spelled(self.spellings[slot.spelling], text) if slot.spelling else text

@@ -18,6 +18,7 @@ from contreason.knowledge.definitions.values import (
     solutions,
     unified,
 )
+from contreason.language.arithmetic import MAX_BITS
 from contreason.language.evaluation import COMPARISONS
 from contreason.language.prolog.goals import DECIMALS
 from contreason.language.prolog.linking import UNKNOWN
@@ -62,8 +63,10 @@ def prolog_solutions(
     if test == "compare":
         left, right = (_standard_order(env, slot) for slot in slots[1:])
         sign = "<" if left < right else ">" if left > right else "="
+        if type(given := env[slots[0]]) is not Free and str(given).strip("'") not in (*"<=>",):
+            raise InputError(f"compare/3 starts with <, = or >, not {given}", span)
         # ProbLog gives the sign in quotes.
-        return [env] if env[slots[0]] == sign else _bound(env, slots[0], [f"'{sign}'"])
+        return [env] if given == sign else _bound(env, slots[0], [f"'{sign}'"])
     if test == "error":
         parts = ("_" if type(env[slot]) is Free else str(env[slot]) for slot in slots)
         raise InputError("".join(part.strip("'\"") for part in parts), span)
@@ -89,6 +92,8 @@ def _counted(test: str, slots: Sequence[int], env: Values, span: Span | None) ->
     *terms, total = values if test == "plus" else (values[0], 1, values[1])
     known = sum(term for term in terms if type(term) is int)
     place = unbound[0] if unbound else len(slots) - 1
+    if known.bit_length() > MAX_BITS:
+        raise OverflowError
     return _bound(env, slots[place], [known if place == len(slots) - 1 else total - known])
 
 

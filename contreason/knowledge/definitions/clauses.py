@@ -109,14 +109,20 @@ class Clause:
         waiting, order = list(self.goals), list[Goal]()
         needed = [*self.head, *(self.choice.slots if self.choice else ())]
         while waiting or not known.issuperset(needed):
-            ready = [(goal, found) for goal in waiting if (found := _prepared(goal, known))]
+            prepared = ((n, _prepared(goal, known)) for n, goal in enumerate(waiting))
+            ready = [(self._cost(waiting[n], g, known), n, g) for n, g in prepared if g]
+            taken: dict[int, Goal]
             if ready:
-                taken, goal = min(ready, key=lambda pair: self._cost(pair[0], pair[1], known))
-                waiting.pop(next(n for n, other in enumerate(waiting) if other is taken))
+                least, first, goal = min(ready)
+                # Goals that bind nothing leave the others' costs as they are, so all go at once.
+                is_test = known.issuperset(goal.slots)
+                taken = {n: g for c, n, g in ready if c == least and (is_test or n == first)}
             else:
-                goal = self._listing([*(s for goal in waiting for s in goal.slots), *needed], known)
-            order.append(goal)
-            known.update(goal.slots)
+                slots = [*(slot for goal in waiting for slot in goal.slots), *needed]
+                taken = {-1: self._listing(slots, known)}
+            waiting = [goal for n, goal in enumerate(waiting) if n not in taken]
+            order += taken.values()
+            known.update(order[-1].slots)
         return tuple(order)
 
     def _cost(self, written: Goal, goal: Goal, known: set[int]) -> float:

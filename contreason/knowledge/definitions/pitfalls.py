@@ -13,6 +13,7 @@ from contreason.language import syntax as ast
 
 
 def definition_pitfalls(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    yield from _named_like_keywords(kb)
     yield from _closed_like_defined(kb)
     yield from _open_in_bodies(kb)
     yield from facts_about_the_derived(kb)
@@ -49,6 +50,14 @@ def unfitted_chances(kb: KnowledgeBase) -> Iterator[Diagnostic]:
         message += f"; the file has {len(chances) - 1:,} more like it" * (len(chances) > 1)
         hint = "fit it to a table of cases: contreason fit FILE CASES --out FITTED"
         yield warning(message, chances[0].span, hint)
+
+
+def _named_like_keywords(kb: KnowledgeBase) -> Iterator[Diagnostic]:
+    """`query: a` is a query, but these two words are newer, and may still name a rule."""
+    for rule in (rule for rule in kb.rules if rule.name in ("define", "evidence")):
+        if rule.span and rule.span.text.lstrip().startswith(rule.name):
+            message = f"with a colon, '{rule.name}' only names this {rule.kind}"
+            yield warning(message, rule.span, f"for a '{rule.name}' statement, drop the colon")
 
 
 def _closed_like_defined(kb: KnowledgeBase) -> Iterator[Diagnostic]:

@@ -20,7 +20,6 @@ from contreason.knowledge.definitions.clauses import Call, Clause, Condition, Go
 from contreason.knowledge.definitions.ground import Absence, Answer, Body, Chosen, Leaf, Literal
 from contreason.knowledge.definitions.lookup import Lookup, Places
 from contreason.knowledge.definitions.values import (
-    MAX_BITS,
     Free,
     NotANumberError,
     UnboundError,
@@ -31,6 +30,7 @@ from contreason.knowledge.definitions.values import (
     solutions,
     unified,
 )
+from contreason.language.arithmetic import MAX_BITS
 from contreason.language.definitions import ROUNDING
 
 if TYPE_CHECKING:

@@ -12,9 +12,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from contreason.knowledge.definitions.functions import FUNCTIONS
+from contreason.language.arithmetic import MAX_BITS
 from contreason.language.evaluation import COMPARISONS
 
-MAX_BITS = 4096
 Value = Any
 Values = tuple[Value, ...]
 

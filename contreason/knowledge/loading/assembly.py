@@ -96,9 +96,8 @@ def assemble(
     read = [reader.items(faults, readers[:number]) for number, reader in enumerate(readers)]
     layers = linked(read, faults)
     # A declaration that did not parse must not make each use of its names an error too.
-    unread = {
-        word for fault in faults.found if fault.span for word in _declared_in(fault.span.text)
-    }
+    lines = (f.span.text for f in faults.found if f.span and not is_prolog(f.span.file))
+    unread = {word for line in lines for word in _declared_in(line)}
     domains = Domains(faults, features or {})
     for number, reader in enumerate(readers):
         layers[number] = with_graphs(layers[number], reader, number, faults, domains.notes)

@@ -18,8 +18,9 @@ from contreason.language.prolog.linking import UnknownFails
 from contreason.language.prolog.reader import is_prolog, parse_prolog
 from contreason.language.syntax import Name
 from contreason.tables.files.folders import list_images, table_of_images
-from contreason.tables.files.frames import PARQUET, DataFrame, frame_as_text
+from contreason.tables.files.frames import DataFrame, frame_as_text
 from contreason.tables.files.names import names_text
+from contreason.tables.files.parquet import is_parquet
 from contreason.tables.files.reading import parse_table, table_text
 from contreason.tables.files.triples import parse_triples, with_known_titles
 from contreason.tables.table import Table
@@ -98,7 +99,8 @@ class Reader:
     def table(self, path: Name) -> Table:
         name = beside(path.span, path.text)
         self.unread_frames.pop(name, None)
-        if not self._offline and f"{name}/" not in self._files and os.path.isdir(on_disk(name)):
+        is_folder = not self._offline and os.path.isdir(on_disk(name)) and not is_parquet(name)
+        if is_folder and f"{name}/" not in self._files:
             self._files[f"{name}/"] = list_images(on_disk(name), path.span)
         if f"{name}/" in self._files:
             return table_of_images(self._files[f"{name}/"], name)
@@ -107,7 +109,7 @@ class Reader:
     def triples(self, path: Name) -> Table:
         name = beside(path.span, path.text)
         is_frame = self.unread_frames.pop(name, None) is not None
-        is_frame |= name not in self._files and name.lower().endswith(PARQUET)
+        is_frame |= name not in self._files and is_parquet(name)
         text = self._text(name, path.span, names_text)
         if is_frame:
             text = self._files[name] = with_known_titles(text, name)
@@ -117,7 +119,7 @@ class Reader:
         self, name: str, span: Span | None, chain: list[str], seen: set[str], faults: Faults
     ) -> list[Item | UnknownFails]:
         identity = posixpath.normpath(name)
-        if identity in chain:
+        if identity in chain and not is_prolog(name):  # ProbLog loads each file once.
             raise InputError("these files include each other: " + " -> ".join([*chain, name]), span)
         if len(chain) > MAX_INCLUDE_DEPTH:
             raise InputError(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep", span)

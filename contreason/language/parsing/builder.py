@@ -120,15 +120,19 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def inputs(self, *parts: Any) -> list[Item]:
         *arrays, domain = parts
-        names = tuple(name for array in arrays for name in array)
-        return [InputDeclaration(names, _name(domain), span=names[0].span)]
+        size, names = 0, list[ast.Name]()
+        for name, ranges in arrays:
+            size += math.prod(indices.stop - indices.start for indices in ranges)
+            if size > MAX_LISTED:
+                what = "these arrays have" if names else "this array has"
+                raise InputError(f"{what} more than {MAX_LISTED:,} members", name.span)
+            names += (
+                ast.Name(element_name(name.text, i), span=name.span) for i in product(*ranges)
+            )
+        return [InputDeclaration(tuple(names), _name(domain), span=names[0].span)]
 
-    def array(self, name: Any, *dimensions: _Values) -> list[ast.Name]:
-        ranges = [d.values for d in dimensions if isinstance(d.values, range)]
-        if math.prod(indices.stop - indices.start for indices in ranges) > MAX_LISTED:
-            raise InputError(f"this array has more than {MAX_LISTED:,} members", name.value.span)
-        names = (element_name(name.value.value, indices) for indices in product(*ranges))
-        return [ast.Name(text, span=name.value.span) for text in names]
+    def array(self, name: Any, *dimensions: _Values) -> tuple[ast.Name, list[range]]:
+        return _name(name), [d.values for d in dimensions if isinstance(d.values, range)]
 
     def element(self, name: Any, *indices: Any) -> ast.Term:
         terms = tuple(map(_term, indices))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,9 @@ from contreason.language.parsing.tokens import OPENERS, Token, tokenise
 from contreason.language.syntax import Atom, Definition, Formula, Statement, Term, children
 
 MAX_DEPTH = 150
+MAX_MEMBERS = 1_000_000
 
+_MAX_BRACKETS = 10 * MAX_DEPTH
 _INFIX = {"AND", "OR", "XOR", "IMPLIES", "IFF", "EQUALS", "COMPARE", "PLUS", "TIMES", "_IN"}
 _INFIX |= {"_COMMA", "_WHERE", "_COLON", "DIVIDE", "POWER"}
 _CONTINUES = _INFIX | {"MINUS", "_CLOSE", "_SET_END", "_OPTIONS_END"}
@@ -39,16 +41,27 @@ def parse(text: str, file: str, faults: Faults) -> list[Item]:
     """The statements of a file that can be read. Errors go to `faults`."""
     items: list[Item] = []
     text, listings = without_listings(text)
-    chunks = _chunks([*map(_with_all_features, tokenise(text, file))])[::-1]
-    while chunks:
-        with faults:
-            items += _next_statement(chunks)
+    with faults:
+        chunks, unwritten = _Chunks(map(_with_all_features, tokenise(text, file))), 0
+        while chunks.next and not faults.are_enough:
+            tokens, made = chunks.take(), []
+            with faults:
+                made = _statement(tokens, chunks)
+            items += made
+            unwritten += max(0, sum(map(_size, made)) - len(tokens))
+            if unwritten > MAX_MEMBERS:
+                message = f"a file's ranges and arrays have at most {MAX_MEMBERS:,} members in all"
+                raise InputError(message, tokens[0].span)
     return [
         _listed(item, item.span.line, listings[item.span.line])
         if isinstance(item, Definition) and item.span and item.span.line in listings
         else item
         for item in items
     ]
+
+
+def _size(item: Item) -> int:
+    return len(getattr(item, "individuals", None) or getattr(item, "names", ()))
 
 
 def _listed(first: Definition, line: int, rows: Rows) -> Definition:
@@ -59,7 +72,7 @@ def parse_formula(text: str, file: str = "formula") -> Formula:
     tokens = [token for line in tokenise(text, file) for token in line]
     if not tokens:
         raise InputError("the formula is empty")
-    item, *_ = _next_statement([tokens])
+    item, *_ = _statement(tokens, _Chunks(()))
     if not isinstance(item, Statement) or item.probability is not None:
         raise InputError("expected a formula", tokens[0].span)
     return item.formula
@@ -72,7 +85,7 @@ def parse_term(text: str, file: str = "term") -> Term:
     # The grammar starts from statements, so it is read as the argument of an atom.
     first, last = tokens[0].span, tokens[-1].span
     before = [Token("NAME", "value", first, quoted=True), Token("_OPEN", "(", first)]
-    item, *_ = _next_statement([[*before, *tokens, Token("_CLOSE", ")", last)]])
+    item, *_ = _statement([*before, *tokens, Token("_CLOSE", ")", last)], _Chunks(()))
     if (
         not (isinstance(item, Statement) and isinstance(item.formula, Atom))
         or item.formula.arguments[1:]
@@ -90,17 +103,26 @@ def _with_all_features(line: list[Token]) -> list[Token]:
     return line
 
 
-def _chunks(lines: list[list[Token]]) -> list[list[Token]]:
-    """Joins the lines that plainly belong together."""
-    chunks: list[list[Token]] = []
-    for line in lines:
-        joined = chunks and (chunks[-1][-1].kind in _DANGLES or _continues(chunks[-1][-1], line))
-        joined = joined or (chunks and _is_word(line[0], "if") and _defines(chunks[-1]))
-        if joined and not _opens_statement(line):
-            chunks[-1] += line
-        else:
-            chunks.append(line)
-    return chunks
+class _Chunks:
+    """The lines that plainly belong together, joined. `next` is empty at the end."""
+
+    def __init__(self, lines: Iterable[list[Token]]) -> None:
+        self._lines = iter(lines)
+        self.next, self._line = list[Token](), next(self._lines, [])
+        self.take()
+
+    def take(self) -> list[Token]:
+        taken, self.next = self.next, []
+        while self._line and (not self.next or _joins(self.next, self._line)):
+            self.next += self._line
+            self._line = next(self._lines, [])
+        return taken
+
+
+def _joins(chunk: list[Token], line: list[Token]) -> bool:
+    is_body = _is_word(line[0], "if") and _defines(chunk)
+    is_joined = is_body or chunk[-1].kind in _DANGLES or _continues(chunk[-1], line)
+    return is_joined and not _opens_statement(line)
 
 
 def _continues(last: Token, line: list[Token]) -> bool:
@@ -112,18 +134,17 @@ def _continues(last: Token, line: list[Token]) -> bool:
     return line[0].kind in _CONTINUES or clause or _is_word(line[0], "features")
 
 
-def _next_statement(chunks: list[list[Token]]) -> list[Item]:
-    """Takes one statement off the end of `chunks`, and more chunks while it is incomplete."""
-    tokens = chunks.pop()
+def _statement(tokens: list[Token], chunks: _Chunks) -> list[Item]:
+    """Takes more chunks while it is incomplete."""
     while True:
         try:
             return _build(tokens)
         except _UnexpectedError as error:
-            if error.position < len(tokens) or not chunks or not _fits(tokens, chunks[-1]):
+            if error.position < len(tokens) or not _fits(tokens, chunks.next):
                 fault = syntax_error(error.tokens, error.position, error.expected).diagnostics[0]
                 hint = notation_hint(tokens[0].span.text, _parses) or fault.hint
                 raise InputError(fault.message, fault.span, hint) from None
-            tokens = tokens + chunks.pop()
+            tokens = tokens + chunks.take()
         except InputError as error:
             # Markov logic's "and" parses as a power.
             has_caret = any(token.kind == "POWER" for token in tokens)
@@ -141,7 +162,7 @@ def _parses(line: str) -> bool:
 
 
 def _fits(tokens: list[Token], following: list[Token]) -> bool:
-    if _opens_statement(following):
+    if not following or _opens_statement(following):
         return False
     try:
         _build(tokens + following[:1])
@@ -158,6 +179,9 @@ class _UnexpectedError(Exception):
 
 
 def _build(raw: list[Token]) -> list[Item]:
+    steps = ((token.kind == "_OPEN") - (token.kind == "_CLOSE") for token in raw)
+    if len(raw) > _MAX_BRACKETS and max(accumulate(steps)) > _MAX_BRACKETS:
+        raise _too_deep(raw[0].span)
     tokens = _in_context(raw)
     parser = _lark().parse_interactive("")
     position = 0
@@ -170,6 +194,8 @@ def _build(raw: list[Token]) -> list[Item]:
         items: list[Item] = parser.feed_eof()  # type: ignore[no-untyped-call]
     except lark.UnexpectedToken as error:
         raise _UnexpectedError(tokens, position, set(error.expected)) from None
+    except RecursionError:  # Constant arithmetic is worked out before the depth is known.
+        raise _too_deep(tokens[0].span) from None
     for item in items:
         for part in ("formula", "condition", "source"):
             if formula := getattr(item, part, None):
@@ -209,7 +235,7 @@ def _in_context(raw: list[Token]) -> list[Token]:
     for index in _quantifier_dots(tokens):
         tokens[index] = tokens[index]._replace(kind="_COLON")
     for index, token in enumerate(tokens):
-        if _is_word(token, "count", "sum") and _binds_variables(tokens[index + 1 :]):
+        if _is_word(token, "count", "sum") and _binds_variables(tokens, index + 1):
             tokens[index] = token._replace(kind="AGGREGATE")
     return tokens
 
@@ -234,18 +260,21 @@ def _index_brackets(tokens: list[Token]) -> Iterator[int]:
     """The places of each `[` that opens an index: it touches a name, and holds no option."""
     for index, (before, token) in enumerate(pairwise(tokens), 1):
         if token.kind == "_OPTIONS" and before.kind in ("NAME", "_OPTIONS_END"):
-            kinds = (tokens[later].kind for later in range(index + 1, len(tokens)))
-            end = next((kind for kind in kinds if kind in ("EQUALS", "_OPTIONS_END")), None)
+            ends = ("EQUALS", "_OPTIONS", "_OPTIONS_END")
+            end = next((kind for kind in _kinds(tokens, index + 1) if kind in ends), None)
             if end != "EQUALS" and touch(before, token):
                 yield index
 
 
-def _binds_variables(tokens: list[Token]) -> bool:
-    """Whether they start as `(x in`, `(x, y:` or `(x where` do, and as no arguments can."""
-    if not tokens or tokens[0].kind != "_OPEN":
-        return False
-    after = next((token.kind for token in tokens[1:] if token.kind not in ("NAME", "_COMMA")), None)
-    return after in ("_IN", "_COLON", "_WHERE")
+def _binds_variables(tokens: list[Token], start: int) -> bool:
+    """Whether they go on as `(x in`, `(x, y:` or `(x where` do, and as no arguments can."""
+    kinds = _kinds(tokens, start)
+    after = (kind for kind in kinds if kind not in ("NAME", "_COMMA"))
+    return next(kinds, None) == "_OPEN" and next(after, None) in ("_IN", "_COLON", "_WHERE")
+
+
+def _kinds(tokens: list[Token], start: int) -> Iterator[str]:
+    return (tokens[index].kind for index in range(start, len(tokens)))
 
 
 def _quantifier_dots(tokens: list[Token]) -> Iterator[int]:
@@ -297,8 +326,12 @@ def _check_depth(formula: Formula, span: Span) -> None:
         level = [child for node in level for child in children(node)]
         if not level:
             return
+    raise _too_deep(span)
+
+
+def _too_deep(span: Span) -> InputError:
     hint = "split it into several rules"
-    raise InputError(f"this formula is nested more than {MAX_DEPTH} deep", span, hint)
+    return InputError(f"this formula is nested more than {MAX_DEPTH} deep", span, hint)
 
 
 @cache

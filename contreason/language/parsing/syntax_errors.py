@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from contreason.diagnostics import InputError, suggest
 from contreason.language.parsing.tokens import OPENERS, Token, hyphen_error, hyphen_hint
 
@@ -18,6 +20,16 @@ _FOREIGN_HINTS = {
     "||": "write 'or'",
     "?": "write 'exists x: ...' for a quantifier, or 'query ...' for a question",
     "%": "'%' starts a comment only at the start of a line; use '#'",
+}
+# What stands before the token that is unexpected, and what stands from it on.
+_SLIPS = {
+    ("[0-9]", r",[0-9]+ *(::|\)|$)"): "a number has a decimal point: 0.5",
+    (r"(^|\s)\.", "[0-9]+ *::"): "a number starts with a digit: 0.5",
+    ("[0-9]", "% *::"): "a chance lies between 0 and 1: 0.5",
+    (r"\.\.", r"\."): "a range has two dots: 0..9",
+    ("", "…"): "a range has two dots: 0..9",
+    ("=", "<"): "write '<='",
+    ("", r"[∑Σ]|for\b"): "write sum(x in Domain: term), or count(x in Domain: formula)",
 }
 _EXPECTED = {
     "NAME": "a name",
@@ -44,6 +56,8 @@ _EXPECTED = {
 def syntax_error(tokens: list[Token], position: int, expected: set[str]) -> InputError:
     """The error for a statement that cannot go on at `position`, which may be its end."""
     unclosed = _unclosed(tokens[:position])
+    if tokens[0].kind != "_DEFINE" or any(token.kind == "_IF" for token in tokens[:position]):
+        expected = expected - {"_IF"}  # The parser's table offers it after any atom.
     wanted = _describe(expected)
     if position == len(tokens):
         if unclosed and "QUANTIFIER" not in expected:
@@ -52,6 +66,8 @@ def syntax_error(tokens: list[Token], position: int, expected: set[str]) -> Inpu
         end = last._replace(column=last.column + last.length, length=1)
         return InputError(f"the statement is incomplete: expected {wanted}", end)
     token = tokens[position]
+    if hint := _slip_at(token):
+        return InputError(f"unexpected '{token.spelling}': expected {wanted}", token.span, hint)
     if token.kind == "FOREIGN":
         return _foreign(token)
     if token.kind in _BRACKETS.values() and not unclosed:
@@ -66,6 +82,13 @@ def syntax_error(tokens: list[Token], position: int, expected: set[str]) -> Inpu
         return error
     message = f"unexpected '{token.spelling}': expected {wanted}"
     return InputError(message, token.span, _likely_fix(tokens, position, expected))
+
+
+def _slip_at(token: Token) -> str | None:
+    start = token.span.column - 1
+    before, rest = token.span.text[max(0, start - 2) : start], token.span.text[start : start + 20]
+    found = (h for (b, r), h in _SLIPS.items() if re.search(f"{b}$", before) and re.match(r, rest))
+    return next(found, None)
 
 
 def _foreign(token: Token) -> InputError:

@@ -4,9 +4,14 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from contreason.diagnostics import InputError, Span
+
+MAX_TOKENS = 2_000_000
+"""Of one line, with the spaces between them."""
 
 
 class Token(NamedTuple):
@@ -17,7 +22,7 @@ class Token(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        return self.span.text[self.span.column - 1 :][: self.span.length]
+        return self.span.text[self.span.column - 1 : self.span.column - 1 + self.span.length]
 
 
 # (terminal, canonical spelling): every spelling
@@ -92,6 +97,11 @@ def normal_name(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("’", "'").replace("\u00a0", " ")
 
 
+def visible(text: str) -> str:
+    """As `normal_name`, less the marks without width that pasting or joining files leaves."""
+    return normal_name(text).replace("\ufeff", "").replace("\u200b", "")
+
+
 def needs_quotes(name: str) -> bool:
     plain = name and all(_is_name_character(char) for char in name)
     return not plain or name in _KEYWORDS or bool(re.fullmatch(r"\d+([eE]\d*)?", name))
@@ -111,7 +121,7 @@ def hyphen_error(span: Span | None) -> InputError | None:
     return InputError("this hyphen is read as a minus sign", span, hint) if hint else None
 
 
-def tokenise(text: str, file: str) -> list[list[Token]]:
+def tokenise(text: str, file: str) -> Iterator[list[Token]]:
     """The tokens of each line that has any. What is no token comes back as `FOREIGN`."""
     # `\w` leaves out the vowel signs and accents that many scripts write names with.
     marks = "".join(char for char in set(text) if unicodedata.category(char).startswith("M"))
@@ -124,18 +134,19 @@ def tokenise(text: str, file: str) -> list[list[Token]]:
         rf"|(?P<symbol>(?!<-[0-9])(?:{_SYMBOLS})|<)"
         r"|(?P<foreign>.)"
     )
-    lines = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if line.lstrip().startswith("%"):
             continue
+        if len(line) > MAX_TOKENS and next(islice(pattern.finditer(line), MAX_TOKENS, None), None):
+            message = f"a line has at most {MAX_TOKENS:,} words, signs and spaces"
+            raise InputError(message, Span(file, number), "split it, or list the data in a table")
         tokens = [
             _token(match, Span(file, number, match.start() + 1, len(match[0]), line))
             for match in pattern.finditer(line)
             if match.lastgroup != "skip"
         ]
         if tokens:
-            lines.append(tokens)
-    return lines
+            yield tokens
 
 
 def _token(match: re.Match[str], span: Span) -> Token:

@@ -18,7 +18,7 @@ _CONSTANT = re.compile(r"""[a-z][A-Za-z0-9_]*+|0|-?[1-9][0-9]{0,17}+|'[^'\\\n]*+
 _CHANCE = r"0(?:\.[0-9]{1,30})?|1(?:\.0{1,30})?|[1-9](?:\.[0-9]{1,30})?[eE]-0*[1-9][0-9]?"
 _FACT = re.compile(
     rf"{LAYOUT}((?:({_CHANCE}) *+:: *+)?([a-z][A-Za-z0-9_]*+))"
-    rf"\( *+((?:{_CONSTANT.pattern})(?: *+, *+(?:{_CONSTANT.pattern}))*+) *+\) *+{STOP}"
+    rf"\( *+((?:{_CONSTANT.pattern})(?: *+, *+(?:{_CONSTANT.pattern})){{0,99}}+) *+\) *+{STOP}"
 )
 
 

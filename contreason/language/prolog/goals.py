@@ -18,6 +18,7 @@ CALL = "call"
 """The predicate that stands for a goal whose name is in a variable."""
 CUT = " (cut)"
 """Ends the symbol of a goal under the library's `cut`. Its first argument is the index."""
+_CUTS = (("cut", 1), ("cut", 2))
 _CHOSEN_BY_NETWORK = "in a .fol file, declare a concept: concept digit(Image) in 0..9"
 
 
@@ -38,7 +39,7 @@ class Goals:
     """
 
     def __init__(self, clause: Term, libraries: Container[str] = ()) -> None:
-        self._cuts = (("cut", 1), ("cut", 2)) if "cut" in libraries else ()
+        self._cuts = _CUTS if "cut" in libraries else ()
         written = (f"_{number}" for number in count(1))
         taken = {term.text for term in _within(clause)}
         self._quoted = {name_of(text) for text in taken if text[0] == "'"}
@@ -107,6 +108,9 @@ class Goals:
             rule = self.atom(parts[0])
             index = self.argument(parts[1] if parts[1:] else Term("variable", "_", span))
             return ast.Atom(rule.symbol + CUT, (index, *rule.arguments), span=span)
+        if key in _CUTS and parts[0].arguments:
+            hint = "add this line above it, in this file: ':- use_module(library(cut)).'"
+            raise InputError("cut comes from a library that is not loaded", span, hint)
         if key in subset.CHANGES_PROGRAM:
             raise outside(f"changing the program with {name}/1", span)
         if key in (("query", 1), ("evidence", 1), ("evidence", 2)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, count
 
 from contreason.diagnostics import Faults, suggest
 from contreason.language import syntax as ast
@@ -19,6 +19,7 @@ UNKNOWN = "unknown"
 """The test that raises an error: its arguments are the message and the hint."""
 
 _FOR = " (for)"
+_MOST_HINTS = 20
 _Key = tuple[str, int]
 
 
@@ -47,11 +48,15 @@ def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> l
                 known.update(() if statement.is_prolog else [_key(node)])
             elif isinstance(node, ast.Value) and statement.is_prolog:
                 constants.setdefault(str(node.value), node)
+            elif isinstance(node, ast.Comparison) and node.operator == "compare":
+                signs = ("'<'", "'='", "'>'") if isinstance(node.left, ast.Variable) else ()
+                constants |= dict.fromkeys(signs, node)
         if isinstance(statement, ast.Definition):
             known.update(map(_key, statement.heads))
             constants |= dict.fromkeys(chain.from_iterable(statement.rows), statement)
     _refuse_two_spellings(constants, faults)
     _refuse_two_spellings({name: atom for (name, _), (_, atom) in uses.items()}, faults)
+    hinted = count()
     for key, (number, atom) in uses.items():
         if key in known or key[0] in declared:
             continue
@@ -63,9 +68,10 @@ def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> l
                 rules = cut_rules(_general(atom), definitions)
             else:
                 fails = not failing.isdisjoint((None, (key[0].removesuffix(_FOR), key[1])))
-                rules = iter(
-                    [(_general(atom), ast.Truth(False) if fails else _unknown(atom, known))]
-                )
+                # Looking for a similar name costs as much as there are names.
+                names = known if not fails and next(hinted) < _MOST_HINTS else set()
+                body = ast.Truth(False) if fails else _unknown(atom, names)
+                rules = iter([(_general(atom), body)])
             found[number] += [_added(*rule) for rule in rules]
     arities = Counter(name for name, _ in uses if name not in declared)
     if max(arities.values(), default=0) == 1:
@@ -149,4 +155,6 @@ def _refuse_two_spellings(names: dict[str, ast.Node], faults: Faults) -> None:
             message = (
                 f"this is written both as {name} and as {bare}, which ProbLog half tells apart"
             )
-            faults.add(message, node.span, "write it one way")
+            is_sign = isinstance(node, ast.Comparison)
+            hint = f"compare gives {name}, so write the quotes" if is_sign else "write it one way"
+            faults.add(message, node.span, hint)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from contreason.diagnostics import InputError, Span
 from contreason.language import syntax as ast
@@ -10,6 +11,9 @@ from contreason.language.prolog import subset
 from contreason.language.prolog.goals import CUT, Goals
 from contreason.language.prolog.names import spelling_of
 from contreason.language.prolog.terms import Term
+
+MAX_INDICES = 100
+"""Each clause under a cut excludes all the earlier ones."""
 
 Rule = tuple[ast.Atom, ast.Formula]
 
@@ -21,7 +25,7 @@ def call_rules(
     (name, *arguments), span = head.arguments, head.span
     assert span is not None
     yield head, _error([_test("var", name)], span, "the variable that is called here is unbound")
-    others = []
+    is_known, others = ast.Atom(f"{head.symbol}#names {len(arguments)}", (name,), span=span), []
     for constant in constants:
         body: ast.Formula
         if (constant, len(arguments)) in known:
@@ -30,8 +34,10 @@ def call_rules(
             body = _built_in(constant, arguments, span)
         else:
             continue
-        others.append(ast.Comparison("\\==", name, ast.Value(constant)))
-        yield head, ast.conjunction(ast.Comparison("==", name, ast.Value(constant)), body)
+        yield replace(head, arguments=(ast.Value(constant), *arguments)), body
+        if not fails:
+            yield replace(is_known, arguments=(ast.Value(constant),)), ast.Truth(True)
+            others = [ast.Not(is_known, span=span)]
     if not fails:
         yield head, _error(others, span, "no clause defines ", name, f"/{len(arguments)}")
 
@@ -52,6 +58,8 @@ def cut_rules(head: ast.Atom, definitions: Iterable[ast.Definition]) -> Iterator
             indices.update(map(int, written))
     if not indices:
         raise InputError(f"no clause defines {name}/{len(head.arguments)}", head.span)
+    if len(indices) > MAX_INDICES:
+        raise InputError(f"cut chooses among at most {MAX_INDICES} indices", head.span)
     earlier: list[ast.Formula] = []
     for number in sorted(indices):
         goal = ast.Atom(name, head.arguments, span=head.span)

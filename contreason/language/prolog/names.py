@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 from contreason.language import syntax as ast
 
@@ -11,6 +12,7 @@ _AS_WRITTEN = re.compile(r"""['"].*|[-+*/\\^<>=~:.?@#&]+|-?[0-9][0-9.e+-]*|""", 
 
 def name_of(spelling: str) -> str:
     """`'Ann'` is the `Ann` of a table. ProbLog prints needless quotes too, so `'ann'` has them."""
+    spelling = unicodedata.normalize("NFC", spelling)
     is_quoted = spelling.startswith("'") and _needs_quotes(spelling[1:-1])
     return spelling[1:-1] if is_quoted else spelling
 

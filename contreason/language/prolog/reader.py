@@ -17,8 +17,6 @@ from contreason.language.prolog.names import name_of, printed
 from contreason.language.prolog.subset import outside
 from contreason.language.prolog.terms import Clause, Source, Term
 
-MAX_FAULTS = 200
-
 _ASKS = (("query", 1), ("evidence", 1), ("evidence", 2))
 _SPECIAL = {*subset.BUILT_IN, *_ASKS, ("forall", 2)}
 _NO_EFFECT = ("discontiguous", "table", "nocache")
@@ -41,7 +39,7 @@ def parse_prolog(text: str, file: str, faults: Faults) -> list[Item | UnknownFai
                 placed.extend((start, item) for item in _items(term, libraries))
         return clause.end
 
-    while position < len(text) and len(faults.found) < MAX_FAULTS:
+    while position < len(text) and not faults.are_enough:
         position = facts.take(position, _SPECIAL) or read(position)
     for stated in facts.found.values():
         if len(stated) > MOST_UNLISTED:

@@ -12,6 +12,8 @@ from contreason.language.prolog.subset import outside
 
 MAX_DEPTH = 60
 MAX_DIGITS = 1000
+MAX_TOKENS = 100_000
+"""Of one clause."""
 
 _PRIORITIES = {
     (1200, "xfx"): ":- <- -->",
@@ -34,11 +36,12 @@ _MISSPELT = {"<=": "=<", "!=": "\\= or =\\=", "=>": ">=", "&": "a comma"}
 _SIGNS = [sign for sign in (*_INFIX, *_PREFIX, *_MISSPELT, "!", "?") if not sign.isalpha()]
 _SIGNS.sort(key=len, reverse=True)
 
-LAYOUT = r"(?:\s++|%[^\n]*+|/\*(?s:.*?)\*/)*+"
+LAYOUT = r"(?:[\s\u200b\ufeff]++|%[^\n]*+|/\*(?s:.*?)\*/)*+"
 QUOTED = r"""'(?:\\'|[^'])*+'|"(?:\\"|[^"])*+\""""
-STOP = r"\.(?=[\s%]|/\*|\Z)"
+STOP = r"\.(?=[\s\u200b\ufeff%]|/\*|\Z)"
+_WORD = r"\w[\w\u0300-\u036f]*"  # macOS may store an accent apart from its letter.
 _TOKEN = re.compile(
-    rf"{LAYOUT}(?:(?P<number>0x[0-9a-fA-F]+|[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)|(?P<word>\w+)"
+    rf"{LAYOUT}(?:(?P<number>0x[0-9a-fA-F]+|[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?)|(?P<word>{_WORD})"
     rf"|(?P<quoted>{QUOTED})|(?P<stop>{STOP})|(?P<unclosed>/\*|['\"])"
     rf"|(?P<sign>{'|'.join(map(re.escape, _SIGNS))})|(?P<other>.)|(?P<end>\Z))"
 )
@@ -92,15 +95,15 @@ class Clause:
         for found in _TOKEN.finditer(source.text, start):
             kind = found.lastgroup or ""
             self._tokens.append(_Token(kind, found[kind], found.start(kind)))
-            if kind in ("stop", "end", "unclosed"):
+            if kind in ("stop", "end", "unclosed") or len(self._tokens) > MAX_TOKENS:
                 break
         self.end = found.end() if kind == "stop" else len(source.text)
 
     def term(self) -> Term | None:
         """`None` if the file has only comments left."""
-        if (last := self._tokens[-1]).kind == "unclosed":
-            what = "comment" if last.text == "/*" else "quote"
-            raise InputError(f"this {what} is never closed", self._span(last))
+        if len(self._tokens) > MAX_TOKENS:
+            message = f"a clause has at most {MAX_TOKENS:,} words and signs"
+            raise InputError(message, self._span(self._tokens[0]), "split it into several")
         if self._tokens[0].kind == "end":
             return None
         term = self._term(1200, 0)
@@ -130,7 +133,8 @@ class Clause:
         kind, text, _ = token
         if text in ("[", "{"):
             raise outside("a list" if text == "[" else "a term in braces", self._span(token))
-        if kind in ("stop", "end") or text in (",", ";", "|") or (kind == "other" and text != "("):
+        is_stray = text in (",", ";", "|") or (text in ("#", "//") and not self._next)
+        if is_stray or (kind in ("stop", "end", "unclosed", "other") and text != "("):
             raise self._unexpected(token, "a term")
         self._next += 1
         following = self._tokens[self._next]
@@ -185,6 +189,9 @@ class Clause:
 
     def _unexpected(self, token: _Token, wanted: str) -> InputError:
         span, before = self._span(token), self._tokens[self._next - 1]
+        if token.kind == "unclosed":
+            what = "comment" if token.text == "/*" else "quote"
+            return InputError(f"this {what} is never closed", span)
         if right := _MISSPELT.get(token.text):
             return InputError(f"'{token.text}' is no operator here", span, f"write {right}")
         is_later = self._next and span.line > self._span(before).line
@@ -193,7 +200,9 @@ class Clause:
         if token.text in _INFIX and wanted != "a term" and token.text != "#":
             hint = "put brackets around one side, or end the clause before it with a full stop"
             return InputError(f"'{token.text}' cannot follow what stands before it", span, hint)
-        hints = {".": "put a space after a full stop", "#": "a comment starts with '%'"}
+        hints = {".": "put a space after a full stop"}
+        hints |= dict.fromkeys(("#", "//"), "a comment starts with '%'")
+        hints |= dict.fromkeys("‘’“”", "write a straight quote") | dict.fromkeys("–−", "write '-'")
         hint_for = hints.get(token.text) if token.kind != "stop" else None
         return InputError(f"expected {wanted}, but found '{token.text[:40]}'", span, hint_for)
 

@@ -26,6 +26,7 @@ Cells = NDArray[np.int8]
 """In the shape (cases, columns): 1, 0 or `UNOBSERVED`."""
 
 UNOBSERVED = -1
+MAX_TITLE = 2000
 
 _MOST_TITLES = 3
 _HEAD, _MOST_TITLE_LINES = 2**20, 5
@@ -48,6 +49,8 @@ class Cases:
 
 def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) -> Cases:
     table, rows, warnings = _training_rows(kb, _table(source))
+    if max(map(len, table.header)) > MAX_TITLE:
+        raise InputError(f"a title has at most {MAX_TITLE:,} characters", Span(table.file, 1))
     ignored, faults = {table.column(title) for title in ignore}, Faults()
     read: dict[int, tuple[ast.Formula, Cells]] = {}
     unknown: dict[str, Diagnostic] = {}
@@ -68,7 +71,7 @@ def read_cases(kb: KnowledgeBase, source: TableSource, ignore: Collection[str]) 
                 read[column] = formula, cells
             else:
                 warnings.append(warning(f"every cell of the column '{title}' is missing"))
-    faults.found += _unknown_titles(table.file, unknown)
+    faults.found += _unknown_titles(table, unknown)
     faults.raise_any()
     if not read:
         hint = "a title is an atom of the file, such as alarm or smokes(ann), and a cell is 1 or 0"
@@ -106,9 +109,10 @@ def _training_rows(kb: KnowledgeBase, table: Table) -> tuple[Table, list[int], l
     return table.part(rows), rows, [Diagnostic(message, severity="note")]
 
 
-def _unknown_titles(file: str, faults: dict[str, Diagnostic]) -> Iterator[Diagnostic]:
+def _unknown_titles(table: Table, faults: dict[str, Diagnostic]) -> Iterator[Diagnostic]:
+    file = table.file
     for title, fault in islice(faults.items(), _MOST_TITLES):
-        hint = f"to leave the column out, pass --ignore {shlex.quote(title)}"
+        hint = table.spacing or f"to leave the column out, pass --ignore {shlex.quote(title)}"
         if fault.hint and fault.hint.startswith(("did you mean", "give each")):
             hint = fault.hint
         message = f"the title '{title}' is no ground atom of the file: {fault.message}"

@@ -21,6 +21,7 @@ from contreason.rules.deciding.decisions import Decisions
 from contreason.rules.deciding.prediction import Prediction, Predictions, fields_of
 from contreason.rules.deciding.statuses import Statuses
 from contreason.rules.interpretation import Interpretation
+from contreason.tables.files.folders import holds_images
 from contreason.tables.files.names import first_names, parse_names, source_text
 from contreason.tables.files.pieces import ROWS
 from contreason.tables.files.reading import TableSource
@@ -76,7 +77,7 @@ def holds_rows(kb: KnowledgeBase, source: TableSource) -> bool:
 
 
 def holds_tuples(kb: KnowledgeBase, source: TableSource) -> bool:
-    is_folder = isinstance(source, str | Path) and Path(source).is_dir()
+    is_folder = isinstance(source, str | Path) and holds_images(Path(source))
     return bool(_relations(kb)) and not is_folder and not holds_rows(kb, source)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from contreason.diagnostics import InputError, Span
 from contreason.tables.files.delimited import delimiter_of, refuse_slips, refuse_stray_quotes
-from contreason.tables.files.frames import PARQUET, parquet_blocks
+from contreason.tables.files.parquet import is_parquet, parquet_blocks
 
 BLOCK = 2**22
 """Characters, after which a block runs on to the end of its row."""
@@ -19,14 +19,13 @@ MAX_ROW_MB = 32
 Counting = Callable[[int, int, str], None]
 """Is told how many are done, of how many, and of what."""
 
-_CHARACTERS_A_CELL = 10
 _NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 def blocks_of(path: Path, on_count: Counting) -> Iterator[str]:
     """Joined, they are the text of the whole table."""
-    if path.suffix.lower() in PARQUET:
-        for text, done, rows in parquet_blocks(path, None, BLOCK // _CHARACTERS_A_CELL):
+    if is_parquet(path):
+        for text, done, rows in parquet_blocks(path, None, BLOCK):
             yield text
             if done < rows:
                 on_count(done, rows, "rows read")

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from contreason.diagnostics import InputError, Span
 from contreason.language.parsing.tokens import normal_name
+from contreason.tables.files.parquet import is_parquet
 from contreason.tables.table import Table, key
 
 _SUFFIX = re.compile(r"\.(avif|bmp|gif|hei[cf]|jfif|jpe?g|p[gp]m|png|tiff?|webp)", re.IGNORECASE)
@@ -29,10 +30,17 @@ def is_image(path: Path) -> bool:
     return bool(_SUFFIX.fullmatch(path.suffix))
 
 
+def holds_images(path: Path) -> bool:
+    """Whether it is one image, or a folder other than that of a Parquet table's parts."""
+    return is_image(path) or (os.path.isdir(path) and not is_parquet(path))
+
+
 def images_under(folder: Path, span: Span | None = None) -> list[Path]:
     """In order of their paths. One image stands for a folder that holds just it."""
     if not (found := [folder] if folder.is_file() else sorted(_walk(folder))):
-        raise InputError(f"there are no images in '{folder}'", span)
+        hint = "to read its Parquet files as one table, end the folder's name in .parquet"
+        has_parts = any(map(is_parquet, folder.rglob("*")))
+        raise InputError(f"there are no images in '{folder}'", span, hint if has_parts else None)
     return found
 
 

@@ -12,20 +12,24 @@ from pathlib import Path
 import numpy as np
 
 from contreason.diagnostics import InputError, Span, read_text
-from contreason.language.parsing.tokens import normal_name
+from contreason.language.parsing.tokens import visible
 from contreason.tables.files.blocks import blocks_of
 from contreason.tables.files.delimited import HEAD, delimiter_of, refuse_stray_quotes
-from contreason.tables.files.folders import is_image
-from contreason.tables.files.frames import PARQUET, DataFrame, frame_as_text
-from contreason.tables.files.reading import MAX_TABLE_MB, SPREADSHEETS, TableSource, table_text
+from contreason.tables.files.folders import holds_images
+from contreason.tables.files.frames import MAX_TABLE_MB, DataFrame, frame_as_text
+from contreason.tables.files.parquet import is_parquet
+from contreason.tables.files.reading import TableSource, table_text
+from contreason.tables.files.spreadsheets import is_spreadsheet
 from contreason.tables.table import Table, key
 
-_INVISIBLE = re.compile("[\ufeff\u200b]")
+MAX_LINE = 1_000_000
+
+_TOO_LONG = re.compile(f"(?m)^.{{{MAX_LINE + 1}}}")
 
 
 def names_text(path: Path, span: Span | None = None) -> str:
     """The file as delimited text. `span` is the place that names it."""
-    if path.suffix.lower() in (*PARQUET, *SPREADSHEETS):
+    if is_parquet(path) or is_spreadsheet(path):
         return table_text(path, span)
     return read_text(path, MAX_TABLE_MB, span)
 
@@ -34,16 +38,16 @@ def source_text(source: TableSource) -> tuple[str, str, bool]:
     """The text, the name for messages, and whether its first line holds the titles of a frame."""
     if isinstance(source, DataFrame):
         return frame_as_text(source), "<data frame>", True
-    return names_text(Path(source)), str(source), Path(source).suffix.lower() in PARQUET
+    return names_text(Path(source)), str(source), is_parquet(source)
 
 
 def first_names(source: TableSource) -> set[str]:
     """The `key` of each cell in the first lines. Empty for images and for pipes."""
     if isinstance(source, DataFrame):
         text = frame_as_text(source.head(HEAD))  # type: ignore[attr-defined]
-    elif not (path := Path(source)).is_file() or is_image(path):
+    elif holds_images(path := Path(source)) or not (path.is_file() or path.is_dir()):
         return set()
-    elif path.suffix.lower() in SPREADSHEETS:
+    elif is_spreadsheet(path):
         text = table_text(path)
     else:
         text = next(blocks_of(path, lambda *_: None), "")
@@ -60,7 +64,10 @@ def parse_names(text: str, file: str) -> Table:
     """
     if "\0" in text:
         raise InputError("this file is not UTF-8 text", Span(file, 1), "save it as UTF-8")
-    text = re.sub(r"\Asep=.\n", "\n", _INVISIBLE.sub("", normal_name(text)))
+    if long := _TOO_LONG.search(text):
+        span = Span(file, text.count("\n", 0, long.start()) + 1)
+        raise InputError(f"this line is longer than the limit of {MAX_LINE:,} characters", span)
+    text = re.sub(r"\Asep=.\n", "\n", visible(text))
     mark, counts = _delimiter(text)
     refuse_stray_quotes(text, file, mark, counts)
     reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
@@ -80,8 +87,10 @@ def parse_names(text: str, file: str) -> Table:
     kept = [n for n, row in enumerate(rows) if not _is_comment(row)]
     if not kept:
         raise InputError("this file has no rows", Span(file, 1))
-    rows, width = [rows[n] for n in kept], max(len(rows[n]) for n in kept)
-    if width > HEAD:
+    rows = _without_notation([rows[n] for n in kept])
+    width = max(map(len, rows))
+    # One wide line among many would be costly to pad them to.
+    if width > HEAD or width * len(rows) > 4 * sum(map(len, rows)) + HEAD**2:
         widest = lines[kept[[*map(len, rows)].index(width)]]
         raise InputError(f"this line has {width:,} cells", Span(file, widest))
     table = Table.of(file, [""] * width, [row + [""] * (width - len(row)) for row in rows])
@@ -97,7 +106,18 @@ def parse_names(text: str, file: str) -> Table:
     )
 
 
+def _without_notation(rows: list[list[str]]) -> list[list[str]]:
+    """Less what every line has around its names: the full stop of N-Triples, or brackets."""
+    if all(row[1:] and (row[-1] == "." or row[-1].endswith((" .", ">."))) for row in rows):
+        return [[*row[:-1], *filter(None, [row[-1][:-1].rstrip()])] for row in rows]
+    if all(row[0].startswith("(") and ")" not in row[0] and row[-1].endswith(")") for row in rows):
+        return [[row[0][1:].strip(), *row[1:-1], row[-1][:-1].strip()] for row in rows]
+    return rows
+
+
 def _is_comment(row: list[str]) -> bool:
+    if row[-1].strip(":").startswith("---") and not "".join(row).strip(":-"):
+        return True  # The line under the header of a Markdown table.
     return row[0] == "#" or row[0].startswith("# ") or (row[0].startswith("#") and len(row) == 1)
 
 

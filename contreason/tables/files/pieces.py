@@ -19,14 +19,14 @@ import numpy as np
 from contreason.diagnostics import InputError
 from contreason.tables.dates import looks_like_a_date, order_shown
 from contreason.tables.files.blocks import BLOCK, Counting, blocks_of
-from contreason.tables.files.folders import is_image
+from contreason.tables.files.folders import holds_images
 from contreason.tables.files.reading import (
-    SPREADSHEETS,
     TableSource,
     parse_blocks,
     read_table,
     without_blank_columns,
 )
+from contreason.tables.files.spreadsheets import is_spreadsheet
 from contreason.tables.numbers import spelling_of
 from contreason.tables.table import Table
 
@@ -56,7 +56,7 @@ def read_pieces(
     """Delimited text and Parquet take bounded memory. Other sources are read whole, and cut."""
     tell = on_count or (lambda *_: None)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path is None or path.is_dir() or is_image(path) or path.suffix.lower() in SPREADSHEETS:
+    if path is None or holds_images(path) or is_spreadsheet(path):
         tables: Iterable[Table] = [read_table(source)]
     else:
         tables = parse_blocks(blocks_of(path, tell), str(path))

@@ -16,20 +16,14 @@ import numpy as np
 from contreason.diagnostics import InputError, Span, read_text
 from contreason.language.parsing.tokens import normal_name
 from contreason.tables.files.delimited import HEAD, delimiter_of, refuse_slips
-from contreason.tables.files.folders import is_image, list_images, table_of_images
-from contreason.tables.files.frames import (
-    PARQUET,
-    DataFrame,
-    frame_as_text,
-    parquet_as_text,
-    spreadsheet_as_text,
-)
+from contreason.tables.files.folders import holds_images, list_images, table_of_images
+from contreason.tables.files.frames import MAX_TABLE_MB, DataFrame, frame_as_text
+from contreason.tables.files.parquet import is_parquet, parquet_as_text
+from contreason.tables.files.spreadsheets import is_spreadsheet, spreadsheet_as_text
 from contreason.tables.table import Cells, Mask, Table, key
 
-MAX_TABLE_MB = 512
+MAX_CELLS = 200_000_000
 MAX_COLUMNS = 20_000
-_READABLE, _UNREADABLE = (".xlsx", ".xlsm"), (".xls", ".ods", ".numbers")
-SPREADSHEETS = _READABLE + _UNREADABLE
 
 _END = "\x01"
 """Added as each line's last cell, since pandas pads a short row without a word."""
@@ -46,19 +40,17 @@ def read_table(source: TableSource, decimal: str | None = None) -> Table:
         message = f"a table is a path or a data frame, not a {type(source).__name__}"
         raise InputError(message, None, "for one row, pass frame.iloc[[0]] or pd.DataFrame([row])")
     path = Path(source)
-    if path.is_dir() or is_image(path):
+    if holds_images(path):
         return table_of_images(list_images(path), str(path))
     return parse_table(table_text(path), str(path)).with_decimal(decimal)
 
 
 def table_text(path: Path, span: Span | None = None) -> str:
     """The file as delimited text. `span` is the place that names it."""
-    if (suffix := path.suffix.lower()) in PARQUET:
+    if is_parquet(path):
         return parquet_as_text(path, span)
-    if suffix in _READABLE:
+    if is_spreadsheet(path):
         return spreadsheet_as_text(path, span)
-    if suffix in _UNREADABLE:
-        raise InputError(f"cannot read '{path}'", span, "save it as .xlsx, or as CSV")
     text = read_text(path, MAX_TABLE_MB, span)
     refuse_slips(text, str(path))
     return text
@@ -132,12 +124,15 @@ def _checked_rows(
     ends, width = np.stack([(texts == _END)[codes] for texts, codes in lines.columns]), len(header)
     for row in body[np.vstack([ends[:width, body], filled[width:, body]]).any(0)][:1]:
         cells = lines.row(row)[: ends[:, row].argmax() or None]
+        hint = f"a cell that holds '{lines.delimiter}' needs double quotes"
+        if len(cells) < width:
+            hint = "complete the row, or delete it if it is a note"
+        elif is_spreadsheet(lines.file):
+            hint = "give each column a title, and delete any note beside the table"
         raise InputError(
-            f"this row has {len(cells)} cells, but the header has {width}",
+            f"this row has {len(cells)} cell{'s' * (len(cells) > 1)}, but the header has {width}",
             Span(lines.file, int(lines.lines[row]), text=lines.delimiter.join(cells)),
-            "complete the row, or delete it if it is a note"
-            if len(cells) < width
-            else f"a cell that holds '{lines.delimiter}' needs double quotes",
+            hint,
         )
     # Joined files repeat their header. Under titles such as 0 and 1, an equal row is data.
     if all(title.isdigit() for title in header):
@@ -152,6 +147,9 @@ def _lines(text: str, file: str, mark: str, most_marks: int, before: int) -> Tab
 
     if (width := most_marks + 3) > MAX_COLUMNS:
         raise InputError(f"a table has at most {MAX_COLUMNS:,} columns", Span(file, 1))
+    if (most_marks + 1) * text.count("\n") > MAX_CELLS:
+        message = f"this table has more than the limit of {MAX_CELLS:,} cells, with its empty ones"
+        raise InputError(message, Span(file, 1))
     end = f"{mark}{_END}\n"
     options = {"dtype": object, "na_filter": False, "skipinitialspace": True}
     read = partial(pd.read_csv, sep=mark, names=range(width), low_memory=False, **options)

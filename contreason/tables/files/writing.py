@@ -1,8 +1,9 @@
-"""Results to CSV or Parquet, a part of their rows at a time."""
+"""Results to CSV or Parquet, a part of their rows at a time. A user's text stays text."""
 
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
@@ -10,8 +11,8 @@ from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
-from contreason.tables.files.frames import PARQUET
-from contreason.tables.files.spreadsheet import as_cell
+from contreason.diagnostics import printable
+from contreason.tables.files.parquet import PARQUET
 
 
 class Column(NamedTuple):
@@ -40,6 +41,19 @@ def write_csv(file: TextIO, parts: Parts) -> None:
         if not number:
             writer.writerow(as_cell(column.title) for column in columns)
         writer.writerows(zip(*map(_csv_cells, columns), strict=True))
+
+
+def as_csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(as_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def as_cell(value: object) -> object:
+    """A spreadsheet would run text that starts like a formula, unless an apostrophe leads."""
+    if not isinstance(value, str):
+        return value
+    return ("'" if value.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(value)
 
 
 def _csv_cells(column: Column) -> Iterable[object]:

@@ -136,6 +136,8 @@ class Terms:
             hint = f"without a body, only a capital letter is a variable: write {name.upper()}"
         elif looks_like_variable(name):
             hint = "a fact is about named individuals; write 'rule' for a general statement"
+        elif name.lstrip("-").isdecimal():
+            hint = f"it is not in '{sort.name}'; for numbers, declare a domain such as: 0..9"
         else:
             hint = (
                 suggest(name, [*scope, *sort.rows_named]) or f"for a variable: forall {name}: ..."

@@ -34,6 +34,8 @@ from contreason.language.printer import show
 Slots = Mapping[str, int]
 _Head = tuple[int, ...]
 
+MAX_VARIABLES = 200
+
 
 def program_of(
     definitions: Sequence[ast.Definition], resolver: Resolver, faults: Faults
@@ -109,6 +111,8 @@ class _Translation:
 
     def clauses(self) -> list[Clause]:
         definition = self._definition
+        if len(variables) > MAX_VARIABLES:
+            raise InputError(f"a definition has at most {MAX_VARIABLES} variables", definition.span)
         whole = ast.rewrite(definition.formula, _as_name)
         slots = self._bound(self._outermost_bindings(), whole, {})
         body, _ = ast.children(whole)
