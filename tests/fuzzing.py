@@ -7,6 +7,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import sys
 import time
 import traceback
@@ -28,6 +29,7 @@ from contreason.datasets.babi.stories import parse_stories, read_stories
 from contreason.experiments.kinds import read_task
 from contreason.tables.files.reading import read_table
 
+MOST_SECONDS = 10
 ODDITIES = [
     *"\0\t\r\n\"'\\()[]{},;:.=-+*#~&|<>/_ \ufeff\xa0\u2028“”é²٣１∀→ßİ",
     *["", "0", "-1", "1e999", "nan", "inf", "9" * 5000, "1..0", "0.5", "1,5", "[]", "{}", "true"],
@@ -199,7 +201,11 @@ def read_syntax(name):
         assert contreason.Reasoner(kb, SMALL).queries
 
 
-CASES = 'id,heads(1),edge(a,b),"not heads(2)",split\nc1,yes,1,,train\nc2,no,0,true,train\nc3,?,1,f,test\n'
+CASES = """id,heads(1),edge(a,b),"not heads(2)",split
+c1,yes,1,,train
+c2,no,0,true,train
+c3,?,1,f,test
+"""
 
 
 @cache
@@ -224,7 +230,8 @@ def read_program(name):
 SHEET = """<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>
 <row r="1"><c r="A1" t="str"><v>kind</v></c><c r="B1" t="inlineStr"><is><t>mass</t></is></c></row>
 <row r="2"><c r="A2" t="b"><v>1</v></c><c r="B2"><f>1+1</f><v>2.5</v></c></row>
-<row><c/><c t="e"><v>#REF!</v></c></row><row r="5"><c t="d"><v>2024-01-31</v></c><c><v>7</v></c></row>
+<row><c/><c t="e"><v>#REF!</v></c></row>
+<row r="5"><c t="d"><v>2024-01-31</v></c><c><v>7</v></c></row>
 </sheetData><mergeCells><mergeCell ref="A2:A3"/></mergeCells></worksheet>"""
 
 
@@ -288,21 +295,24 @@ def attempt(reader, seed):
     return False
 
 
+def give_up(*_):
+    raise TimeoutError(f"one file took more than {MOST_SECONDS} s")
+
+
 if __name__ == "__main__":
+    signal.signal(signal.SIGVTALRM, give_up)
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         prepare()
         end, read, faults = time.process_time() + float(sys.argv[2]), 0, set()
         for seed in count():
-            start = time.process_time()
+            signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
             try:
                 read += attempt(sys.argv[1], seed)
             except Exception as error:
                 if (place := str(traceback.extract_tb(error.__traceback__)[-1])) not in faults:
                     faults.add(place)
                     print(f"seed {seed}:", traceback.format_exc(-3)[-900:], flush=True)
-            if (taken := time.process_time() - start) > 3:
-                print(f"seed {seed}: {taken:.0f} s", flush=True)
             if time.process_time() > end:
                 print(f"{sys.argv[1]}: {seed + 1:,} files, {read:,} read, {len(faults)} faults")
                 sys.exit(bool(faults))

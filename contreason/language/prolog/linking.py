@@ -61,7 +61,7 @@ def linked(layers: Sequence[Sequence[Item | UnknownFails]], faults: Faults) -> l
         if key in known or key[0] in declared:
             continue
         with faults:
-            if key[0] == CALL:
+            if key[0] == CALL and key[1]:
                 rules = call_rules(_general(atom), constants, known, fails=None in failing)
             elif key[0].endswith(CUT):
                 definitions = (s for s in chain(*found) if isinstance(s, ast.Definition))
