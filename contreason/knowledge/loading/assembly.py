@@ -51,6 +51,7 @@ from contreason.language.declarations import (
     SymbolDeclaration,
 )
 from contreason.language.prolog.linking import linked
+from contreason.language.prolog.reader import is_prolog
 from contreason.tables.features import Feature
 from contreason.tables.files.frames import DataFrame
 

@@ -111,10 +111,10 @@ class _Translation:
 
     def clauses(self) -> list[Clause]:
         definition = self._definition
-        if len(variables) > MAX_VARIABLES:
+        if len(bindings := self._outermost_bindings()) > MAX_VARIABLES:
             raise InputError(f"a definition has at most {MAX_VARIABLES} variables", definition.span)
         whole = ast.rewrite(definition.formula, _as_name)
-        slots = self._bound(self._outermost_bindings(), whole, {})
+        slots = self._bound(bindings, whole, {})
         body, _ = ast.children(whole)
         heads = [ast.rewrite(head, _as_name) for head in definition.heads]
         for head in heads if body != ast.Truth(True) and not self._is_prolog else ():
