@@ -14,7 +14,7 @@ from contreason.concepts.examples import Benchmark, Examples
 from contreason.concepts.learners.learner import BaseLearner
 from contreason.concepts.metrics import Scoreboard, Scores
 from contreason.concepts.objective import ConceptObjective
-from contreason.concepts.strategies.base import Strategy
+from contreason.concepts.strategies.base import Strategy, offered_by
 from contreason.settings.learners import LearnerSettings
 from contreason.training.devices import device_named, seeded
 from contreason.training.loop import Hooks, Trainer
@@ -64,9 +64,9 @@ def train_continually(
         def finish(stage: int, _: Objective) -> None:
             examples = stages[stage].to(device)
             if settings.store == "stage":
-                rows, slots = buffer.admit(len(examples))
+                rows, slots = buffer.admit(len(offered := offered_by(strategy, learner, examples)))
                 if len(rows):
-                    buffer.store(slots, examples[rows], learner.measure(examples[rows]))
+                    buffer.store(slots, offered[rows], learner.measure(offered[rows]))
             if len(examples):
                 strategy.end(learner, examples)
             board.record()

@@ -204,3 +204,44 @@ def test_a_replayed_image_equals_the_stored_one_and_has_no_annotations():
     assert torch.equal(replayed.inputs, examples.inputs[replayed.labels])
     assert torch.equal(stored.labels[:, 0], replayed.labels.float())
     assert (replayed.concepts == -1).all()
+
+
+def choosing(rows, replayed=None, replays=True):
+    class Choosing(contreason.Strategy):
+        def offered_rows(self, learner, examples):
+            return rows(examples)
+
+        def penalty(self, step):
+            if step.replay is not None:
+                replayed.append(step.replay.examples.labels.tolist())
+            return 0.0
+
+    Choosing.replays = replays
+    return Choosing
+
+
+@pytest.mark.parametrize("as_mask", [False, True])
+def test_only_the_rows_that_a_strategy_offers_are_replayed(points, as_mask):
+    def three_positives(examples):
+        rows = examples.labels.nonzero()[:3, 0]
+        return torch.isin(torch.arange(len(examples)), rows) if as_mask else rows
+
+    replayed = []
+    contreason.run_task(points, choosing(three_positives, replayed), steps=2)
+    assert replayed == [[1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize(
+    ("strategy", "settings", "message"),
+    [
+        (choosing(lambda _: None), {}, "gives no rows"),
+        (choosing(lambda examples: examples), {}, "gives no rows"),
+        (choosing(lambda examples: examples.labels.nonzero()), {}, "gives no rows"),
+        (choosing(lambda examples: torch.tensor([len(examples)])), {}, "row numbers below"),
+        (choosing(lambda _: slice(1), replays=False), {}, "replays = True"),
+        (choosing(lambda _: slice(1)), {"store": "step"}, "store=stage"),
+    ],
+)
+def test_rows_that_cannot_be_offered_are_refused(points, strategy, settings, message):
+    with pytest.raises(contreason.InputError, match=message):
+        contreason.run_task(points, strategy, steps=1, **settings)

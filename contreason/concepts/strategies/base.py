@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from contreason.diagnostics import InputError
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -30,7 +32,9 @@ class Step:
 
     Args:
         learner: The network in training, with its `label_loss` and `concept_loss`.
-        examples: A batch of the current stage.
+            `learner(examples)` gives outputs, and `learner.measure(examples)` gives them in
+            evaluation mode, without gradients.
+        examples: A batch of the current stage. `examples[rows]` picks some of them.
         outputs: Its log-probabilities. `concepts` has the shape (examples, inputs, values of all
             concepts), and `labels` (examples, combinations of labels).
         replay: A batch from the buffer, or `None` while that is empty.
@@ -58,6 +62,13 @@ class Strategy:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+        if type(self).offered_rows is not Strategy.offered_rows:
+            message = f"{type(self).__name__} chooses the rows for a buffer"
+            if not self.replays:
+                raise InputError(f"{message}, but has none", None, "give it 'replays = True'")
+            if settings.store != "stage":
+                message += ", which is filled at every step in this run"
+                raise InputError(message, None, "pass --set store=stage")
 
     def replay_batches(self) -> int:
         """How many batches are drawn from the buffer for a step, and joined in its `replay`."""
@@ -70,6 +81,13 @@ class Strategy:
         """A scalar, added to the loss on the batch of this `step`. The trainer takes the step."""
         return 0.0
 
+    def offered_rows(self, learner: BaseLearner, examples: Examples) -> Tensor | slice:
+        """Which of a stage's `examples` are offered to the buffer, once `learner` has learned them.
+
+        They are given as row numbers or a mask. By default, all are offered.
+        """
+        return slice(None)
+
     def end(self, learner: BaseLearner, examples: Examples) -> None:
         """Called after each stage, with the trained `learner` and its training `examples`."""
 
@@ -80,3 +98,18 @@ class Strategy:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Takes up again the `state` that `state_dict` gave."""
         vars(self).update(state)
+
+
+def offered_by(strategy: Strategy, learner: BaseLearner, examples: Examples) -> Examples:
+    if not len(examples):
+        return examples
+    rows = strategy.offered_rows(learner, examples)
+    try:
+        is_selection = examples.labels[rows].dim() == 1
+    except (IndexError, TypeError):
+        is_selection = False
+    if not is_selection:
+        name, count = type(strategy).__name__, len(examples)
+        hint = f"return a tensor of one dimension: row numbers below {count}, or a mask"
+        raise InputError(f"offered_rows of {name} gives no rows of the stage", None, hint)
+    return examples[rows]
