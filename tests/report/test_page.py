@@ -157,3 +157,11 @@ def test_a_run_on_a_table_tells_its_scores_rules_examples_and_lessons(write, mon
     moved = taught.history[1].decisions["is_big"]
     after = cells[cells.index("held-out accuracy") + 1 :]
     assert after[:4] == ["is_big", "60", str(moved.touched), str(moved.changed)]
+
+
+def test_long_cells_wrap_so_that_a_latex_table_fits_the_line():
+    why = "rule heavy forces it; " * 9
+    latex = as_latex([["row", "accuracy", "why"], ["a b", "0.903 ± 0.043", why]], "")
+    assert r"a b & 0.903 $\pm$ 0.043 & \parbox[t]{22.5em}{\raggedright " + why in latex
+    crowded = as_latex([["a strategy"] * 9, ["0.903 ± 0.043"] * 9], "")
+    assert "parbox" not in crowded

@@ -25,13 +25,17 @@ _LATEX = str.maketrans(
         "→": r"$\rightarrow$",
     }
 )
+# In characters of half an em: a line of the class `article`, and the space beside each column.
+_LINE, _GAP = 69, 2.4
+_WORD_BREAK = re.compile(r"(?<!±) (?!±)")
 _MINUS = re.compile(r"(?<![\w-])-(?=\d)")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
 def as_latex(rows: Rows, caption: str) -> str:
     """A `table` for a document that uses the package booktabs."""
-    header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
+    widths = _widths(rows)
+    header, *body = (" & ".join(map(_wrapped, row, widths)) + r" \\" for row in rows)
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}",
@@ -49,6 +53,24 @@ def as_markdown(rows: Rows, caption: str) -> str:
     cells = [[*map(_markdown, row)] for row in rows]
     cells.insert(1, ["---"] * len(rows[0]))
     return "".join(f"| {' | '.join(row)} |\n" for row in cells) + f"\n{_markdown(caption)}\n"
+
+
+def _widths(rows: Rows) -> list[int]:
+    """The widest columns narrow until the table fits a line, but none below its longest word."""
+    columns = list(zip(*rows, strict=True))
+    whole = [max(map(len, cells)) for cells in columns]
+    least = [max(len(w) for cell in cells for w in _WORD_BREAK.split(cell)) for cells in columns]
+    for most in range(_LINE, 0, -1):
+        widths = [max(low, min(high, most)) for low, high in zip(least, whole, strict=True)]
+        if sum(widths) + _GAP * len(widths) <= _LINE:
+            break
+    return widths
+
+
+def _wrapped(cell: str, width: int) -> str:
+    if len(cell) <= width:
+        return _latex(cell)
+    return rf"\parbox[t]{{{width / 2:g}em}}{{\raggedright {_latex(cell)}\strut}}"
 
 
 def _latex(text: str) -> str:
