@@ -17,7 +17,7 @@ _MOST_MATRICES, _MOST_VALUES = 5, 20
 _VERDICTS = {
     "doubtful": "most labels go against it, but they are too few to outweigh it",
     "overruled": "most decisions go against it",
-    "untested": "it is in force on no labelled training row, so it is believed as stated",
+    "untested": "it is in force on no labelled training row, so it is believed unless defeated",
 }
 
 

@@ -147,3 +147,25 @@ def test_each_command_is_in_the_overview_and_its_example_has_its_flags(cli, monk
     assert f"\n  {name} " in cli("--help").out
     (example,) = re.findall("Example: contreason (.*)", cli(name, "--help").out)
     assert cli(*shlex.split(example)).code == 0
+
+
+def test_ask_shows_the_formula_of_an_unnamed_query(cli, write):
+    write("k.fol", "define 0.5::up(a)\ndefine 0.5::up(b)\nquery up(X)\nquery first: up(a)\n")
+    _, _, unnamed, named = cli("ask", "k.fol").out.splitlines()
+    assert re.fullmatch(r"query_3: forall X\b.*: up\(X\) +unknown +0.250", unnamed)
+    assert named.split() == ["first", "unknown", "0.500"]
+    assert [*cli("ask", "k.fol", "--json").json["answers"]] == ["query_3", "first"]
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("domain Host = {a}\ndefine runs(a, linux)", "list it in a domain"),
+        ("define p(a)\ndefine q(X) if p(X) and X \\= a", "write '!='"),
+        ('domain Car from "cars.json"', "save it as CSV"),
+    ],
+)
+def test_a_habit_from_another_tool_gets_its_remedy(cli, write, text, hint):
+    write("cars.json", '[\n {\n  "Name": "a",\n  "Cylinders": 8\n }\n]\n')
+    outcome = cli("check", write("k.fol", text))
+    assert (outcome.code, hint in outcome.err) == (2, True), outcome.err

@@ -187,3 +187,12 @@ def test_input_faults_exit_with_2(cli, write, words, says):
     outcome = cli(*words.split())
     assert (outcome.code, outcome.out) == (2, "")
     assert says in outcome.err
+
+
+def test_an_exception_to_a_strict_rule_gets_advice_that_works(cli, loans):
+    lesson = "default heirs: age(X) < 18 and income(X) > 60 -> repaid(X)"
+    assert "teach that rule again under its name" in cli("teach", "run", lesson, "--dry-run").err
+    narrowed = "rule minors: age(X) < 18 and not income(X) > 60 -> not repaid(X)"
+    outcome = cli("teach", "run", f"{narrowed}\n{lesson.replace('default', 'rule')}", "--json")
+    moved = outcome.json["changes"]["decisions"]["repaid"]
+    assert moved["changed"] > 0

@@ -53,7 +53,13 @@ def run(options: Namespace) -> None:
     answers = {name: dict(vars(answer)) for name, answer in asked.items()}
     rows = [["query", *(key.replace("_", " ") for key in next(iter(answers.values())))]]
     shown = () if options.json else answers.items()
-    rows += [[options.formula or name, *map(_cell, a.values())] for name, a in shown]
+    titles = {
+        query.name: f"{query.name}: {show(query.formula)}"
+        for query in source.knowledge.queries
+        if query.unnamed and not options.json
+    }
+    for name, answer in shown:
+        rows.append([options.formula or titles.get(name, name), *map(_cell, answer.values())])
     blocks = [table(rows)]
     for name, ranking in _rankings(options, source).items():
         answers[name] |= asdict(ranking)

@@ -16,6 +16,7 @@ _BRACKETS = {
 _FOREIGN_HINTS = {
     "<-": "write 'head :- a, b' as 'define head if a and b', or as the rule 'a and b -> head'",
     "\\+": "write 'not'; in a 'define' statement, it is negation as failure",
+    "\\": "for Prolog's '\\=' and '\\==', write '!='; a name that holds it needs double quotes",
     "&&": "write 'and'",
     "||": "write 'or'",
     "?": "write 'exists x: ...' for a quantifier, or 'query ...' for a question",

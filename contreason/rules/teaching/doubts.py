@@ -122,7 +122,8 @@ def unbelieved(
                     f"'{rule.name}' is not believed on {broken:,} of the {applies:,} rows that it "
                     "applies to: their labels, or other rules, outweigh it",
                     rule.span,
-                    "to have it hold regardless, write 'rule' in place of 'default'",
+                    "against labels, write 'rule' in place of 'default'; against a strict rule, "
+                    "teach that rule again under its name, with the exception in its condition",
                 )
         for name, values in decisions.values.items():
             yield from _unheeded_labels(earlier.source, kb, name, values)

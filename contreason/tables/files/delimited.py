@@ -24,6 +24,8 @@ def delimiter_of(text: str) -> tuple[str, Counter[int]]:
 
 def refuse_slips(text: str, file: str) -> None:
     """Of a file as it is first read. A run's copy of a table keeps the rows that it had."""
+    if file.lower().endswith((".json", ".jsonl")):
+        raise InputError(f"cannot read JSON as a table: '{file}'", None, "save it as CSV")
     mark, counts = delimiter_of(text)
     if '"' in text:
         refuse_stray_quotes(text, file, mark, counts)

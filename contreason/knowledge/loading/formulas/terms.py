@@ -139,9 +139,8 @@ class Terms:
         elif name.lstrip("-").isdecimal():
             hint = f"it is not in '{sort.name}'; for numbers, declare a domain such as: 0..9"
         else:
-            hint = (
-                suggest(name, [*scope, *sort.rows_named]) or f"for a variable: forall {name}: ..."
-            )
+            hint = f"list it in a domain; for a variable, write X, or forall {name}: ..."
+            hint = suggest(name, [*scope, *sort.rows_named]) or hint
         raise InputError(f"unknown individual '{name}'", term.span, hint)
 
     def _require_element(self, term: ast.Term) -> None:
