@@ -162,3 +162,13 @@ def test_a_warning_about_many_rows_counts_them_and_shows_a_few(write):
     found = json.dumps([note.message for note in contreason.check(kb)])
     assert "empty in 9 of its rows, which match no value: lines 2, 3, 4 and 6 more" in found
     assert "9 labels that a strict rule overrules: r0, r1, r2 and 6 more" in found
+
+
+def test_rows_that_share_a_name_are_each_known_again(write):
+    write("a.csv", "name,n,ok\n" + "".join(f"r{n // 2},{n},{n % 3 == 0}\n" for n in range(12)))
+    text = 'domain A from "a.csv"\npredicate ok(A) from ok\nrule small: n(X) < 2 -> not ok(X)'
+    kb = contreason.parse(text)
+    assert any(str(note.hint).endswith("are: small") for note in contreason.check(kb))
+    with warnings.catch_warnings(record=True, action="always") as found:
+        contreason.train(kb, holdout=0, steps=1).evaluate("a.csv")
+    assert any("trained on 12 of the 12 rows" in str(one.message) for one in found)

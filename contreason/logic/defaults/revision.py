@@ -100,6 +100,7 @@ def _labels_by_domain(kb: KnowledgeBase, rule: ast.Statement) -> bool:
 def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
     """Real labels are noisy, so those that break a strict rule yield. A note counts them."""
     symbols, overruled = dict(kb.symbols), dict[str, list[Individuals]]()
+    suspects: dict[str, list[str]] = {}
     strict = (rule for rule in kb.trainable if kb.labelled and not is_defeasible(rule))
     # Rules about learned reals and counts are only trained, so no label yields to them here.
     strict = (
@@ -113,13 +114,17 @@ def with_consistent_labels(kb: KnowledgeBase, limits: Limits) -> KnowledgeBase:
             assert isinstance(guard, ast.Atom)
             rows = (symbols[guard.symbol].true_for or frozenset()).difference(broken[fact.name])
             symbols[guard.symbol] = replace(symbols[guard.symbol], true_for=rows)
-            overruled.setdefault(concluded(kb, fact)[0], []).extend(broken[fact.name])
+            name = concluded(kb, fact)[0]
+            overruled.setdefault(name, []).extend(broken[fact.name])
+            about = [r for r in others if name in kb.learned_symbols(r.formula)]
+            suspects[name] = [rule.name for rule in about or others]
     notes = (
         warning(
             f"'{name}' has {len(rows)} label{'s' * (len(rows) > 1)} that a strict rule overrules: "
             + listing((kb.argument_sorts(name)[0].constant(r).name for (r,) in sorted(rows)), 3),
             symbols[name].span,
-            "if the rule has exceptions, write 'default' in place of its 'rule'",
+            "if the rule has exceptions, write 'default' in place of its 'rule'; "
+            f"those about '{name}' are: {listing(suspects[name], 5)}",
         )
         for name, rows in overruled.items()
     )

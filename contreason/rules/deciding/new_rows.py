@@ -29,6 +29,9 @@ from contreason.tables.new_rows import (
 )
 from contreason.tables.table import Mask, Table, key
 
+_MOST_NAMESAKES = 16
+"""So many stored rows of one name are compared with a new one, to keep the time linear."""
+
 
 class NewRows(NamedTuple):
     """`decider` leaves out the rules whose `where` the table cannot answer, as `notes` say."""
@@ -160,7 +163,7 @@ def _identities(old: Sort, grown: Sort, ids: Ids) -> Ids:
     pairs = [
         (n, stored)
         for n, name in enumerate(grown.individuals[len(old) :])
-        for stored in named.get(name, ())[:1]
+        for stored in reversed(named.get(name, ())[:_MOST_NAMESAKES])
     ]
     places, stored = np.array(pairs, np.int64).reshape(-1, 2).T
     checksums = [np.array([image.checksum for image in grown.images])] if grown.images else []
