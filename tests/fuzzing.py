@@ -38,6 +38,7 @@ ODDITIES = [
     *["define ", " if ", "evidence ", "?::", "count(", "sum(", "^", "10^300", "..", "[0]", "_"],
     *["\\+", ":-", "call(", "cut(", "'<'", "=>", "...", "1.0", "-0.0", "\u0301", "%"],
 ]
+NUMBERS = ["0", "1", "-1", "0.5", "2.0", "1e300", "9" * 20]
 TABLE = "name,kind,mass,ok,friend\nann,a,1.5,yes,bo\nbo,b,2,no,cy\ncy,a,30,yes,ann\n"
 ON_TABLE = """domain D from "file.csv"
 domain Heavy = D where mass > 1.7 and kind != "b"
@@ -263,12 +264,22 @@ READERS = {
 }
 
 
+def shape(piece):
+    return piece[:1].isupper(), piece[:1].islower(), piece.isdigit(), piece.isalnum() or piece
+
+
 def damaged(texts, draws):
     pieces = re.findall(r"\w+|\s+|.", draws.choice(texts))
     donors = re.findall(r"\w+|.", draws.choice(texts))
-    for _ in range(draws.choice([1, 1, 1, 2, 3, 8])):
+    are_alike = draws.random() < 0.5  # Such a file mostly parses, and so tries what comes after.
+    for _ in range(draws.choice([1, 1, 1, 2, 3, 8]) * (1 + 2 * are_alike)):
         place, length = draws.randrange(len(pieces) + 1), draws.choice([0, 1, 1, 1, 2, 9])
         start = draws.randrange(len(pieces) + 1)
+        if are_alike and place < len(pieces):
+            alike = [other for other in donors if shape(other) == shape(pieces[place])]
+            alike += NUMBERS if pieces[place].isdigit() else []
+            pieces[place] = draws.choice(alike or [pieces[place]])
+            continue
         choices = [draws.choice(ODDITIES)], [draws.choice(donors)], pieces[start : start + 12], []
         pieces[place : place + length] = draws.choice(choices)
     data = "".join(pieces).encode()
@@ -304,7 +315,7 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         prepare()
-        end, read, faults = time.process_time() + float(sys.argv[2]), 0, set()
+        end, read, faults = time.monotonic() + float(sys.argv[2]), 0, set()
         for seed in count():
             signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
             try:
@@ -313,6 +324,6 @@ if __name__ == "__main__":
                 if (place := str(traceback.extract_tb(error.__traceback__)[-1])) not in faults:
                     faults.add(place)
                     print(f"seed {seed}:", traceback.format_exc(-3)[-900:], flush=True)
-            if time.process_time() > end:
+            if time.monotonic() > end:
                 print(f"{sys.argv[1]}: {seed + 1:,} files, {read:,} read, {len(faults)} faults")
                 sys.exit(bool(faults))

@@ -22,6 +22,7 @@ from contreason.tables.files.frames import DataFrame, frame_as_text
 from contreason.tables.files.names import names_text
 from contreason.tables.files.parquet import is_parquet
 from contreason.tables.files.reading import parse_table, table_text
+from contreason.tables.files.spreadsheets import is_spreadsheet
 from contreason.tables.files.triples import parse_triples, with_known_titles
 from contreason.tables.table import Table
 
@@ -62,7 +63,7 @@ class Reader:
             nearby = [str(p) for end in ("fol", "pl") for p in Path(path).parent.glob(f"*.{end}")]
             hint = suggest(str(path), nearby + [other.name for other in bundled.files("kb")])
             raise InputError(f"there is no file '{path}'", None, hint or "see 'contreason list'")
-        if found.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx"):
+        if found.suffix.lower() in (".csv", ".tsv") or is_parquet(found) or is_spreadsheet(found):
             hint = f"start from it: contreason init --from {found.name} --target COLUMN"
             raise InputError(f"'{path}' is a table, not a .fol file", None, hint)
         is_local = found in (Path(path), Path(f"{path}.fol"))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import lark
 
-from contreason.diagnostics import InputError, Span, suggest
+from contreason.diagnostics import InputError, Span
 from contreason.language import syntax as ast
 from contreason.language.arrays import constant, element_name, named
 from contreason.language.declarations import (
@@ -23,19 +23,21 @@ from contreason.language.declarations import (
     Withdrawal,
 )
 from contreason.language.definitions import Head, written_definition
+from contreason.language.parsing.options import (
+    Option,
+    by_name,
+    exponent,
+    layer_sizes,
+    scale,
+    unit,
+    weight,
+)
 from contreason.language.parsing.tokens import hyphen_error
 
 MAX_LISTED = 100_000
-MAX_LAYER_WIDTH = 8192
 MAX_DIGITS = 100
 _COMMA_MESSAGE = "unexpected ',': expected a connective"
 _COMMA_HINT = "write 'and' between formulas"
-
-
-class _Option(NamedTuple):
-    name: ast.Name
-    numbers: tuple[ast.Value, ...]
-    is_range: bool
 
 
 class _Values(NamedTuple):
@@ -61,7 +63,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
         return [GraphDeclaration(name.value.value, _name(path), span=name.value.span)]
 
     def table(self, path: Any, options: Any, features: dict[str, Any] | None) -> dict[str, Any]:
-        option = _options(options, "decimal").get("decimal")
+        option = by_name(options, "decimal").get("decimal")
         if option and [mark.value for mark in option.numbers] not in (["."], [","]):
             raise InputError('the decimal mark is "." or ","', option.name.span)
         decimal = option.numbers[0].value if option else None
@@ -81,19 +83,19 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def symbol(self, name: Any, domains: Any, values: Any, *extras: Any) -> SymbolDeclaration:
         options, source, condition = extras
-        chosen = _options(options, "hidden", "scale", "unit")
+        chosen = by_name(options, "hidden", "scale", "unit")
         hidden, space = chosen.get("hidden"), values if isinstance(values, ast.Name) else None
         return SymbolDeclaration(
             "predicate",
             name.value.value,
             domains or (),
             None if space else values and _symbol_values(values, name.value.span),
-            hidden and _layer_sizes(hidden),
+            hidden and layer_sizes(hidden),
             source=source and _source(source),
             condition=condition and _formula(condition),
             space=space,
-            scale=_scale(chosen["scale"]) if "scale" in chosen else None,
-            unit=_unit(chosen["unit"]) if "unit" in chosen else None,
+            scale=scale(chosen["scale"]) if "scale" in chosen else None,
+            unit=unit(chosen["unit"]) if "unit" in chosen else None,
             span=name.value.span,
         )
 
@@ -147,17 +149,17 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def statement(self, keyword: Any, title: Any, options: Any, chance: Any, body: Any) -> Any:
         kind = keyword.value.value if keyword else "fact" if chance else "rule"
         chosen = (
-            _options(options, "p")
+            by_name(options, "p")
             if kind in ("query", "evidence")
-            else _options(options, "weight", "p")
+            else by_name(options, "weight", "p")
         )
         statement = ast.Statement(
             kind,
             title.value.value if title else "",
             _formula(body),
             chance and _probability(self.number(chance), kind),
-            _weight(chosen["weight"]) if "weight" in chosen else 1.0,
-            _exponent(chosen.get("p")),
+            weight(chosen["weight"]) if "weight" in chosen else 1.0,
+            exponent(chosen.get("p")),
             unnamed=title is None,
             span=title.value.span if title else None,
         )
@@ -205,9 +207,9 @@ class Builder(lark.Transformer[Any, list[Item]]):
     def options(self, *parts: Any) -> tuple[Any, ...]:
         return parts
 
-    def option(self, name: Any, _equals: Any, first: Any, last: Any = None) -> _Option:
+    def option(self, name: Any, _equals: Any, first: Any, last: Any = None) -> Option:
         numbers = first if isinstance(first, tuple) else (first, last) if last else (first,)
-        return _Option(_name(name), numbers, is_range=last is not None)
+        return Option(_name(name), numbers, is_range=last is not None)
 
     sizes = options
 
@@ -232,7 +234,7 @@ class Builder(lark.Transformer[Any, list[Item]]):
 
     def quantified(self, keyword: Any, options: Any, *parts: Any) -> ast.Formula:
         *bindings, guard, body = parts
-        p = _exponent(_options(options, "p").get("p"))
+        p = exponent(by_name(options, "p").get("p"))
         return ast.Quantified(
             keyword.value.value,
             tuple(bindings),
@@ -395,65 +397,6 @@ def _symbol_values(written: _Values, span: Span) -> Values:
     if not values:
         raise InputError("the set of values is empty", span)
     return tuple(values)
-
-
-def _options(options: tuple[_Option, ...] | None, *allowed: str) -> dict[str, _Option]:
-    chosen: dict[str, _Option] = {}
-    for option in options or ():
-        name = option.name
-        if name.text not in allowed:
-            hint = suggest(name.text, allowed) or f"allowed here: {', '.join(allowed)}"
-            raise InputError(f"unknown option '{name.text}'", name.span, hint)
-        if name.text in chosen:
-            raise InputError(f"'{name.text}' is given twice", name.span)
-        chosen[name.text] = option
-    return chosen
-
-
-def _numbers(option: _Option, least: float, most: float, rule: str) -> list[float]:
-    for number in option.numbers:
-        if isinstance(number.value, str) or not least <= number.value <= most:
-            raise InputError(rule, number.span)
-    return [float(number.value) for number in option.numbers]
-
-
-def _one_number(option: _Option, least: float, most: float, rule: str) -> float:
-    numbers = _numbers(option, least, most, rule)
-    if len(numbers) != 1:
-        raise InputError(rule, option.name.span)
-    return numbers[0]
-
-
-def _weight(option: _Option) -> float:
-    return _one_number(option, 1e-12, 1e6, "a weight is one number above 0, at most a million")
-
-
-def _scale(option: _Option) -> float:
-    return _one_number(option, 1e-30, 1e30, "a scale is one number above 0")
-
-
-def _unit(option: _Option) -> str:
-    if len(option.numbers) != 1 or not isinstance(unit := option.numbers[0].value, str):
-        raise InputError('a unit is one name, such as kg or "m/s"', option.name.span)
-    return unit
-
-
-def _exponent(option: _Option | None) -> ast.Exponent | None:
-    if option is None:
-        return None
-    rule = "p is a number from 1 to 1000, or a schedule such as 1..6"
-    numbers = _numbers(option, 1, 1000, rule)
-    if len(numbers) != 1 and not option.is_range:
-        raise InputError(rule, option.name.span)
-    return ast.Exponent(numbers[0], numbers[-1])
-
-
-def _layer_sizes(option: _Option) -> tuple[int, ...]:
-    rule = f"hidden lists layer widths from 1 to {MAX_LAYER_WIDTH}, such as (32, 32)"
-    numbers = _numbers(option, 1, MAX_LAYER_WIDTH, rule)
-    if option.is_range or not all(number.is_integer() for number in numbers):
-        raise InputError(rule, option.name.span)
-    return tuple(map(int, numbers))
 
 
 def _probability(number: ast.Value, kind: str) -> float:
