@@ -10,12 +10,14 @@ import pytest
 import contreason
 from contreason.experiments.kinds import read_task
 from tests import public_api
+from tests.saving import UNFINISHED
 
 SAVED = Path(__file__).parent / "saved" / "v1"
+FORMAT_2 = SAVED.with_name("v2")
 
 
-def released(name):
-    return json.loads((SAVED / f"{name}.json").read_text())
+def released(name, folder=SAVED):
+    return json.loads((folder / f"{name}.json").read_text())
 
 
 @pytest.fixture
@@ -38,9 +40,10 @@ def assert_holds(found, stored, *, values, place=""):
         assert found == expected, place
 
 
-def test_every_name_takes_the_same_arguments():
+@pytest.mark.parametrize("release", [SAVED, FORMAT_2], ids=["v1", "v2"])
+def test_every_name_takes_the_same_arguments(release):
     now = public_api.names()
-    for name, arguments in released("names").items():
+    for name, arguments in released("names", release).items():
         assert name in now
         if arguments is None:
             continue
@@ -51,9 +54,10 @@ def test_every_name_takes_the_same_arguments():
         assert all(default is not None for *_, default in added), name
 
 
-def test_every_flag_takes_the_same_choices():
+@pytest.mark.parametrize("release", [SAVED, FORMAT_2], ids=["v1", "v2"])
+def test_every_flag_takes_the_same_choices(release):
     now = public_api.flags()
-    for command, flags in released("flags").items():
+    for command, flags in released("flags", release).items():
         for flag, choices in flags.items():
             assert set(choices) <= set(now[command][flag]), (command, flag)
 
@@ -70,6 +74,22 @@ def test_every_setting_has_the_same_default():
 def test_what_was_saved_gives_its_stored_answers(cli, command):
     found = cli(*shlex.split(command), "--json").json
     assert_holds(found, released("answers")[command], values=True)
+
+
+@pytest.mark.parametrize("command", released("answers", FORMAT_2))
+def test_runs_of_format_2_give_their_stored_answers(cli, command):
+    shutil.copytree(FORMAT_2, ".", dirs_exist_ok=True)
+    found = cli(*shlex.split(command), "--json").json
+    assert_holds(found, released("answers", FORMAT_2)[command], values=True)
+
+
+@pytest.mark.parametrize("folder", UNFINISHED)
+def test_a_checkpoint_of_format_2_goes_on_from_its_step(folder):
+    shutil.copytree(FORMAT_2, ".", dirs_exist_ok=True)
+    steps = []
+    UNFINISHED[folder](steps.append, out=folder, resume=True)
+    assert steps[0].step == 14
+    assert not Path(folder, "checkpoint.safetensors").exists()
 
 
 @pytest.mark.usefixtures("_among_the_saved_files")
