@@ -42,7 +42,8 @@ class Reordering(nn.Module):
         return bool(self.shift.any())
 
     def forward(self, logits: Tensor) -> Tensor:
-        return (logits @ self.mixing + self.shift).index_select(-1, self.order)
+        mixed = logits @ self.mixing + self.shift if self.is_mixed else logits
+        return mixed.index_select(-1, self.order)
 
     def mend(
         self,

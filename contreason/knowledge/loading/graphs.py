@@ -60,9 +60,7 @@ def _spelled_out(
     bindings = tuple(ast.Binding(name, graph.name, span=span) for name in "xy")
     variables = tuple(ast.Name(binding.name, span=span) for binding in bindings)
     stated, listed = (ast.Atom(name, variables, span=span) for name in (relation, guard))
-    name = f"{relation}_listed{number.replace(' ', '_')}"
-    while name in titles:
-        name += "_"
+    name = ast.fresh_name(f"{relation}_listed{number.replace(' ', '_')}", titles)
     formula = ast.Quantified("forall", bindings, stated, listed, span=span)
     yield ast.Statement("fact", name, formula, is_listing=True, span=span)
 
